@@ -1,0 +1,1 @@
+"""Loading, reflecting and linking precompiled SPIR-V."""

@@ -1,0 +1,59 @@
+"""The modules that `build_shaders.py` compiled, and which variant a device gets."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from .._errors import DeviceError
+from .module import Module
+
+COMPILED = Path(__file__).parent / "compiled"
+MANIFEST_NAME = "manifest.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """One entry of the manifest."""
+
+    file: str
+    shader: str
+    features: list[str]
+    bindings: dict[str, bool]
+    """Whether the shader writes each of its own buffers, in binding order."""
+    push_constants: list[str]
+    constants: dict[str, int]
+    functions: list[str]
+    digest: str
+
+
+@cache
+def variants() -> list[Variant]:
+    manifest = COMPILED / MANIFEST_NAME
+    if not manifest.exists():
+        raise DeviceError("the shaders are not compiled: run `python build_shaders.py`")
+    return [Variant(file, **entry) for file, entry in json.loads(manifest.read_bytes()).items()]
+
+
+@cache
+def best_variants(features: frozenset[str]) -> dict[str, Variant]:
+    """For each shader, the last declared variant that needs no other features."""
+    return {v.shader: v for v in variants() if features.issuperset(v.features)}
+
+
+@cache
+def load(variant: Variant) -> Module:
+    return Module.parse((COMPILED / variant.file).read_bytes())
+
+
+@cache
+def library_function(
+    name: str, parameter_types: tuple[str, ...], features: frozenset[str]
+) -> tuple[Module, int]:
+    """The library module that defines this overload, and the function's id in it."""
+    for variant in best_variants(features).values():
+        if name in variant.functions:
+            module = load(variant)
+            if (function := module.overloads[name].get(parameter_types)) is not None:
+                return module, function
+    raise LookupError(f"no shader library defines {name}({', '.join(parameter_types)})")

@@ -1,0 +1,108 @@
+"""What a module expects from the host, read from the module itself."""
+
+from typing import NamedTuple
+
+from .grammar import Decoration, Op, Section, StorageClass
+from .module import Module, decode_string
+
+# The device feature that each SPIR-V capability needs.
+_FEATURE_OF_CAPABILITY = {
+    9: "native_half",  # Float16
+    **dict.fromkeys([61, 62, 63, 64, 65], "subgroups"),  # basic, vote, arithmetic, ballot, shuffle
+    4433: "narrow_storage",  # StorageBuffer16BitAccess
+    4448: "narrow_storage",  # StorageBuffer8BitAccess
+    4466: "float_controls",  # SignedZeroInfNanPreserve
+    4467: "native_half",  # RoundingModeRTE
+    5345: "cooperative_matrix",  # VulkanMemoryModel
+    6022: "cooperative_matrix",
+}
+_ALWAYS_AVAILABLE = {0, 1}  # Matrix, Shader
+
+
+class BufferBinding(NamedTuple):
+    number: int
+    name: str
+    writes: bool
+
+
+class PushConstant(NamedTuple):
+    name: str
+    type: str
+    offset: int
+
+
+class Interface(NamedTuple):
+    features: frozenset[str]
+    bindings: tuple[BufferBinding, ...]
+    push_constants: tuple[PushConstant, ...]
+    constants: dict[str, int]
+    """The ids of the specialization constants, by name."""
+    functions: frozenset[str]
+
+    @property
+    def push_bytes(self) -> int:
+        return max((member.offset + 4 for member in self.push_constants), default=0)
+
+
+def reflect(module: Module) -> Interface:
+    capabilities = {operands[0] for _, operands in module.sections[Section.CAPABILITIES]}
+    features = frozenset(
+        _FEATURE_OF_CAPABILITY.get(capability, f"SPIR-V capability {capability}")
+        for capability in capabilities - _ALWAYS_AVAILABLE
+    )
+    constants = {
+        name: number
+        for target, name in module.names.items()
+        if (number := module.decoration(target, Decoration.SPEC_ID)) is not None
+    }
+    functions = frozenset(module.overloads) - {"main"}
+    return Interface(features, _bindings(module), _push_constants(module), constants, functions)
+
+
+def push_constant_block(module: Module) -> tuple[int, int] | None:
+    """The ids of the push-constant variable and of its struct type."""
+    return next(iter(_blocks(module, StorageClass.PUSH_CONSTANT)), None)
+
+
+def _blocks(module: Module, storage_class: StorageClass) -> list[tuple[int, int]]:
+    return [
+        (variable, module.declarations[operands[0]].operands[2])
+        for variable, (opcode, operands) in module.declarations.items()
+        if opcode == Op.VARIABLE and operands[2] == storage_class
+    ]
+
+
+def _member_names(module: Module, struct: int) -> dict[int, str]:
+    return {
+        operands[1]: decode_string(operands[2:])
+        for opcode, operands in module.sections[Section.DEBUG]
+        if opcode == Op.MEMBER_NAME and operands[0] == struct
+    }
+
+
+def _bindings(module: Module) -> tuple[BufferBinding, ...]:
+    found: dict[int, BufferBinding] = {}
+    for variable, struct in _blocks(module, StorageClass.STORAGE_BUFFER):
+        number = module.decoration(variable, Decoration.BINDING) or 0
+        name = module.names.get(variable) or _member_names(module, struct).get(0, "")
+        writes = module.decoration(struct, Decoration.NON_WRITABLE, member=0) is None
+        if number in found:  # the same buffer, declared again with another element type
+            name, writes = found[number].name, writes or found[number].writes
+        found[number] = BufferBinding(number, name, writes)
+    return tuple(sorted(found.values()))
+
+
+def _push_constants(module: Module) -> tuple[PushConstant, ...]:
+    block = push_constant_block(module)
+    if block is None:
+        return ()
+    struct = block[1]
+    names = _member_names(module, struct)
+    return tuple(
+        PushConstant(
+            names.get(member, ""),
+            module.type_name(type_id),
+            module.decoration(struct, Decoration.OFFSET, member) or 0,
+        )
+        for member, type_id in enumerate(module.declarations[struct].operands[1:])
+    )
