@@ -1,0 +1,105 @@
+"""The Vulkan loader and instance. Importing this module needs the loader."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from .._errors import DeviceError, DeviceLostError, OutOfMemoryError
+
+INSTALL_DRIVER = (
+    "Install your GPU's Vulkan driver. On Debian or Ubuntu, `apt install mesa-vulkan-drivers` "
+    "covers AMD, Intel and a software device; on macOS, `brew install molten-vk`."
+)
+
+try:
+    import vulkan as vk
+except OSError as error:
+    raise DeviceError(
+        "the Vulkan loader is not installed. On Debian or Ubuntu run `apt install libvulkan1`; "
+        "on macOS `brew install vulkan-loader`; on Windows it comes with the GPU's driver."
+    ) from error
+
+__all__ = ["INSTALL_DRIVER", "Functions", "check", "ffi", "instance", "listed", "vk"]
+
+ffi = vk.ffi
+API_VERSION = vk.VK_MAKE_VERSION(1, 3, 0)
+_PORTABILITY_ENUMERATION = "VK_KHR_portability_enumeration"
+_OUT_OF_MEMORY = (vk.VK_ERROR_OUT_OF_HOST_MEMORY, vk.VK_ERROR_OUT_OF_DEVICE_MEMORY)
+
+
+def check(result: int, call: str) -> None:
+    if result >= 0:
+        return
+    message = f"{call} failed with {ffi.string(ffi.cast('VkResult', result))}"
+    if result in _OUT_OF_MEMORY:
+        raise OutOfMemoryError(message)
+    if result == vk.VK_ERROR_DEVICE_LOST:
+        raise DeviceLostError(f"{message}: the device is lost, and its tensors with it")
+    raise DeviceError(message)
+
+
+class Functions:
+    """The entry points of an instance or a device, as attributes that are looked up once."""
+
+    def __init__(self, handle: Any, look_up: Callable[[Any, bytes], Any]) -> None:
+        self.handle = handle
+        self._look_up = look_up
+
+    def __getattr__(self, name: str) -> Any:
+        address = self._look_up(self.handle, name.encode())
+        if address == ffi.NULL:
+            raise DeviceError(f"the Vulkan driver lacks {name}")
+        function = ffi.cast(f"PFN_{name}", address)
+        setattr(self, name, function)
+        return function
+
+    def call(self, name: str, *arguments: Any) -> None:
+        """Call a function that takes the handle first and returns a `VkResult`."""
+        check(getattr(self, name)(self.handle, *arguments), name)
+
+    def create(self, kind: str, create_info: Any) -> Any:
+        """Call `vkCreate<kind>` and return the new handle."""
+        created = ffi.new(f"Vk{kind}*")
+        self.call(f"vkCreate{kind}", ffi.addressof(create_info), ffi.NULL, created)
+        return created[0]
+
+    def destroy(self, kind: str, handle: Any) -> None:
+        getattr(self, f"vkDestroy{kind}")(self.handle, handle, ffi.NULL)
+
+
+def listed(function: Any, *arguments: Any, item: str, structure_type: int | None = None) -> Any:
+    """The array from one of Vulkan's functions that are called once to count and once to fill."""
+    count = ffi.new("uint32_t*")
+    check(function(*arguments, count, ffi.NULL) or 0, f"counting {item}")
+    items = ffi.new(f"{item}[]", count[0])
+    if structure_type is not None:
+        for entry in items:
+            entry.sType = structure_type
+    check(function(*arguments, count, items) or 0, f"listing {item}")
+    return items
+
+
+def extension_names(function: Any, *arguments: Any) -> set[str]:
+    extensions = listed(function, *arguments, ffi.NULL, item="VkExtensionProperties")
+    return {ffi.string(extension.extensionName).decode() for extension in extensions}
+
+
+@cache
+def instance() -> Functions:
+    """The process's one instance."""
+    # Without this extension and its flag, the loader hides MoltenVK.
+    portability = _PORTABILITY_ENUMERATION in extension_names(
+        vk.lib.vkEnumerateInstanceExtensionProperties
+    )
+    application = vk.VkApplicationInfo(pEngineName="vkcompute", apiVersion=API_VERSION)
+    create_info = vk.VkInstanceCreateInfo(
+        flags=vk.VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR if portability else 0,
+        pApplicationInfo=application,
+        ppEnabledExtensionNames=[_PORTABILITY_ENUMERATION] if portability else None,
+    )
+    handle = ffi.new("VkInstance*")
+    result = vk.lib.vkCreateInstance(ffi.addressof(create_info), ffi.NULL, handle)
+    if result == vk.VK_ERROR_INCOMPATIBLE_DRIVER:
+        raise DeviceError(f"no Vulkan driver was found. {INSTALL_DRIVER}")
+    check(result, "vkCreateInstance")
+    return Functions(handle[0], vk.lib.vkGetInstanceProcAddr)

@@ -1,0 +1,1 @@
+"""The runtime that talks to Vulkan itself."""

@@ -1,0 +1,182 @@
+"""Recording dispatches into a command buffer, with barriers only where they are needed."""
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from ..api import Functions, check, ffi, vk
+from ..interface import Dispatch
+from .memory import DirectBuffer
+from .ownership import Owner
+from .pipelines import Pipeline, PipelineLayout
+
+_COMPUTE = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
+_TRANSFER = vk.VK_PIPELINE_STAGE_TRANSFER_BIT
+_BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
+_SHADER_STAGE = vk.VK_SHADER_STAGE_COMPUTE_BIT
+_NULL = ffi.NULL
+_SETS_PER_POOL = 64
+_FLOPS_PER_BYTE = 16  # a GPU does about this many in the time that it moves a byte
+
+
+def _memory_barrier(written: int, then: int) -> Any:
+    return ffi.new("VkMemoryBarrier*", (vk.VK_STRUCTURE_TYPE_MEMORY_BARRIER, _NULL, written, then))
+
+
+_SHADER_ACCESS = vk.VK_ACCESS_SHADER_READ_BIT | vk.VK_ACCESS_SHADER_WRITE_BIT
+_TRANSFER_ACCESS = vk.VK_ACCESS_TRANSFER_READ_BIT | vk.VK_ACCESS_TRANSFER_WRITE_BIT
+_BETWEEN_DISPATCHES = _memory_barrier(vk.VK_ACCESS_SHADER_WRITE_BIT, _SHADER_ACCESS)
+_BEFORE_COPY = _memory_barrier(vk.VK_ACCESS_SHADER_WRITE_BIT, _TRANSFER_ACCESS)
+_AFTER_COPY = _memory_barrier(
+    vk.VK_ACCESS_TRANSFER_WRITE_BIT,
+    _SHADER_ACCESS | _TRANSFER_ACCESS | vk.VK_ACCESS_HOST_READ_BIT,
+)
+
+
+class BoundDispatch:
+    """A dispatch with its pipeline, laid out for quick recording."""
+
+    __slots__ = ("dispatch", "pipeline", "slots", "windowed", "work", "written")
+
+    def __init__(self, dispatch: Dispatch, pipeline: Pipeline) -> None:
+        self.dispatch = dispatch
+        self.pipeline = pipeline
+        self.slots = [binding.slot for binding in dispatch.bindings]
+        self.written = [binding.slot for binding in dispatch.bindings if binding.writes]
+        self.windowed = any(binding.offset for binding in dispatch.bindings)
+        self.work = dispatch.traffic + dispatch.flops // _FLOPS_PER_BYTE
+        """Roughly how long it runs, as the bytes that could be moved in that time."""
+
+
+class Hazards:
+    """Counts the stretches between barriers. A buffer notes the last ones that used it."""
+
+    __slots__ = ("stretch",)
+    _numbers = itertools.count()
+
+    def __init__(self) -> None:
+        self.start_stretch()
+
+    def start_stretch(self) -> None:
+        self.stretch = next(self._numbers)
+
+
+class CommandBuffer:
+    """A command buffer with its descriptor sets, and all that its commands refer to."""
+
+    def __init__(self, api: Functions, pool: Any, owner: Owner, binding_bytes: int) -> None:
+        self._api = api
+        self._owner = owner
+        self._binding_bytes = binding_bytes
+        handles = ffi.new("VkCommandBuffer*")
+        request = vk.VkCommandBufferAllocateInfo(commandPool=pool, commandBufferCount=1)
+        api.call("vkAllocateCommandBuffers", ffi.addressof(request), handles)
+        self.handle = handles[0]
+        self._token = owner.own(partial(api.vkFreeCommandBuffers, api.handle, pool, 1, handles))
+        self._begin_info = ffi.new(
+            "VkCommandBufferBeginInfo*", (vk.VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,)
+        )
+        self.held: list[object] = []
+
+    def begin(self, *, replayable: bool = False) -> None:
+        self._begin_info.flags = (
+            vk.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
+            if replayable
+            else vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
+        )
+        check(self._api.vkBeginCommandBuffer(self.handle, self._begin_info), "vkBeginCommandBuffer")
+        self.held.clear()
+        self.dispatches = self.work = 0
+        self._pipeline: Pipeline | None = None
+        self._descriptor_pool: Any = None
+        self._sets_left = self._descriptors_left = 0
+
+    def end(self) -> None:
+        check(self._api.vkEndCommandBuffer(self.handle), "vkEndCommandBuffer")
+
+    def barrier(self, hazards: Hazards) -> None:
+        self._api.vkCmdPipelineBarrier(
+            self.handle, _COMPUTE, _COMPUTE, 0, 1, _BETWEEN_DISPATCHES, 0, _NULL, 0, _NULL
+        )
+        hazards.start_stretch()
+
+    def dispatch(
+        self, bound: BoundDispatch, buffers: Sequence[DirectBuffer], hazards: Hazards
+    ) -> None:
+        # This is the cost of every eager call, so it is written for speed.
+        api, commands, stretch = self._api, self.handle, hazards.stretch
+        hazard = False
+        for slot in bound.slots:
+            if buffers[slot].written_in == stretch:
+                hazard = True
+        for slot in bound.written:
+            if buffers[slot].used_in == stretch:
+                hazard = True
+        if hazard:
+            self.barrier(hazards)
+            stretch = hazards.stretch
+        descriptors = b""
+        for slot in bound.slots:
+            buffer = buffers[slot]
+            buffer.used_in = stretch
+            descriptors += buffer.descriptor
+        for slot in bound.written:
+            buffers[slot].written_in = stretch
+
+        _, bindings, push_constants, groups, _, _, _ = bound.dispatch
+        if bound.windowed:
+            descriptors = b"".join(
+                buffers[slot].describe(offset, self._binding_bytes) for slot, _, offset in bindings
+            )
+        pipeline = bound.pipeline
+        layout = pipeline.layout
+        if pipeline is not self._pipeline:
+            self.held.append(pipeline)
+            api.vkCmdBindPipeline(commands, _BIND_POINT, pipeline.handle)
+            self._pipeline = pipeline
+        if layout.pushes_descriptors:
+            api.vkCmdPushDescriptorSetWithTemplateKHR(
+                commands, layout.template, layout.handle, 0, descriptors
+            )
+        else:
+            self._bind_set(layout, descriptors, len(bindings))
+        if push_constants:
+            api.vkCmdPushConstants(
+                commands, layout.handle, _SHADER_STAGE, 0, len(push_constants), push_constants
+            )
+        api.vkCmdDispatch(commands, *groups)
+        self.dispatches += 1
+        self.work += bound.work
+
+    def copy(self, source: Any, target: Any, region: tuple[int, int, int]) -> None:
+        """Copy between two `VkBuffer`s, after all earlier work and before all later work."""
+        api, commands = self._api, self.handle
+        later = _COMPUTE | _TRANSFER | vk.VK_PIPELINE_STAGE_HOST_BIT
+        api.vkCmdPipelineBarrier(
+            commands, _COMPUTE, _TRANSFER, 0, 1, _BEFORE_COPY, 0, _NULL, 0, _NULL
+        )
+        api.vkCmdCopyBuffer(commands, source, target, 1, ffi.new("VkBufferCopy*", region))
+        api.vkCmdPipelineBarrier(commands, _TRANSFER, later, 0, 1, _AFTER_COPY, 0, _NULL, 0, _NULL)
+        self.dispatches += 1
+        self.work += region[2]
+
+    def _bind_set(self, layout: PipelineLayout, descriptors: bytes, count: int) -> None:
+        api = self._api
+        if not self._sets_left or self._descriptors_left < count:
+            self._sets_left, self._descriptors_left = _SETS_PER_POOL, _SETS_PER_POOL * count
+            size = vk.VkDescriptorPoolSize(
+                vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, self._descriptors_left
+            )
+            info = vk.VkDescriptorPoolCreateInfo(maxSets=_SETS_PER_POOL, pPoolSizes=[size])
+            pool = self._descriptor_pool = api.create("DescriptorPool", info)
+            self.held.append(self._owner.own(partial(api.destroy, "DescriptorPool", pool)))
+        self._sets_left -= 1
+        self._descriptors_left -= count
+        request = vk.VkDescriptorSetAllocateInfo(
+            descriptorPool=self._descriptor_pool, pSetLayouts=[layout.set_layout]
+        )
+        sets = ffi.new("VkDescriptorSet*")
+        api.call("vkAllocateDescriptorSets", ffi.addressof(request), sets)
+        api.vkUpdateDescriptorSetWithTemplate(api.handle, sets[0], layout.template, descriptors)
+        api.vkCmdBindDescriptorSets(self.handle, _BIND_POINT, layout.handle, 0, 1, sets, 0, _NULL)

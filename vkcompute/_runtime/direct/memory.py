@@ -1,0 +1,137 @@
+"""Device memory: a few large allocations, cut into the buffers that tensors use."""
+
+import bisect
+import itertools
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+from ..._errors import OutOfMemoryError
+from ..api import Functions, ffi, vk
+from ..discovery import PhysicalDevice
+from ..interface import ALIGNMENT, Buffer
+
+# A device may allow as few as 4096 allocations. Buffers over half a block get one of their own.
+_BLOCK_BYTES = 64 << 20
+_USAGE = (
+    vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
+    | vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
+    | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
+)
+_COHERENT = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+# Memory properties, best first. Vulkan guarantees the last of each list.
+DEVICE_MEMORY = (vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,)
+STAGING_MEMORY = (_COHERENT | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, _COHERENT)
+
+DESCRIPTOR = struct.Struct("QQQ")  # VkDescriptorBufferInfo
+_serial_numbers = itertools.count()
+
+
+class Block:
+    """One allocation, with one `VkBuffer` over all of it."""
+
+    def __init__(
+        self, api: Functions, physical: PhysicalDevice, size: int, properties: Sequence[int]
+    ) -> None:
+        self._api = api
+        self.size = size
+        self.gaps = [(0, size)]
+        """The start and end of each unused range, in order."""
+        self.handle = api.create("Buffer", vk.VkBufferCreateInfo(size=size, usage=_USAGE))
+        self.memory = ffi.NULL
+        try:
+            self._allocate(physical, properties)
+        except BaseException:
+            self.destroy()
+            raise
+
+    def _allocate(self, physical: PhysicalDevice, properties: Sequence[int]) -> None:
+        needs = ffi.new("VkMemoryRequirements*")
+        self._api.vkGetBufferMemoryRequirements(self._api.handle, self.handle, needs)
+        memory_type = next(
+            index
+            for wanted in properties
+            for index in range(physical.memory.memoryTypeCount)
+            if needs.memoryTypeBits >> index & 1
+            and physical.memory.memoryTypes[index].propertyFlags & wanted == wanted
+        )
+        request = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=memory_type)
+        memory = ffi.new("VkDeviceMemory*")
+        self._api.call("vkAllocateMemory", ffi.addressof(request), ffi.NULL, memory)
+        self.memory = memory[0]
+        self._api.call("vkBindBufferMemory", self.handle, self.memory, 0)
+
+    def map(self) -> Any:
+        address = ffi.new("void**")
+        self._api.call("vkMapMemory", self.memory, 0, self.size, 0, address)
+        return ffi.buffer(address[0], self.size)
+
+    def take(self, size: int) -> int | None:
+        """The start of the first unused range that is long enough."""
+        for position, (start, end) in enumerate(self.gaps):
+            if end - start >= size:
+                self.gaps[position : position + 1] = [(start + size, end)] * (end > start + size)
+                return start
+        return None
+
+    def give_back(self, start: int, size: int) -> None:
+        end = start + size
+        first = last = bisect.bisect(self.gaps, (start, end))
+        if last < len(self.gaps) and self.gaps[last][0] == end:
+            end, last = self.gaps[last][1], last + 1
+        if first > 0 and self.gaps[first - 1][1] == start:
+            start, first = self.gaps[first - 1][0], first - 1
+        self.gaps[first:last] = [(start, end)]
+
+    def destroy(self) -> None:
+        self._api.destroy("Buffer", self.handle)
+        self._api.vkFreeMemory(self._api.handle, self.memory, ffi.NULL)
+
+
+class DirectBuffer(Buffer):
+    """A range of a block. It notes its last uses, from which the barriers follow."""
+
+    __slots__ = ("block", "descriptor", "offset", "serial", "used_in", "written_in")
+
+    def __init__(self, block: Block, offset: int, size: int, binding_bytes: int) -> None:
+        self.block = block
+        self.offset = offset
+        self.size = size
+        self.descriptor = self.describe(0, binding_bytes)
+        self.serial = next(_serial_numbers)
+        self.used_in = self.written_in = -1
+
+    def describe(self, start: int, binding_bytes: int) -> bytes:
+        handle = int(ffi.cast("uintptr_t", self.block.handle))
+        return DESCRIPTOR.pack(handle, self.offset + start, min(self.size - start, binding_bytes))
+
+
+class Allocator:
+    def __init__(self, api: Functions, physical: PhysicalDevice, binding_bytes: int) -> None:
+        self._api = api
+        self._physical = physical
+        self.binding_bytes = binding_bytes // ALIGNMENT * ALIGNMENT
+        self.blocks: list[Block] = []
+
+    def allocate(self, size: int) -> DirectBuffer:
+        for block in reversed(self.blocks):
+            if (offset := block.take(size)) is not None:
+                return DirectBuffer(block, offset, size, self.binding_bytes)
+        block_size = size if size > _BLOCK_BYTES // 2 else _BLOCK_BYTES
+        try:
+            block = Block(self._api, self._physical, block_size, DEVICE_MEMORY)
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(f"cannot allocate {size:,} bytes: {error}") from None
+        self.blocks.append(block)
+        return self.allocate(size)
+
+    def free(self, buffers: Sequence[DirectBuffer]) -> None:
+        for buffer in buffers:
+            buffer.block.give_back(buffer.offset, buffer.size)
+        for block in [block for block in self.blocks if block.gaps == [(0, block.size)]]:
+            self.blocks.remove(block)
+            block.destroy()
+
+    def close(self) -> None:
+        while self.blocks:
+            self.blocks.pop().destroy()

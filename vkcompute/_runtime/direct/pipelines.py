@@ -1,0 +1,127 @@
+"""Compute pipelines, made on first use."""
+
+from array import array
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..._lru import LruCache
+from ..api import Functions, ffi, vk
+from ..info import DeviceInfo
+from ..interface import Shader
+from .memory import DESCRIPTOR
+from .ownership import Owner
+
+_CACHED_PIPELINES = 1024
+_MOST_PUSH_DESCRIPTORS = 32  # what every driver with the extension allows
+
+
+class PipelineLayout(NamedTuple):
+    """Shared by all shaders with the same number of buffers."""
+
+    handle: Any
+    set_layout: Any
+    template: Any
+    """Fills the descriptors from packed `VkDescriptorBufferInfo` records."""
+    pushes_descriptors: bool
+
+
+class Pipeline(NamedTuple):
+    handle: Any
+    layout: PipelineLayout
+    token: object
+
+
+class Pipelines:
+    def __init__(self, api: Functions, info: DeviceInfo, owner: Owner) -> None:
+        self._api = api
+        self._info = info
+        self._owner = owner
+        self._layouts: dict[int, PipelineLayout] = {}
+        self._pipelines: LruCache[Shader, Pipeline] = LruCache(_CACHED_PIPELINES)
+
+    def get(self, shader: Shader, bindings: int) -> Pipeline:
+        pipeline = self._pipelines.find(shader)
+        if pipeline is None:
+            if bindings not in self._layouts:
+                self._layouts[bindings] = self._create_layout(bindings)
+            pipeline = self._create_pipeline(shader, self._layouts[bindings])
+            self._pipelines.remember(shader, pipeline)
+        return pipeline
+
+    def _create_layout(self, bindings: int) -> PipelineLayout:
+        push = "push_descriptors" in self._info.features and bindings <= _MOST_PUSH_DESCRIPTORS
+        storage = {"descriptorType": vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, "descriptorCount": 1}
+        stage = vk.VK_SHADER_STAGE_COMPUTE_BIT
+        set_info = vk.VkDescriptorSetLayoutCreateInfo(
+            flags=vk.VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR if push else 0,
+            pBindings=[
+                vk.VkDescriptorSetLayoutBinding(binding=i, stageFlags=stage, **storage)
+                for i in range(bindings)
+            ],
+        )
+        set_layout = self._api.create("DescriptorSetLayout", set_info)
+        push_range = vk.VkPushConstantRange(stage, 0, self._info.limits.push_constant_bytes)
+        layout_info = vk.VkPipelineLayoutCreateInfo(
+            pSetLayouts=[set_layout], pPushConstantRanges=[push_range]
+        )
+        handle = self._api.create("PipelineLayout", layout_info)
+        template_info = vk.VkDescriptorUpdateTemplateCreateInfo(
+            pDescriptorUpdateEntries=[
+                vk.VkDescriptorUpdateTemplateEntry(
+                    dstBinding=i, offset=i * DESCRIPTOR.size, stride=DESCRIPTOR.size, **storage
+                )
+                for i in range(bindings)
+            ],
+            templateType=vk.VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_PUSH_DESCRIPTORS_KHR
+            if push
+            else vk.VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_DESCRIPTOR_SET,
+            descriptorSetLayout=set_layout,
+            pipelineBindPoint=vk.VK_PIPELINE_BIND_POINT_COMPUTE,
+            pipelineLayout=handle,
+        )
+        template = self._api.create("DescriptorUpdateTemplate", template_info)
+        return PipelineLayout(handle, set_layout, template, push)
+
+    def _create_pipeline(self, shader: Shader, layout: PipelineLayout) -> Pipeline:
+        code = shader.spirv()
+        module_info = vk.VkShaderModuleCreateInfo(codeSize=len(code), pCode=code)
+        module = self._api.create("ShaderModule", module_info)
+        constants = ffi.from_buffer(array("I", shader.constants))
+        specialization = vk.VkSpecializationInfo(
+            pMapEntries=[
+                vk.VkSpecializationMapEntry(i, 4 * i, 4) for i in range(len(shader.constants))
+            ]
+            or None,
+            dataSize=len(constants),
+            pData=constants,
+        )
+        width: dict[str, Any] = {}
+        if shader.subgroup_size and "subgroup_size_control" in self._info.features:
+            width["flags"] = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+            width["pNext"] = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(
+                requiredSubgroupSize=shader.subgroup_size
+            )
+        stage = vk.VkPipelineShaderStageCreateInfo(
+            stage=vk.VK_SHADER_STAGE_COMPUTE_BIT,
+            module=module,
+            pName="main",
+            pSpecializationInfo=specialization,
+            **width,
+        )
+        info = vk.VkComputePipelineCreateInfo(stage=stage, layout=layout.handle)
+        handle = ffi.new("VkPipeline*")
+        try:
+            self._api.call(
+                "vkCreateComputePipelines", ffi.NULL, 1, ffi.addressof(info), ffi.NULL, handle
+            )
+        finally:
+            self._api.destroy("ShaderModule", module)
+        token = self._owner.own(partial(self._api.destroy, "Pipeline", handle[0]))
+        return Pipeline(handle[0], layout, token)
+
+    def close(self) -> None:
+        self._pipelines.clear()
+        for layout in self._layouts.values():
+            self._api.destroy("DescriptorUpdateTemplate", layout.template)
+            self._api.destroy("PipelineLayout", layout.handle)
+            self._api.destroy("DescriptorSetLayout", layout.set_layout)

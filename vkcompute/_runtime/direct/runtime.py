@@ -1,0 +1,137 @@
+"""The direct runtime: every feature enabled, and nothing waits until a result is read."""
+
+from collections.abc import Callable, Sequence
+
+from ..._errors import DeviceError, DeviceLostError
+from ..._lru import LruCache
+from ..api import ffi
+from ..discovery import PhysicalDevice
+from ..info import DeviceInfo
+from ..interface import Bytes, Dispatch, Download, Runtime
+from .commands import BoundDispatch, CommandBuffer, Hazards
+from .logical_device import open_device
+from .memory import Allocator, DirectBuffer
+from .ownership import Owner
+from .pipelines import Pipelines
+from .queue import Queue
+from .staging import Staging
+
+# Eager work is submitted once there is enough to be worth a submission's cost.
+_BATCH_DISPATCHES = 64
+_BATCH_WORK = 64 << 20
+# A longer submission could trip a desktop's watchdog: this is about half a second on a weak GPU.
+_RECORDING_WORK = 8 << 30
+# From this many dispatches on, replaying costs the host less than recording again.
+_REPLAY_FROM = 4
+_RECORDINGS_PER_BATCH = 8
+
+
+class DirectRuntime(Runtime[DirectBuffer]):
+    name = "direct"
+
+    def __init__(self, physical: PhysicalDevice, info: DeviceInfo) -> None:
+        super().__init__(info)
+        assert physical.compute_family is not None
+        self._api = api = open_device(physical, info.features)
+        self._owner = Owner()
+        self._hazards = Hazards()
+        self._allocator = Allocator(api, physical, info.limits.binding_bytes)
+        self._pipelines = Pipelines(api, info, self._owner)
+        self._queue = Queue(
+            api, physical.compute_family, self._owner, self._allocator.binding_bytes, self._lose
+        )
+        self._staging = Staging(api, physical, self._queue)
+
+    def _lose(self, error: DeviceLostError) -> None:
+        self.failure = (DeviceLostError, str(error))
+
+    @property
+    def reserved_bytes(self) -> int:
+        return sum(block.size for block in self._allocator.blocks)
+
+    def _create_buffer(self, size: int) -> DirectBuffer:
+        return self._allocator.allocate(size)
+
+    def _destroy_buffers(self, buffers: Sequence[DirectBuffer]) -> None:
+        self._allocator.free(buffers)
+        self._owner.collect()
+
+    def prepare(self, dispatches: Sequence[Dispatch]) -> Callable[[Sequence[DirectBuffer]], None]:
+        with self._lock:
+            self.check_usable()
+            bound = [
+                BoundDispatch(d, self._pipelines.get(d.shader, len(d.bindings))) for d in dispatches
+            ]
+        queue, hazards, lock = self._queue, self._hazards, self._lock
+
+        def record_now(buffers: Sequence[DirectBuffer]) -> None:
+            with lock:
+                if self.failure is not None:
+                    self.check_usable()
+                for dispatch in bound:
+                    commands = queue.open or queue.commands()
+                    commands.dispatch(dispatch, buffers, hazards)
+                    if commands.dispatches >= _BATCH_DISPATCHES or commands.work >= _BATCH_WORK:
+                        queue.submit()
+
+        recordings: LruCache[tuple[int, ...], list[CommandBuffer]] = LruCache(_RECORDINGS_PER_BATCH)
+
+        def replay(buffers: Sequence[DirectBuffer]) -> None:
+            key = tuple([buffer.serial for buffer in buffers])
+            with lock:
+                self.check_usable()
+                parts = recordings.find(key) or recordings.remember(
+                    key, self._record(bound, buffers)
+                )
+                for part in parts:
+                    queue.submit(part)
+                hazards.start_stretch()
+
+        return replay if len(bound) >= _REPLAY_FROM else record_now
+
+    def _record(
+        self, dispatches: Sequence[BoundDispatch], buffers: Sequence[DirectBuffer]
+    ) -> list[CommandBuffer]:
+        """Command buffers with a barrier at each end, so that they fit anywhere in the queue."""
+        parts: list[CommandBuffer] = []
+        hazards = Hazards()
+        for dispatch in dispatches:
+            if not parts or (parts[-1].work and parts[-1].work + dispatch.work > _RECORDING_WORK):
+                parts.append(self._queue.new_command_buffer())
+                parts[-1].begin(replayable=True)
+                parts[-1].barrier(hazards)
+            parts[-1].dispatch(dispatch, buffers, hazards)
+        parts[-1].barrier(hazards)
+        for part in parts:
+            part.end()
+        return parts
+
+    def upload(self, buffer: DirectBuffer, data: Bytes) -> None:
+        with self._lock:
+            self.check_usable()
+            self._staging.upload(buffer, data)
+            if self._queue.open is not None and self._queue.open.dispatches >= _BATCH_DISPATCHES:
+                self._queue.submit()
+
+    def download(self, requests: Sequence[Download]) -> None:
+        with self._lock:
+            self.check_usable()
+            self._staging.download(requests)
+
+    def synchronize(self) -> None:
+        with self._lock:
+            self.check_usable()
+            self._queue.wait(self._queue.next_number)
+
+    def close(self) -> None:
+        with self._lock:
+            self.failure = self.failure or (DeviceError, f"{self.info.name} has been closed")
+            # On a lost device this fails, and everything may be destroyed all the same.
+            self._api.vkDeviceWaitIdle(self._api.handle)
+            self._pool.clear()
+            self._staging.close()
+            self._owner.close()
+            self._queue.close()
+            self._pipelines.close()
+            self._allocator.close()
+            self._api.vkDestroyDevice(self._api.handle, ffi.NULL)

@@ -1,0 +1,214 @@
+"""The runtime on Kompute (`kp` 0.9.0).
+
+Kompute records no barrier between two dispatches, so a sequence holds only independent ones, and
+it ends where a dispatch depends on an earlier one.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._errors import DeviceError, OutOfMemoryError
+from .._lru import LruCache
+from .discovery import REQUIREMENTS, PhysicalDevice
+from .info import DeviceInfo
+from .interface import (
+    Binding,
+    Buffer,
+    Bytes,
+    Dispatch,
+    Download,
+    Runtime,
+    Shader,
+    fold_groups,
+)
+
+_FEATURES = frozenset({"subgroups", "float_controls"})  # they need nothing but an extension
+_CACHED_ALGORITHMS = 1024
+_DISPATCHES_PER_SEQUENCE = 64
+# Kompute copies a staging tensor whole, so transfers use the smallest of a few sizes.
+_STAGING_SIZES = (1 << 12, 1 << 16, 1 << 20, 1 << 24)
+
+
+def _import_kompute() -> Any:
+    # `import kp` calls `logging.basicConfig()`, which does nothing while there is a handler.
+    guard = logging.NullHandler()
+    logging.root.addHandler(guard)
+    try:
+        import kp
+    except ImportError as error:
+        raise DeviceError(
+            "the Kompute runtime needs the `kp` package: install the `kompute` extra, "
+            'or use runtime="direct"'
+        ) from error
+    finally:
+        logging.root.removeHandler(guard)
+    logger = logging.getLogger("kp")
+    if logger.level == logging.NOTSET:
+        logger.setLevel(logging.WARNING)
+    return kp
+
+
+class KomputeBuffer(Buffer):
+    __slots__ = ("tensor",)
+
+    def __init__(self, size: int, tensor: Any) -> None:
+        self.size = size
+        self.tensor = tensor
+
+
+class KomputeRuntime(Runtime[KomputeBuffer]):
+    name = "kompute"
+
+    def __init__(self, physical: PhysicalDevice, info: DeviceInfo, transfer: Shader) -> None:
+        """`transfer` is `shaders/transfer.comp`; its first constant is its thread count."""
+        super().__init__(replace(info, features=info.features & _FEATURES))
+        self._kp = _import_kompute()
+        self._physical = physical
+        self._transfer = transfer
+        extensions = [name for f in self.info.features for name in REQUIREMENTS[f].extensions]
+        self._manager = self._kp.Manager(info.index, [], extensions)
+        self._algorithms: LruCache[tuple[Any, ...], Any] = LruCache(_CACHED_ALGORITHMS)
+        self._staging: dict[int, KomputeBuffer] = {}
+        self._operations: list[Any] = []
+        self._read: set[KomputeBuffer] = set()
+        self._written: set[KomputeBuffer] = set()
+
+    def _check_size(self, size: int) -> None:
+        super()._check_size(size)
+        if size > (limit := self.info.limits.binding_bytes):
+            raise DeviceError(
+                f"a tensor of {size:,} bytes exceeds maxStorageBufferRange ({limit:,}) of "
+                f'{self.info.name}, and Kompute binds tensors whole: use runtime="direct"'
+            )
+
+    def _create_buffer(self, size: int, kind: str = "storage") -> KomputeBuffer:
+        # Kompute crashes if the driver refuses, so ask first.
+        available = self._physical.available_bytes()
+        if available is None:
+            available = self.info.memory_bytes - self._buffer_bytes
+        if size > available:
+            raise OutOfMemoryError(
+                f"cannot allocate {size:,} bytes on {self.info.name}: {available:,} are free"
+            )
+        words = np.empty(size // 4, np.uint32)
+        tensor = self._manager.tensor_t(words, getattr(self._kp.TensorTypes, kind))
+        return KomputeBuffer(size, tensor)
+
+    def _destroy_buffers(self, buffers: Sequence[KomputeBuffer]) -> None:
+        gone = set(buffers)
+        for key in [key for key in self._algorithms if not gone.isdisjoint(key[0])]:
+            del self._algorithms[key]
+        for buffer in buffers:
+            buffer.tensor.destroy()
+
+    def prepare(self, dispatches: Sequence[Dispatch]) -> Callable[[Sequence[KomputeBuffer]], None]:
+        if any(binding.offset for dispatch in dispatches for binding in dispatch.bindings):
+            raise DeviceError(
+                "Kompute binds tensors whole, so it cannot reach past element 2**31: "
+                'use runtime="direct"'
+            )
+
+        def run(buffers: Sequence[KomputeBuffer]) -> None:
+            with self._lock:
+                self.check_usable()
+                for dispatch in dispatches:
+                    self._queue(dispatch, buffers)
+
+        return run
+
+    def _queue(self, dispatch: Dispatch, buffers: Sequence[KomputeBuffer]) -> None:
+        bound = tuple(buffers[binding.slot] for binding in dispatch.bindings)
+        written = {buffers[binding.slot] for binding in dispatch.bindings if binding.writes}
+        depends = not (self._written.isdisjoint(bound) and self._read.isdisjoint(written))
+        if depends or len(self._operations) == _DISPATCHES_PER_SEQUENCE:
+            self._submit()
+        push_constants = np.frombuffer(dispatch.push_constants, np.uint32)
+        key = (bound, dispatch.shader, dispatch.groups)
+        algorithm = self._algorithms.find(key)
+        if algorithm is None:
+            algorithm = self._manager.algorithm(
+                [buffer.tensor for buffer in bound],
+                dispatch.shader.spirv(),
+                dispatch.groups,
+                np.array(dispatch.shader.constants, np.uint32),
+                push_constants,
+            )
+            self._algorithms.remember(key, algorithm)
+        self._read.update(bound)
+        self._written |= written
+        self._operations.append(self._kp.OpAlgoDispatch(algorithm, push_constants))
+
+    def _submit(self) -> None:
+        """Run the queued operations as one sequence, and wait for it."""
+        if not self._operations:
+            return
+        sequence = self._manager.sequence()
+        for operation in self._operations:
+            sequence.record(operation)
+        try:
+            sequence.eval()
+        finally:  # Ctrl-C arrives once the sequence has run, and it must not run again
+            self._operations.clear()
+            self._read.clear()
+            self._written.clear()
+
+    def _staging_for(self, size: int) -> KomputeBuffer:
+        capacity = next((s for s in _STAGING_SIZES if s >= size), _STAGING_SIZES[-1])
+        if capacity not in self._staging:
+            self._staging[capacity] = self._create_buffer(capacity, "device")
+        return self._staging[capacity]
+
+    def _copy(
+        self, buffers: tuple[KomputeBuffer, KomputeBuffer], starts: tuple[int, int], size: int
+    ) -> None:
+        """Queue a copy from the first buffer to the second. `starts` are whole words, in bytes."""
+        words = -(-size // 4)
+        # An algorithm is tied to its group count: round it so that algorithms are found again.
+        groups = 1 << (-(-words // self._transfer.constants[0]) - 1).bit_length()
+        parameters = np.array([starts[0] // 4, starts[1] // 4, words], np.uint32).tobytes()
+        bindings = (Binding(0, writes=False), Binding(1, writes=True))
+        self._queue(Dispatch(self._transfer, bindings, parameters, fold_groups(groups)), buffers)
+
+    def upload(self, buffer: KomputeBuffer, data: Bytes) -> None:
+        with self._lock:
+            self.check_usable()
+            staging = self._staging_for(data.size)
+            for start in range(0, data.size, staging.size):
+                piece = data[start : start + staging.size]
+                self._submit()
+                staging.tensor.data().view(np.uint8)[: piece.size] = piece
+                self._operations.append(self._kp.OpTensorSyncDevice([staging.tensor]))
+                self._submit()
+                self._copy((staging, buffer), (0, start), piece.size)
+
+    def download(self, requests: Sequence[Download]) -> None:
+        with self._lock:
+            self.check_usable()
+            for buffer, offset, destination in requests:
+                assert isinstance(buffer, KomputeBuffer)
+                skipped = offset % 4
+                staging = self._staging_for(destination.size + 4)
+                for start in range(0, destination.size, staging.size - 4):
+                    piece = destination[start : start + staging.size - 4]
+                    self._copy((buffer, staging), (offset + start, 0), skipped + piece.size)
+                    self._operations.append(self._kp.OpTensorSyncLocal([staging.tensor]))
+                    self._submit()
+                    piece[:] = staging.tensor.data().view(np.uint8)[skipped:][: piece.size]
+
+    def synchronize(self) -> None:
+        with self._lock:
+            self.check_usable()
+            self._submit()
+
+    def close(self) -> None:
+        with self._lock:
+            self.failure = (DeviceError, f"{self.info.name} has been closed")
+            self._operations.clear()
+            self._algorithms.clear()
+            self._pool.clear()
+            self._buffer_bytes = 0
+            self._manager.destroy()
