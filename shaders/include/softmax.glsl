@@ -1,0 +1,91 @@
+// What the softmax kernels share. A team of threads works on one row, or on one segment of it.
+// Each thread holds CHUNKS chunks of LANES neighbouring elements in registers.
+#include "kernel.glsl"
+
+layout(constant_id = 2) const uint TEAM = 1;
+layout(constant_id = 3) const uint LANES = 4;
+layout(constant_id = 4) const uint CHUNKS = 1;
+layout(constant_id = 5) const bool LOGARITHM = false;
+layout(constant_id = 6) const int BETA_SIGN = 1;
+
+const uint MAXIMUM = 0;
+const uint SUM = 1;
+#define TEAM_VALUE float
+float combine(const uint how, const float a, const float b) {
+    return how == SUM ? a + b : max(a, b); // a NaN that `max` drops still reaches the sum
+}
+#include "team.glsl"
+
+vec4 read(const uint row, const uint column) { return vec4(0); }
+void write(const uint row, const uint column, const vec4 values) {}
+
+float held[CHUNKS][LANES];
+
+// Beta's sign is applied first, so that the largest key has the largest result. Halving keeps the
+// difference of two finite keys finite. An entry of -inf is masked out, whatever beta is.
+float key_of(const float x) {
+    if (BETA_SIGN <= 0 && is_minus_infinity(x)) return x;
+    return x * (BETA_SIGN < 0 ? -0.5 : 0.5);
+}
+
+// Half of beta * (x - the largest x).
+float half_exponent(const float key, const float largest, const float beta_magnitude) {
+    precise const float difference = key - largest;
+    if (BETA_SIGN == 0 && is_minus_infinity(key)) return key;
+    return difference * beta_magnitude;
+}
+
+float weight_of(const float key, const float largest, const float beta_magnitude) {
+    precise const float exponent = half_exponent(key, largest, beta_magnitude) * (2 * LOG2_E);
+    return exp2(exponent);
+}
+
+uint column_of(const uint first, const uint chunk) {
+    return first + (chunk * TEAM + gl_LocalInvocationIndex % TEAM) * LANES;
+}
+
+// Fills `held` with the keys from column `first` on, and returns the largest. That is never -inf,
+// which would make NaN of the masked entries beside it.
+float load_keys(const uint row, const uint first, const uint end) {
+    [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
+        const uint column = column_of(first, chunk);
+        vec4 values = vec4(0);
+        if (column < end) values = read(row, column);
+        [[unroll]] for (uint lane = 0; lane < LANES; lane++) held[chunk][lane] = values[lane];
+    }
+    float largest = -LARGEST_FLOAT / 2;
+    [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
+        [[unroll]] for (uint lane = 0; lane < LANES; lane++) {
+            const bool inside = column_of(first, chunk) + lane < end;
+            held[chunk][lane] = inside ? key_of(held[chunk][lane]) : -INFINITY;
+            largest = max(largest, held[chunk][lane]);
+        }
+    }
+    return largest;
+}
+
+// Turns `held` from keys into weights, or for log-softmax into exponents. Returns their weight.
+float weigh_keys(const float largest, const float beta_magnitude) {
+    float total = 0;
+    [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
+        [[unroll]] for (uint lane = 0; lane < LANES; lane++) {
+            const float key = held[chunk][lane];
+            const float weight = weight_of(key, largest, beta_magnitude);
+            held[chunk][lane] = LOGARITHM ? 2 * half_exponent(key, largest, beta_magnitude) : weight;
+            total += weight;
+        }
+    }
+    return total;
+}
+
+void write_results(const uint row, const uint first, const uint end, const float total) {
+    // The total is at least 1, unless the row holds only -inf, or a NaN or +inf.
+    const float scale = total > 0 && !is_nan(total) ? (LOGARITHM ? log(total) : 1 / total) : NAN;
+    [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
+        vec4 values = vec4(0);
+        [[unroll]] for (uint lane = 0; lane < LANES; lane++) {
+            values[lane] = LOGARITHM ? held[chunk][lane] - scale : held[chunk][lane] * scale;
+        }
+        if (column_of(first, chunk) < end) write(row, column_of(first, chunk), values);
+    }
+}

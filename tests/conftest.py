@@ -1,0 +1,49 @@
+import os
+import re
+
+import numpy as np
+import pytest
+
+import vkcompute as vc
+
+# The Khronos validation layer prints to the process's standard output.
+VALIDATION_MESSAGE = re.compile(r"Validation (Error|Warning|Performance)|SYNC-HAZARD|VUID-")
+
+# What each configuration of `ci/with-driver` must really get, so that none passes by running
+# something else: the runtime, part of the device's name, and features.
+CONFIGURATIONS = {
+    "kompute": ("kompute", "llvmpipe", set()),
+    "direct": ("direct", "llvmpipe", {"narrow_storage", "native_half", "subgroups"}),
+    "matrix": ("direct", "llvmpipe", {"cooperative_matrix"}),
+    "portable": ("direct", "SwiftShader", set()),
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _configuration_is_real():
+    if name := os.environ.get("VKCOMPUTE_TEST_CONFIGURATION"):
+        runtime, device_name, features = CONFIGURATIONS[name]
+        device = vc.default_device()
+        assert device.runtime == runtime
+        assert device_name in device.info.name
+        assert features <= device._runtime.info.features
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    output = report.capstdout + report.capstderr
+    if call.when == "teardown" and VALIDATION_MESSAGE.search(output):
+        report.outcome = "failed"
+        report.longrepr = f"the Vulkan validation layer reported:\n{output}"
+    return report
+
+
+@pytest.fixture
+def device():
+    return vc.default_device()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20261225)

@@ -1,0 +1,52 @@
+"""Tensor operators on any Vulkan GPU."""
+
+from . import _array as _array
+from . import _fusion as _fusion
+from . import nn as nn
+from . import ops as ops
+from . import random as random
+from ._array.conversion import *
+from ._array.creation import *
+from ._array.dtype_functions import *
+from ._array.elementwise import *
+from ._array.indexing import *
+from ._array.inspection import *
+from ._array.joining import *
+from ._array.linear_algebra import *
+from ._array.manipulation import *
+from ._array.reductions import *
+from ._array.scans import *
+from ._array.searching import *
+from ._array.sets import *
+from ._array.sorting import *
+from ._device import Device as Device
+from ._device import default_device as default_device
+from ._device import devices as devices
+from ._dtypes import bool_ as _bool
+from ._dtypes import float16 as float16
+from ._dtypes import float32 as float32
+from ._dtypes import float64 as float64
+from ._dtypes import int8 as int8
+from ._dtypes import int16 as int16
+from ._dtypes import int32 as int32
+from ._dtypes import int64 as int64
+from ._dtypes import uint8 as uint8
+from ._dtypes import uint16 as uint16
+from ._dtypes import uint32 as uint32
+from ._dtypes import uint64 as uint64
+from ._errors import DeviceError as DeviceError
+from ._errors import DeviceLostError as DeviceLostError
+from ._errors import OutOfMemoryError as OutOfMemoryError
+from ._errors import ValidationError as ValidationError
+from ._fusion.compiled import compile as compile
+from ._fusion.sketch import *
+from ._profile import *
+from ._runtime.info import DeviceInfo as DeviceInfo
+from ._tensor import Tensor as Tensor
+from ._tensor_info import Quantization as Quantization
+from ._tensor_info import TensorInfo as TensorInfo
+from ._user_kernel import *
+
+bool = _bool
+__version__ = "0.1.0"
+__array_api_version__ = "2024.12"

@@ -1,0 +1,1 @@
+"""NumPy-style functions: the Python array API namespace."""

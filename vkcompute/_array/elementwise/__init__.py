@@ -1,0 +1,3 @@
+"""The element-wise functions."""
+
+from .arithmetic import *

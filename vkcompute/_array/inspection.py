@@ -1,0 +1,3 @@
+"""The array API's inspection object and constants."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Tensors made of copies of others."""
+
+__all__: list[str] = []

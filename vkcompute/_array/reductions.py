@@ -1,0 +1,3 @@
+"""Reductions and statistics."""
+
+__all__: list[str] = []

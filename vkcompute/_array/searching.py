@@ -1,0 +1,3 @@
+"""Searching."""
+
+__all__: list[str] = []

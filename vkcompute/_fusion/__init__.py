@@ -1,0 +1,1 @@
+"""From recorded operations to fused, memory-planned work."""

@@ -1,0 +1,171 @@
+"""The operations that `traced` functions are made of. They check nothing: their callers do."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import DType, compute_type, int32
+from .._kernels.nodes import Elementwise, Primitive, Source, View
+from .._kernels.operations import (
+    Apply,
+    Constant,
+    Copy,
+    CostlyApply,
+    Gather,
+    Iota,
+    Pack,
+    Update,
+)
+from .._layout import Layout, Shape, broadcast_shapes
+from .._tensor import Tensor
+from .graph import Graph, recording
+
+
+def _graph() -> Graph:
+    graph = recording.get()
+    assert graph is not None, "only a traced function can record"
+    return graph
+
+
+def constant(value: Any, dtype: DType) -> Tensor:
+    """A 0-d tensor whose value travels in push constants."""
+    with np.errstate(over="ignore"):
+        bits = int(np.array(value, dtype).view(f"u{dtype.itemsize}"))
+    return _graph().placeholder(_graph().add(Constant(bits), dtype, ()))
+
+
+def coordinates(shape: Shape, strides: Sequence[int], offset: int = 0) -> Tensor:
+    """The read-only int32 tensor of `offset + sum(strides[i] * coordinate[i])`, in no memory.
+
+    As an index of `gather` it is understood symbolically: loads stay wide, and need no bounds test
+    where it cannot leave the range.
+    """
+    iota = _graph().placeholder(_graph().add(Iota(), int32, (1,)))
+    return iota._view(Layout(shape, tuple(strides), offset))
+
+
+def axis_coordinates(shape: Shape, axis: int, step: int = 1, offset: int = 0) -> Tensor:
+    """`offset + step * coordinate[axis]`"""
+    return coordinates(shape, [step * (i == axis) for i in range(len(shape))], offset)
+
+
+def uninitialized(shape: Shape, dtype: DType) -> Tensor:
+    graph = _graph()
+    tensor = graph.placeholder(graph.add(Source(), dtype, shape))
+    graph.variable(tensor).is_writable = True
+    return tensor
+
+
+def _elementwise(operation: Elementwise, dtype: DType, operands: Sequence[Tensor]) -> Tensor:
+    """The result is laid out like its largest operand, as in NumPy."""
+    graph = _graph()
+    shape = broadcast_shapes(*(operand.shape for operand in operands))
+    layouts = [operand._layout.broadcast_to(shape) for operand in operands]
+    in_memory = [x.size * (not graph.view(x).node.is_free) for x in operands]
+    order = layouts[in_memory.index(max(in_memory))].memory_order
+    views = [
+        View(graph.view(operand).node, layout.permute(order))
+        for operand, layout in zip(operands, layouts, strict=True)
+    ]
+    result = graph.placeholder(graph.add(operation, dtype, views[0].shape, *views))
+    return result._view(result._layout.permute([order.index(a) for a in range(len(shape))]))
+
+
+def apply(function: str, dtype: DType, *operands: Tensor, costly: bool = False) -> Tensor:
+    """A function of the shader library on each element. The operands broadcast.
+
+    The overload is picked by the operands' compute types, and must return that of `dtype`.
+    """
+    return _elementwise(CostlyApply(function) if costly else Apply(function), dtype, operands)
+
+
+def cast(x: Tensor, dtype: DType) -> Tensor:
+    """`x` itself, if it has that dtype."""
+    return x if x.dtype == dtype else apply(f"to_{compute_type(dtype)}", dtype, x)
+
+
+def bitcast(x: Tensor, dtype: DType) -> Tensor:
+    """A copy of the bits, as another dtype of the same size."""
+    return _elementwise(Copy(), dtype, [x])
+
+
+def copy(x: Tensor) -> Tensor:
+    """A row-major copy. It is only really made if it is returned or written to."""
+    return _graph().placeholder(_graph().add(Copy(), x.dtype, x.shape, _graph().view(x)))
+
+
+def pack(x: Tensor) -> Tensor:
+    """A row-major copy that is really made, for a kernel that reads faster from it."""
+    return _graph().placeholder(_graph().add(Pack(), x.dtype, x.shape, _graph().view(x)))
+
+
+def standalone(x: Tensor) -> Tensor:
+    """`x`, or a copy if it is a view of `coordinates`, which can have no buffer."""
+    return copy(x) if isinstance(_graph().view(x).node.operation, Iota) else x
+
+
+def gather(source: Tensor, indices: Sequence[Tensor], *, checked: bool = False) -> Tensor:
+    """`source[indices[0], indices[1], ...]`, with one int32 or uint32 index for each axis.
+
+    The indices broadcast. One that is out of range, as every negative one is, gives zero; if
+    `checked`, it also makes the next read raise `IndexError`.
+    """
+    graph = _graph()
+    shape = broadcast_shapes(*(index.shape for index in indices))
+    if source.size == 0:
+        if checked and 0 not in shape:
+            raise IndexError(f"cannot index a tensor of shape {source.shape}, which is empty")
+        return copy(_spread(constant(0, source.dtype), shape))
+    views = [graph.view(_spread(index, shape)) for index in indices]
+    node = graph.add(Gather(checked), source.dtype, shape, graph.view(source), *views)
+    return graph.placeholder(node)
+
+
+def assign(target: Tensor, values: Tensor) -> None:
+    """`target[...] = values`, which have its dtype and broadcast to its shape."""
+    order = target._layout.memory_order
+    values = _spread(values, target.shape)
+    _update(Update(), *(x._view(x._layout.permute(order)) for x in (target, values)))
+
+
+def scatter(
+    target: Tensor,
+    indices: Sequence[Tensor],
+    values: Tensor,
+    *,
+    checked: bool = False,
+    keep_maximum: bool = False,
+) -> None:
+    """`target[indices[0], indices[1], ...] = values`, with indices as for `gather`.
+
+    Values for the same element must be equal, unless they are uint32 and `keep_maximum` is set.
+    """
+    shape = broadcast_shapes(values.shape, *(index.shape for index in indices))
+    if target.size == 0 and checked and 0 not in shape:
+        raise IndexError(f"cannot index a tensor of shape {target.shape}, which is empty")
+    operands = (_spread(x, shape) for x in (values, *indices))
+    _update(Update(checked, keep_maximum), target, *operands)
+
+
+def _update(operation: Update, target: Tensor, *operands: Tensor) -> None:
+    if target._layout.repeats_elements:
+        raise ValueError("assignment destination is read-only: it is a broadcast view")
+    graph = _graph()
+    variable = graph.variable(target)
+    # An operand that overlaps the target needs a node of its own, which can be stored first.
+    views = [graph.view(copy(x) if graph.variable(x) is variable else x) for x in operands]
+    if target.size and operands[0].size:
+        graph.make_writable(variable)
+        old = variable.node
+        variable.node = graph.add(operation, old.dtype, old.shape, graph.view(target), *views)
+
+
+def primitive(operation: Primitive, dtype: DType, shape: Shape, *operands: Tensor) -> Tensor:
+    """A row-major result. If it is empty, no kernel runs."""
+    graph = _graph()
+    return graph.placeholder(graph.add(operation, dtype, shape, *map(graph.view, operands)))
+
+
+def _spread(x: Tensor, shape: Shape) -> Tensor:
+    return x._view(x._layout.broadcast_to(shape))

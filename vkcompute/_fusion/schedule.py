@@ -1,0 +1,122 @@
+"""From a graph to dispatches and the buffers that they need. No device is touched here."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .._dtypes import uint32
+from .._kernels.map import plan_map
+from .._kernels.nodes import Node, Primitive, Source
+from .._kernels.operations import Constant, Iota, Update
+from .._kernels.work import Work
+from .._runtime.info import DeviceInfo
+from .._runtime.interface import Dispatch, size_class
+from .grouping import Group, Grouping
+
+
+class Schedule(NamedTuple):
+    """Slots are numbered: inputs, outputs, scratch buffers, and last (-1) the fault word."""
+
+    dispatches: list[Dispatch]
+    output_sizes: list[int]
+    scratch_sizes: list[int]
+
+    @property
+    def reports_faults(self) -> bool:
+        return any(binding.slot < 0 for d in self.dispatches for binding in d.bindings)
+
+
+def schedule(
+    nodes: Sequence[Node],
+    inputs: Sequence[Node],
+    outputs: Sequence[Node],
+    updated: Sequence[Node],
+    info: DeviceInfo,
+) -> Schedule:
+    """Each output gets a new buffer. `updated` are the last states of inputs that are written."""
+    needed = _needed(nodes, [*outputs, *updated])
+    fuse = os.environ.get("VKCOMPUTE_FUSION") != "0"
+    grouping = Grouping(needed, {*outputs, *updated}, info.limits, fuse)
+
+    origins: dict[Node, Node] = {}
+    for node in needed:
+        if isinstance(node.operation, Update):
+            origins[node] = origins.get(node.operands[0].node, node.operands[0].node)
+    fault = Node(Source(), uint32, (1,))
+    slots = {origins.get(node, node): slot for slot, node in enumerate([*inputs, *outputs])}
+    slots[fault] = -1
+
+    def slot(node: Node) -> int:
+        return slots.setdefault(origins.get(node, node), len(slots) - 1)
+
+    dispatches = []
+    position = {node: position for position, node in enumerate(needed)}
+    for group in grouping.groups:
+        computed, primitive = group.computed, group.primitive
+        label = _label(sorted(computed, key=position.__getitem__))
+        work = Work(info, label, primitive, computed, grouping.stored(group), slot, fault)
+        _plan(work, group)
+        dispatches += work.dispatches
+
+    sizes = {slot: size_class(node.size * node.dtype.itemsize) for node, slot in slots.items()}
+    first_scratch = len(inputs) + len(outputs)
+    dispatches, scratch_sizes = _share_scratch(dispatches, sizes, first_scratch)
+    return Schedule(
+        dispatches, [sizes[s] for s in range(len(inputs), first_scratch)], scratch_sizes
+    )
+
+
+def _plan(work: Work, group: Group) -> None:
+    first = group.members[0]
+    if isinstance(first.operation, Primitive):
+        first.operation.plan(work, first)
+    else:
+        plan_map(work)
+
+
+def _needed(nodes: Sequence[Node], results: Sequence[Node]) -> list[Node]:
+    needed = set(results)
+    for node in reversed(nodes):
+        if node in needed:
+            needed.update(view.node for view in node.operands)
+    return [node for node in nodes if node in needed]
+
+
+def _label(nodes: Sequence[Node]) -> str:
+    names = Counter(n.operation.name for n in nodes if not isinstance(n.operation, Constant | Iota))
+    return ", ".join(f"{name} x{n}" if n > 1 else name for name, n in names.items()) or "fill"
+
+
+def _share_scratch(
+    dispatches: Sequence[Dispatch], sizes: dict[int, int], first_scratch: int
+) -> tuple[list[Dispatch], list[int]]:
+    """Give values whose lifetimes do not overlap the same buffer."""
+    last_use = {b.slot: number for number, d in enumerate(dispatches) for b in d.bindings}
+    capacities: list[int] = []
+    idle: list[int] = []
+    assigned: dict[int, int] = {}
+    shared = []
+    for number, dispatch in enumerate(dispatches):
+        scratch = {binding.slot for binding in dispatch.bindings if binding.slot >= first_scratch}
+        for slot in sorted(scratch - assigned.keys(), key=lambda slot: (-sizes[slot], slot)):
+            size = sizes[slot]
+            # The closest fit that is large enough, or else the largest, which then grows.
+            buffer = min(
+                idle,
+                key=lambda b: (capacities[b] < size, abs(capacities[b] - size)),
+                default=len(capacities),
+            )
+            if buffer == len(capacities):
+                capacities.append(size)
+            else:
+                idle.remove(buffer)
+                capacities[buffer] = max(capacities[buffer], size)
+            assigned[slot] = buffer
+        bindings = tuple(
+            b._replace(slot=first_scratch + assigned[b.slot]) if b.slot in scratch else b
+            for b in dispatch.bindings
+        )
+        shared.append(dispatch._replace(bindings=bindings))
+        idle += [assigned[slot] for slot in sorted(scratch) if last_use[slot] == number]
+    return shared, capacities

@@ -1,0 +1,3 @@
+"""Sketches and workloads."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""Pure functions from a primitive, its layouts and a device's capabilities to dispatches."""

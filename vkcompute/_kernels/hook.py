@@ -1,0 +1,186 @@
+"""Writing one hook: loads, fused element-wise nodes and stores."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from .._dtypes import DType
+from .body import Body, Value
+from .index import INDEX_LIMIT, Index, Indexer, OverLimit, Term, row_major
+from .lanes import Lanes
+from .nodes import Elementwise, Node, View
+from .operations import Store, Update
+
+if TYPE_CHECKING:
+    from .launch import Launch
+
+_VECTOR_BYTES = 16
+
+
+class Axis(NamedTuple):
+    """One of a hook's leading `uint` parameters: a coordinate along an axis of `size` elements."""
+
+    size: int
+    lanes: int = 1
+    """On one axis at most. The kernel passes multiples of it; later lanes may be past the end."""
+    part: range | None = None
+    """The stretch that this dispatch covers. The kernel counts from its start."""
+
+    @property
+    def covered(self) -> range:
+        return self.part or range(self.size)
+
+
+class Hook:
+    def __init__(self, launch: Launch, body: Body, axes: Sequence[Axis]) -> None:
+        self.body = body
+        self.lanes = max((axis.lanes for axis in axes), default=1)
+        self.indexer = Indexer(body, self.lanes)
+        self.in_range: list[Value | None] = [None] * self.lanes
+        """For each lane, whether it is before the end of its axis. `None` if it always is."""
+        self._launch = launch
+        self._lanes_left: Value | None = None
+        self._known: dict[tuple[Node, Index], Lanes] = {}
+        self.coordinates = [self._coordinate(i, axis) for i, axis in enumerate(axes)]
+        self.index = row_major(self.coordinates, [axis.size for axis in axes])
+        """The row-major number of the element at the hook's coordinates."""
+        self._elements = math.prod(len(axis.covered) for axis in axes)
+
+    def _coordinate(self, position: int, axis: Axis) -> Index:
+        body, part = self.body, axis.covered
+        if len(part) > INDEX_LIMIT:
+            raise OverLimit(f"one dispatch covers at most 2**31 elements, not {len(part):,}")
+        first = self.argument(position)
+        later = [body.step("add", first, body.literal(lane)) for lane in range(1, axis.lanes)]
+        if len(part) % axis.lanes:
+            end = body.number(len(part))
+            self._lanes_left = body.step("subtract", end, first)
+            self.in_range = [None, *(body.step("less", value, end) for value in later)]
+            # Lanes past the end repeat the last element, so that all their loads are in bounds.
+            last = body.step("subtract", end, body.literal(1))
+            later = [body.call("smaller", value, last) for value in later]
+        term = Term([first, *later], len(part), consecutive=axis.lanes > 1)
+        return Index.of(term).shifted(part.start)
+
+    def argument(self, position: int) -> Value:
+        return self.body.step("argument", detail=position)
+
+    def components(self, vector: Value) -> list[Value]:
+        """The first component of a GLSL vector for each lane."""
+        return [self.body.step("extract", vector, detail=lane) for lane in range(self.lanes)]
+
+    def vector(self, values: Sequence[Value], type_name: str = "vec4") -> Value:
+        """A GLSL vector that starts with `values`. The last one fills the rest."""
+        spare = [values[-1]] * (int(type_name[-1]) - len(values))
+        return self.body.step("construct", *values, *spare, detail=type_name)
+
+    def returns(self, value: Value) -> None:
+        self.body.keep(self.body.step("return", value))
+
+    def results(self, dtype: DType, values: Sequence[Value]) -> Lanes:
+        """Computed values, to be rounded or wrapped to `dtype`."""
+        return Lanes(self.body, dtype, self.lanes, results=values)
+
+    def read(
+        self, view: View, index: Index | None = None, only_if: Sequence[Value | None] = ()
+    ) -> Lanes:
+        """The view's elements at `index`, by default the hook's own; zero where `only_if` fails."""
+        position = self.indexer.locate(view.layout, self.index if index is None else index)
+        if only_if and not self._launch.work.computes(view.node):
+            return self._load(view.node, position, only_if)
+        lanes = self._evaluate(view.node, position)
+        return lanes.zeroed_unless(only_if) if only_if else lanes
+
+    def finish(self, results: Sequence[Value] = (), index: Index | None = None) -> None:
+        """Take the primitive's results, compute what is fused after it, and store what is kept."""
+        work, index = self._launch.work, self.index if index is None else index
+        if work.primitive is not None:
+            self._known[work.primitive, index] = self.results(work.primitive.dtype, results)
+        # All loads come before all stores, which may overwrite what they read.
+        stores = [
+            node.operation.prepare(self, node, index)
+            if isinstance(node.operation, Update)
+            else Store(node, index, self._evaluate(node, index))
+            for node in work.stored
+        ]
+        for store in stores:
+            self.store(*store)
+
+    def _evaluate(self, node: Node, index: Index) -> Lanes:
+        lanes = self._known.get((node, index))
+        if lanes is None:
+            if self._launch.work.computes(node):
+                assert isinstance(node.operation, Elementwise)
+                lanes = node.operation.emit(self, node, index)
+            else:
+                lanes = self._load(node, index, [None] * self.lanes)
+            self._known[node, index] = lanes
+        return lanes
+
+    def _load(self, node: Node, index: Index, only_if: Sequence[Value | None]) -> Lanes:
+        body, itemsize = self.body, node.dtype.itemsize
+        buffer, index = self._launch.bind(node, index, self._elements, writes=False)
+
+        def load(size: int, condition: Value | None, position: Value) -> Value:
+            guard = [] if condition is None else [condition]
+            return body.call(f"load_{8 * size}", *guard, position, buffer=buffer)
+
+        if len(set(only_if)) > 1 or not index.is_consecutive(self.lanes):
+            places = zip(only_if, self.indexer.values(index), strict=True)
+            return Lanes(body, node.dtype, self.lanes, bits=[load(itemsize, *p) for p in places])
+        size, positions = self._vectors(index, itemsize)
+        words = []
+        for position in positions:
+            loaded = load(size, only_if[0], position)
+            parts = [body.step("extract", loaded, detail=i) for i in range(size // 4)]
+            words += parts if size > 4 else [loaded]
+        return Lanes(body, node.dtype, self.lanes, words=words)
+
+    def store(
+        self,
+        node: Node,
+        index: Index,
+        lanes: Lanes,
+        only_if: Sequence[Value | None] = (),
+        function: str | None = None,
+    ) -> None:
+        """Write elements of a node that has a buffer. `function` replaces the plain store."""
+        body, itemsize = self.body, node.dtype.itemsize
+        buffer, index = self._launch.bind(node, index, self._elements, writes=True)
+        if function or any(c is not None for c in only_if) or not index.is_consecutive(self.lanes):
+            for lane, position in enumerate(self.indexer.values(index)):
+                condition = body.all_of([self.in_range[lane], *only_if[lane : lane + 1]])
+                guard = body.literal(1, "bool") if condition is None else condition
+                name = function or f"store_{8 * itemsize}"
+                body.keep(body.call(name, guard, position, lanes.bits[lane], buffer=buffer))
+            return
+        size, positions = self._vectors(index, itemsize)
+        words, width = lanes.words, max(size // 4, 1)
+        for number, position in enumerate(positions):
+            part = words[number * width : (number + 1) * width]
+            arguments = [position, self.vector(part, f"uvec{width}") if width > 1 else part[0]]
+            if self._lanes_left is not None:
+                left = body.call("smaller", self._lanes_left, body.literal(self.lanes))
+                left = body.step("multiply", left, body.literal(itemsize))
+                done = body.call("smaller", left, body.literal(number * size))
+                arguments.append(body.step("subtract", left, done))
+            body.keep(body.call(f"store_{8 * size}", *arguments, buffer=buffer))
+
+    def _vectors(self, index: Index, itemsize: int) -> tuple[int, list[Value]]:
+        """The size in bytes of the accesses that cover all lanes, and the index of each."""
+        body = self.body
+        size = min(self.lanes * itemsize, _VECTOR_BYTES)
+        shift = body.literal((size // itemsize).bit_length() - 1)
+        first = body.step("shift_right", self.indexer.value(index, 0), shift)
+        later = range(1, self.lanes * itemsize // size)
+        return size, [first, *(body.step("add", first, body.literal(i)) for i in later)]
+
+    def report_fault(self, unless: Sequence[Value | None]) -> None:
+        """Set the device's fault word if any of the conditions fails."""
+        body = self.body
+        if (valid := body.all_of(dict.fromkeys(unless))) is not None:
+            buffer, _ = self._launch.bind(self._launch.work.fault, Index(), 1, writes=True)
+            arguments = (body.call("is_fault", valid), body.literal(0), body.literal(1))
+            body.keep(body.call("store_32", *arguments, buffer=buffer))

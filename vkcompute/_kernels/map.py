@@ -1,0 +1,81 @@
+"""Planning element-wise work: `shaders/map.comp`."""
+
+import math
+from typing import NamedTuple
+
+from .hook import Axis
+from .nodes import View
+from .operations import Update
+from .work import Work, ceil_divide
+
+_THREADS = 256
+_VECTOR_BYTES = 16
+# Below this size, one element for each thread spreads the work best and compiles soonest.
+_VECTORS_FROM = 1024
+# Each lane repeats every fused operation, and long shaders are slow to compile.
+_MOST_CALLS = 512
+_CACHE_LINE_BYTES = 128
+_SECTOR_BYTES = 32
+_TILE_ROWS = 32
+
+
+class _Tiling(NamedTuple):
+    rows: int
+    tile_rows: int = 1
+    interleaved_rows: int = 1
+
+
+def plan_map(work: Work) -> None:
+    views = [n.operands[1] if isinstance(n.operation, Update) else n.whole() for n in work.stored]
+    size, threads = views[0].layout.size, work.threads(_THREADS)
+    lanes, tiling = 1, _Tiling(rows=1)
+    if size >= _VECTORS_FROM:
+        lanes, tiling = _choose_lanes(work, views), _choose_tiling(work, views[0])
+    columns = size // tiling.rows
+    tile_columns = threads // tiling.tile_rows * lanes
+
+    def launch(rows: range, part: range) -> None:
+        launch = work.launch("map")
+        launch.hook("compute", Axis(tiling.rows, part=rows), Axis(columns, lanes, part)).finish()
+        launch.dispatch(
+            ceil_divide(len(rows), tiling.tile_rows) * ceil_divide(len(part), tile_columns),
+            constants={
+                "THREADS": threads,
+                "LANES": lanes,
+                "TILE_ROWS": tiling.tile_rows,
+                "INTERLEAVED_ROWS": tiling.interleaved_rows,
+            },
+            push={"rows": len(rows), "columns": len(part)},
+        )
+
+    if tiling.rows == 1:
+        work.in_parts(columns, lambda part: launch(range(1), part), multiple=tile_columns)
+    else:
+        work.in_parts(tiling.rows, lambda rows: launch(rows, range(columns)))
+
+
+def _choose_lanes(work: Work, views: list[View]) -> int:
+    """As many as fill one vector of the widest type that is streamed."""
+    loads = [location.node for view in views if (location := work.locate(view, 0))]
+    itemsize = max(node.dtype.itemsize for node in (*work.stored, *loads))
+    lanes = _VECTOR_BYTES // itemsize
+    while lanes > 4 and lanes * len(work.computed) > _MOST_CALLS:
+        lanes //= 2
+    return lanes
+
+
+def _choose_tiling(work: Work, view: View) -> _Tiling:
+    """Tiles, if the input's short contiguous runs continue along an outer axis of the output."""
+    shape = [size for size in view.shape if size > 1]
+    steps = [work.memory_step(view, math.prod(shape[axis + 1 :])) for axis in range(len(shape))]
+    run = 1
+    while steps and steps[-1] == run:
+        run *= shape[len(steps) - 1]
+        steps.pop()
+    run_bytes = run * view.dtype.itemsize
+    if run_bytes >= _CACHE_LINE_BYTES or run not in steps or steps[-1] == 0:
+        return _Tiling(rows=1)
+    rows = math.prod(shape[: steps.index(run) + 1])
+    if min(rows, view.layout.size // rows) < _TILE_ROWS:
+        return _Tiling(rows=1)
+    return _Tiling(rows, _TILE_ROWS, 1 << max(_SECTOR_BYTES // run_bytes, 1).bit_length() - 1)

@@ -1,0 +1,137 @@
+"""Where a tensor's elements lie in its storage."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, SupportsIndex
+
+MAX_RANK = 8
+Shape = tuple[int, ...]
+ShapeLike = SupportsIndex | Iterable[SupportsIndex]
+
+
+def as_shape(shape: ShapeLike) -> Shape:
+    sizes = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+    if min(sizes, default=0) < 0:
+        raise ValueError(f"negative dimensions are not allowed: got shape {sizes}")
+    return sizes
+
+
+def check_rank(shape: Shape) -> None:
+    if len(shape) > MAX_RANK:
+        raise ValueError(f"a tensor has at most {MAX_RANK} dimensions: got shape {shape}")
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    result = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, size in enumerate(shape, len(result) - len(shape)):
+            if size != 1 and result[axis] not in (1, size):
+                listing = " ".join(map(str, shapes))
+                raise ValueError(f"operands could not be broadcast together with shapes {listing}")
+            result[axis] = result[axis] if size == 1 else size
+    return tuple(result)
+
+
+class Layout(NamedTuple):
+    """Strides and offset count elements. Strides may be zero or negative."""
+
+    shape: Shape
+    strides: tuple[int, ...]
+    offset: int = 0
+
+    @staticmethod
+    def contiguous(shape: Shape, padding: int = 0) -> Layout:
+        """Row-major, with `padding` spare elements after each row."""
+        strides, step = [], 1
+        for size in reversed(shape):
+            strides.append(step)
+            step, padding = step * max(size + padding, 1), 0
+        return Layout(shape, tuple(reversed(strides)))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def modes(self) -> tuple[tuple[int, int], ...]:
+        """Sizes and strides, outermost first, with all axes merged that can be."""
+        modes: list[tuple[int, int]] = []
+        for size, stride in zip(self.shape, self.strides, strict=True):
+            if size == 1:
+                continue
+            if modes and modes[-1][1] == size * stride:
+                size *= modes.pop()[0]
+            modes.append((size, stride))
+        return tuple(modes)
+
+    @property
+    def is_contiguous(self) -> bool:
+        return self.modes in ((), ((self.size, 1),)) or self.size == 0
+
+    @property
+    def repeats_elements(self) -> bool:
+        return self.size > 0 and any(stride == 0 for _, stride in self.modes)
+
+    @property
+    def span(self) -> range:
+        """From the lowest position that is used to the highest."""
+        if self.size == 0:
+            return range(0)
+        reaches = [(size - 1) * stride for size, stride in self.modes]
+        low = self.offset + sum(reach for reach in reaches if reach < 0)
+        return range(low, low + sum(map(abs, reaches)) + 1)
+
+    @property
+    def memory_order(self) -> tuple[int, ...]:
+        """The axes from slowest to fastest. Those that never move keep their places."""
+        axes = range(len(self.shape))
+        moving = [axis for axis in axes if self.shape[axis] > 1 and self.strides[axis]]
+        ordered = iter(sorted(moving, key=lambda axis: -abs(self.strides[axis])))
+        return tuple(next(ordered) if axis in moving else axis for axis in axes)
+
+    def position(self, element: int) -> int:
+        """Where the element with this row-major number lies."""
+        position = self.offset
+        for size, stride in reversed(self.modes):
+            element, coordinate = divmod(element, size)
+            position += coordinate * stride
+        return position
+
+    def permute(self, axes: Sequence[int]) -> Layout:
+        shape, strides, offset = self
+        return Layout(tuple(shape[a] for a in axes), tuple(strides[a] for a in axes), offset)
+
+    def broadcast_to(self, shape: Shape) -> Layout:
+        added = len(shape) - len(self.shape)
+        if added < 0 or any(
+            n not in (1, m) for n, m in zip(self.shape, shape[added:], strict=True)
+        ):
+            raise ValueError(f"cannot broadcast shape {self.shape} to {shape}")
+        kept = (0 if size == 1 else s for size, s in zip(self.shape, self.strides, strict=True))
+        return Layout(shape, (0,) * added + tuple(kept), self.offset)
+
+    def slice_axis(self, axis: int, selection: slice) -> Layout:
+        chosen = range(self.shape[axis])[selection]
+        shape, strides = list(self.shape), list(self.strides)
+        offset = self.offset + (chosen.start * strides[axis] if chosen else 0)
+        shape[axis] = len(chosen)
+        strides[axis] *= chosen.step if len(chosen) > 1 else 1
+        return Layout(tuple(shape), tuple(strides), offset)
+
+    def reshape(self, shape: Shape) -> Layout | None:
+        """The same elements in another shape of equal size, if strides can describe that."""
+        if self.size == 0:
+            return Layout.contiguous(shape)
+        modes, strides = list(self.modes), []
+        left, step = 1, 1  # what remains of the mode that is being cut into axes
+        for size in reversed(shape):
+            if left == 1 and size > 1:
+                left, step = modes.pop()
+            if left % size:
+                return None
+            strides.append(step)
+            left, step = left // size, step * size
+        return Layout(shape, tuple(reversed(strides)), self.offset)

@@ -1,0 +1,3 @@
+"""Timing each dispatch."""
+
+__all__: list[str] = []

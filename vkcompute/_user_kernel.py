@@ -1,0 +1,3 @@
+"""Users' own shaders."""
+
+__all__: list[str] = []

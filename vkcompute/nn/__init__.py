@@ -1,0 +1,14 @@
+"""Neural-network functions, with the names and arguments of `torch.nn.functional`."""
+
+from ._activations import *
+from ._attention import *
+from ._convolution import *
+from ._embedding import *
+from ._linear import *
+from ._normalization import *
+from ._padding import *
+from ._pooling import *
+from ._quantization import *
+from ._resampling import *
+from ._softmax import *
+from ._topk import *

@@ -1,0 +1,1 @@
+"""The operators that follow the rules of the Arm Compute Library."""

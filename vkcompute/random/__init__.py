@@ -1,0 +1,1 @@
+"""Seeded random values, made on the device."""
