@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._device import Device, Storage
 from .._dtypes import DType
+from .._errors import ValidationError
 from .._kernels.nodes import Node, Operation, Source, View
 from .._kernels.operations import Clone, Constant
 from .._layout import Layout, Shape, check_rank
@@ -17,6 +18,8 @@ from .._tensor import Symbolic, Tensor
 
 recording: ContextVar[Graph | None] = ContextVar("vkcompute_recording", default=None)
 """The graph that calls are added to, instead of being run."""
+
+FOREIGN_PLACEHOLDER = "a placeholder from another sketch or compiled call cannot be used here"
 
 
 class Variable(Symbolic):
@@ -36,15 +39,29 @@ class Variable(Symbolic):
         return self.graph.device
 
 
+class Input(NamedTuple):
+    """An argument or a captured tensor."""
+
+    node: Node
+    """What it holds when a run starts."""
+    variable: Variable
+
+    @property
+    def is_updated(self) -> bool:
+        return self.variable.node is not self.node
+
+
 class Graph:
     def __init__(self, device: Device | None) -> None:
         """A sketch has no device until it is compiled."""
         self.device = device
         self.nodes: list[Node] = []
-        self.arguments: list[tuple[Node, Variable]] = []
-        self.captured: dict[Storage, tuple[Node, Variable]] = {}
-        self.embedded: list[tuple[Node, np.ndarray[Any, Any]]] = []
+        self.arguments: list[Input] = []
+        self.captured: dict[Storage, Input] = {}
+        self.embedded: dict[Node, np.ndarray[Any, Any]] = {}
         self.is_finished = False
+        self.sees_every_call = device is not None
+        """Otherwise a call without a placeholder among its arguments runs at once."""
         self._known: dict[Hashable, Node] = {}
 
     def add(self, operation: Operation, dtype: DType, shape: Shape, *operands: View) -> Node:
@@ -64,14 +81,17 @@ class Graph:
         return Tensor._create(Variable(self, node), Layout.contiguous(node.shape), node.dtype)
 
     def add_argument(self, dtype: DType, size: int) -> Variable:
+        self.arguments.append(self._input(dtype, size))
+        return self.arguments[-1].variable
+
+    def _input(self, dtype: DType, size: int) -> Input:
         node = self.add(Source(), dtype, (size,))
-        self.arguments.append((node, Variable(self, node, is_input=True)))
-        return self.arguments[-1][1]
+        return Input(node, Variable(self, node, is_input=True))
 
     def embed(self, array: np.ndarray[Any, Any]) -> Tensor:
         """Host data that is uploaded once, with the plan."""
         node = self.add(Source(), array.dtype, array.shape)
-        self.embedded.append((node, array.copy()))
+        self.embedded[node] = array.copy()
         return self.placeholder(node)
 
     def variable(self, tensor: Tensor) -> Variable:
@@ -79,26 +99,38 @@ class Graph:
         storage = tensor._storage
         if isinstance(storage, Variable):
             if storage.graph is not self:
-                raise ValueError("a placeholder from another sketch or compiled call was used")
+                raise ValidationError(FOREIGN_PLACEHOLDER)
             return storage
         assert isinstance(storage, Storage)
         if storage not in self.captured:
             if self.device is not None:
                 check_same_device(self.device, storage.device)
-            node = self.add(Source(), tensor.dtype, (storage.buffer.size // tensor.dtype.itemsize,))
-            self.captured[storage] = (node, Variable(self, node, is_input=True))
-        return self.captured[storage][1]
+            size = storage.buffer.size // tensor.dtype.itemsize
+            self.captured[storage] = self._input(tensor.dtype, size)
+        return self.captured[storage].variable
+
+    def is_foreign(self, tensor: Tensor) -> bool:
+        return isinstance(tensor._storage, Variable) and tensor._storage.graph is not self
 
     def view(self, tensor: Tensor) -> View:
         return View(self.variable(tensor).node, tensor._layout)
 
     def make_writable(self, variable: Variable) -> None:
         if not variable.is_writable:
-            variable.node = self.clone(variable.node)
+            node = variable.node
+            variable.node = self.add(Clone(), node.dtype, node.shape, node.whole())
             variable.is_writable = True
 
-    def clone(self, node: Node) -> Node:
-        return self.add(Clone(), node.dtype, node.shape, node.whole())
+    @property
+    def has_updates(self) -> bool:
+        return any(given.is_updated for given in (*self.arguments, *self.captured.values()))
+
+    def needed_for(self, results: Iterable[Node]) -> set[Node]:
+        needed = set(results)
+        for node in reversed(self.nodes):
+            if node in needed:
+                needed.update(view.node for view in node.operands)
+        return needed
 
 
 def _identity(view: View) -> Hashable:
@@ -125,6 +157,7 @@ def check_readable(tensor: Tensor) -> None:
         )
     if recording.get() is not None:
         raise TypeError(
-            "a captured tensor cannot be read or branched on inside vkcompute.compile: later "
-            "calls would replay its old value. Read it outside, and pass the value in"
+            "a captured tensor cannot be read or branched on inside vkcompute.compile or "
+            "`with sketch:`, as later calls would replay its old value. Read it outside, and pass "
+            "the value in"
         )

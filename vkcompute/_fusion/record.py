@@ -19,7 +19,7 @@ from .._kernels.operations import (
 )
 from .._layout import Layout, Shape, broadcast_shapes
 from .._tensor import Tensor
-from .graph import Graph, recording
+from .graph import Graph, Variable, recording
 
 
 def _graph() -> Graph:
@@ -152,6 +152,11 @@ def _update(operation: Update, target: Tensor, *operands: Tensor) -> None:
     if target._layout.repeats_elements:
         raise ValueError("assignment destination is read-only: it is a broadcast view")
     graph = _graph()
+    if not (graph.sees_every_call or isinstance(target._storage, Variable)):
+        raise TypeError(
+            "a placeholder can be written into a real tensor only inside `with sketch:`. Outside, "
+            "later calls on that tensor would run at once and miss the write"
+        )
     variable = graph.variable(target)
     # An operand that overlaps the target needs a node of its own, which can be stored first.
     views = [graph.view(copy(x) if graph.variable(x) is variable else x) for x in operands]

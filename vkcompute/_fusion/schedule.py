@@ -1,5 +1,6 @@
 """From a graph to dispatches and the buffers that they need. No device is touched here."""
 
+import itertools
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -35,23 +36,27 @@ def schedule(
     info: DeviceInfo,
 ) -> Schedule:
     """Each output gets a new buffer. `updated` are the last states of inputs that are written."""
-    needed = _needed(nodes, [*outputs, *updated])
     fuse = os.environ.get("VKCOMPUTE_FUSION") != "0"
-    grouping = Grouping(needed, {*outputs, *updated}, info.limits, fuse)
+    grouping = Grouping(nodes, {*outputs, *updated}, info.limits, fuse)
 
     origins: dict[Node, Node] = {}
-    for node in needed:
+    for node in nodes:
         if isinstance(node.operation, Update):
             origins[node] = origins.get(node.operands[0].node, node.operands[0].node)
     fault = Node(Source(), uint32, (1,))
     slots = {origins.get(node, node): slot for slot, node in enumerate([*inputs, *outputs])}
     slots[fault] = -1
+    first_scratch = len(inputs) + len(outputs)
+    scratch_slots = itertools.count(first_scratch)
 
     def slot(node: Node) -> int:
-        return slots.setdefault(origins.get(node, node), len(slots) - 1)
+        origin = origins.get(node, node)
+        if origin not in slots:
+            slots[origin] = next(scratch_slots)
+        return slots[origin]
 
     dispatches = []
-    position = {node: position for position, node in enumerate(needed)}
+    position = {node: position for position, node in enumerate(nodes)}
     for group in grouping.groups:
         computed, primitive = group.computed, group.primitive
         label = _label(sorted(computed, key=position.__getitem__))
@@ -59,12 +64,13 @@ def schedule(
         _plan(work, group)
         dispatches += work.dispatches
 
-    sizes = {slot: size_class(node.size * node.dtype.itemsize) for node, slot in slots.items()}
-    first_scratch = len(inputs) + len(outputs)
+    sizes = {slot: _buffer_size(node) for node, slot in slots.items()}
     dispatches, scratch_sizes = _share_scratch(dispatches, sizes, first_scratch)
-    return Schedule(
-        dispatches, [sizes[s] for s in range(len(inputs), first_scratch)], scratch_sizes
-    )
+    return Schedule(dispatches, [_buffer_size(node) for node in outputs], scratch_sizes)
+
+
+def _buffer_size(node: Node) -> int:
+    return size_class(node.size * node.dtype.itemsize)
 
 
 def _plan(work: Work, group: Group) -> None:
@@ -73,14 +79,6 @@ def _plan(work: Work, group: Group) -> None:
         first.operation.plan(work, first)
     else:
         plan_map(work)
-
-
-def _needed(nodes: Sequence[Node], results: Sequence[Node]) -> list[Node]:
-    needed = set(results)
-    for node in reversed(nodes):
-        if node in needed:
-            needed.update(view.node for view in node.operands)
-    return [node for node in nodes if node in needed]
 
 
 def _label(nodes: Sequence[Node]) -> str:

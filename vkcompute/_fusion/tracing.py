@@ -7,9 +7,10 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from .._device import Device, Storage, as_device
+from .._errors import ValidationError
 from .._lru import LruCache
 from .._tensor import Tensor, host_array, upload
-from .graph import Graph, Variable, check_same_device, recording
+from .graph import FOREIGN_PLACEHOLDER, Graph, Variable, check_same_device, recording
 from .plan import Plan
 from .record import standalone
 from .trees import map_leaves, signature, tensors_in
@@ -41,7 +42,7 @@ class _Returned:
 class Trace:
     """A function's plan for one signature, and the shape of what it returns."""
 
-    __slots__ = ("plan", "result")
+    __slots__ = ("plan", "result", "returned_captures")
 
     def __init__(
         self, function: Callable[..., Any], arguments: Any, storages: list[Storage], device: Device
@@ -54,12 +55,13 @@ class Trace:
         finally:
             recording.reset(token)
             graph.is_finished = True
-        returned = [graph.variable(tensor) for tensor in tensors_in(result)]
-        inputs = [variable for _, variable in (*graph.arguments, *graph.captured.values())]
-        outputs = [variable for variable in dict.fromkeys(returned) if not variable.is_input]
-        positions = {variable: position for position, variable in enumerate(inputs)}
-        positions |= {v: i for i, v in enumerate(outputs, len(inputs) + len(graph.embedded))}
+        returned = dict.fromkeys(graph.variable(tensor) for tensor in tensors_in(result))
+        outputs = [variable for variable in returned if not variable.is_input]
+        captures = {c.variable: s for s, c in graph.captured.items() if c.variable in returned}
+        variables = [*(given.variable for given in graph.arguments), *outputs, *captures]
+        positions = {variable: position for position, variable in enumerate(variables)}
         self.plan = Plan(graph, [variable.node for variable in outputs], device)
+        self.returned_captures = list(captures.values())
         self.result = map_leaves(
             lambda x: _Returned(positions[graph.variable(x)], x) if isinstance(x, Tensor) else x,
             result,
@@ -67,6 +69,7 @@ class Trace:
 
     def run(self, storages: list[Storage]) -> Any:
         self.plan.run(storages)
+        storages += self.returned_captures
         result = self.result
         if type(result) is _Returned:
             return Tensor._create(storages[result.position], *result.form)
@@ -103,6 +106,8 @@ def _record(graph: Graph, function: Callable[..., Any], args: Any, kwargs: Any) 
         raise ValueError("a placeholder was kept after the compiled call that it belongs to")
     storages: list[Any] = []
     signature((args, kwargs), storages)
+    if any(type(storage) is Variable and storage.graph is not graph for storage in storages):
+        raise ValidationError(FOREIGN_PLACEHOLDER)
     if any(isinstance(storage, np.ndarray) for storage in storages):
         args, kwargs = map_leaves(
             lambda x: graph.embed(host_array(x)) if isinstance(x, np.ndarray) else x, (args, kwargs)
