@@ -1,1 +1,22 @@
-"""The operators that follow the rules of the Arm Compute Library."""
+"""The documented operators: records of attributes that are checked against strict rules."""
+
+from ._accumulate import Accumulate, AccumulateSquared, AccumulateWeighted
+from ._blocks import Interleave4x4, Transpose1xW
+from ._clamp import Clamp
+from ._gather import Gather
+from ._gemm import Gemm
+from ._operator import Status
+from ._softmax import Softmax
+
+__all__ = [
+    "Accumulate",
+    "AccumulateSquared",
+    "AccumulateWeighted",
+    "Clamp",
+    "Gather",
+    "Gemm",
+    "Interleave4x4",
+    "Softmax",
+    "Status",
+    "Transpose1xW",
+]

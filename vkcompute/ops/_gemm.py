@@ -1,0 +1,109 @@
+"""`Gemm`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from .._array import linear_algebra
+from .._array.creation import empty
+from .._array.manipulation import matrix_transpose
+from .._dtypes import float32
+from .._fusion import record
+from .._layout import Shape
+from .._tensor import Tensor
+from .._tensor_info import TensorInfo
+from ._operator import Operator
+from ._rules import FLOATS, as_float32, require, require_dtype, require_flag, require_rank
+
+_PRECISIONS = ("highest", "high")
+
+
+@dataclass(frozen=True)
+class Gemm(Operator):
+    """`alpha * (a @ b) + beta * c`, summed in float32. With `beta == 0`, `c` is not read.
+
+    `constant_b` promises that `b` does not change after a configured step's first run.
+    `precision="high"` lets a float32 product use matrix units, at a small cost in accuracy.
+    """
+
+    alpha: float = 1.0
+    beta: float = 1.0
+    transpose_a: bool = False
+    transpose_b: bool = False
+    constant_b: bool = False
+    precision: Literal["highest", "high"] = "highest"
+
+    _inputs = ("a", "b")
+    _optional_inputs = ("c",)
+
+    def _is_read(self, name: str) -> bool:
+        return name != "c" or as_float32("beta", self.beta) != 0
+
+    def _infer(self, a: TensorInfo, b: TensorInfo, c: TensorInfo | None = None) -> TensorInfo:
+        self._check_attributes()
+        require_dtype("a", a, FLOATS, "matmul")
+        require_dtype("b", b, [a.dtype], "matmul")
+        require_rank("a", a, 2, 4, "matmul")
+        require_rank("b", b, 2, 4, "matmul")
+        rows, inner = a.shape[:-3:-1] if self.transpose_a else a.shape[-2:]
+        depth, columns = b.shape[:-3:-1] if self.transpose_b else b.shape[-2:]
+        shapes = f"shapes {a.shape} and {b.shape}"
+        require(inner == depth, f"a's {inner} columns must match b's {depth} rows", shapes)
+        a_batch, b_batch = a.shape[:-2], b.shape[:-2]
+        matches = b_batch in ((), a_batch[-1:], a_batch)
+        if _is_batched_by_first_axis(a.shape, b.shape):
+            matches = b_batch == a_batch[:1]
+        require(matches, "b must be one matrix, or have a's batch sizes", shapes, "matmul")
+        shape = (*a_batch, rows, columns)
+        if c is not None:
+            require_dtype("c", c, [a.dtype])
+            sizes = zip(reversed(c.shape), reversed(shape), strict=False)
+            fits = len(c.shape) <= len(shape) and all(n in (1, size) for n, size in sizes)
+            require(fits, f"c must broadcast to shape {shape}", c.shape)
+        return TensorInfo(shape, a.dtype)
+
+    def _check_attributes(self) -> None:
+        as_float32("alpha", self.alpha)
+        as_float32("beta", self.beta)
+        for name in ("transpose_a", "transpose_b", "constant_b"):
+            require_flag(name, getattr(self, name))
+        known = isinstance(self.precision, str) and self.precision in _PRECISIONS
+        require(known, f"precision must be one of {_PRECISIONS}", repr(self.precision))
+
+    def _compute(self, a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
+        a = matrix_transpose(a) if self.transpose_a else a
+        b = matrix_transpose(b) if self.transpose_b else b
+        b = b[:, None] if _is_batched_by_first_axis(a.shape, b.shape) else b
+        result = linear_algebra.product(a, b, self.precision)
+        result = _scaled(result, as_float32("alpha", self.alpha))
+        if c is not None and self._is_read("c"):
+            result = result + _scaled(record.cast(c, float32), as_float32("beta", self.beta))
+        return record.cast(result, a.dtype)
+
+    def _bind(self, inputs: Sequence[Any], out: Tensor) -> Callable[[], object]:
+        a, b, *c = inputs
+        b = matrix_transpose(b) if self.transpose_b else b
+        if not self.constant_b or b._layout.is_contiguous:
+            return super()._bind(inputs, out)
+        packed = empty(b.shape, b.dtype, device=b.device)
+        plain = replace(self, transpose_b=False, constant_b=False)
+        multiply = plain._bind([a, packed, *c], out)
+        unpacked = [b]
+
+        def launch() -> None:
+            # Not before the first run: tensors are often filled after they are configured.
+            if unpacked:
+                packed[...] = unpacked[0]
+                unpacked.clear()
+            multiply()
+
+        return launch
+
+
+def _is_batched_by_first_axis(a: Shape, b: Shape) -> bool:
+    """As in ACL, `a` of shape (W, 1, M, K) pairs with `b` of shape (W, K, N)."""
+    return len(a) == 4 and a[1] == 1 and len(b) == 3
+
+
+def _scaled(x: Tensor, factor: float) -> Tensor:
+    return x if factor == 1 else x * factor

@@ -1,0 +1,179 @@
+"""What every documented operator can do, given its rules and its maths."""
+
+from __future__ import annotations
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._array.conversion import asarray
+from .._array.creation import allocate
+from .._errors import ValidationError
+from .._fusion import record
+from .._fusion.tracing import traced
+from .._tensor import Tensor
+from .._tensor_info import TensorInfo
+from ._rules import as_info, require, type_name
+
+Described = TensorInfo | Tensor | None
+Input = Tensor | NDArray[Any] | None
+
+
+@dataclass(frozen=True)
+class Status:
+    """A verdict of `validate`. It is true, or else false with the broken rule as its `reason`."""
+
+    reason: str = ""
+
+    def __bool__(self) -> bool:
+        return not self.reason
+
+
+class Step:
+    """An operator that is bound to its tensors, to be run many times."""
+
+    def __init__(self, launch: Callable[[], object], output: Tensor) -> None:
+        self._launch = launch
+        self._output = output
+
+    @property
+    def output(self) -> Tensor:
+        """The tensor that each run writes."""
+        return self._output
+
+    def run(self) -> Tensor:
+        """Queue the operator on what the tensors hold now. Returns `output`."""
+        self._launch()
+        return self._output
+
+
+class Operator(ABC):
+    """A frozen record of attributes. A subclass gives the rules in `_infer`, and `_compute`."""
+
+    _inputs: ClassVar[tuple[str, ...]] = ("src",)
+    _optional_inputs: ClassVar[tuple[str, ...]] = ()
+    _needs_out: ClassVar[bool] = False
+
+    def validate(self, *infos: Described, out: Described = None) -> Status:
+        """Say whether a call would be accepted. Needs no device, and does not raise."""
+        try:
+            self._check_call(infos, out)
+        except ValidationError as error:
+            return Status(str(error))
+        return Status()
+
+    def output_info(self, *infos: Described) -> TensorInfo:
+        """Describe the result."""
+        return self._check(infos, None)
+
+    def configure_infos(self, *infos: Described, out: Described = None) -> tuple[TensorInfo, ...]:
+        """The inputs' descriptions and then the output's, with the padding that suits the kernel."""
+        result = self._check(infos, out)
+        with self._named_errors():
+            given = [as_info("an input", info) for info in infos if info is not None]
+        return tuple(replace(info, padding=self._padding(info)) for info in (*given, result))
+
+    def __call__(self, *tensors: Input, out: Tensor | None = None) -> Tensor:
+        """Validate, and queue the work. Returns `out`, or else a new tensor."""
+        if out is not None and not isinstance(out, Tensor):
+            self._refuse_output(out)
+        result = _runner(type(self))(tuple(vars(self).values()), out, *tensors)
+        return result if out is None else out
+
+    def configure(self, *tensors: Input, out: Tensor | None = None) -> Step:
+        """Validate once, and return a step with `run()` and `output`. Nothing runs yet."""
+        if out is not None and not isinstance(out, Tensor):
+            self._refuse_output(out)
+        device = next((x.device for x in (*tensors, out) if isinstance(x, Tensor)), None)
+        inputs = [asarray(x, device=device) if isinstance(x, np.ndarray) else x for x in tensors]
+        result = self._check_tensors(inputs, out)
+        output = allocate(result, device) if out is None else out
+        return Step(self._bind(inputs, output), output)
+
+    @abstractmethod
+    def _infer(self, *args: Any, **kwargs: Any) -> TensorInfo:
+        """Check the attributes and the inputs' descriptions, and describe the result."""
+
+    @abstractmethod
+    def _compute(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Record the maths on valid placeholders."""
+
+    def _padding(self, info: TensorInfo) -> int:
+        return 0
+
+    def _is_read(self, name: str) -> bool:
+        return True
+
+    def _store(self, inputs: Sequence[Any], out: Tensor) -> None:
+        record.assign(out, self._compute(*inputs))
+
+    def _bind(self, inputs: Sequence[Any], out: Tensor) -> Callable[[], object]:
+        return functools.partial(self, *inputs, out=out)
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except ValidationError as error:
+            raise ValidationError(f"{type(self).__name__}: {error}") from None
+
+    def _refuse_output(self, out: object) -> None:
+        with self._named_errors():
+            require(False, "out must be a tensor on the device", type(out).__name__)
+
+    def _check(self, inputs: Sequence[object], out: object) -> TensorInfo:
+        names = (*self._inputs, *self._optional_inputs)
+        with self._named_errors():
+            counted = len(self._inputs) <= len(inputs) <= len(names)
+            require(counted, f"the inputs are {', '.join(names)}", f"{len(inputs)} inputs")
+            infos = {
+                name: as_info(name, value)
+                for name, value in zip(names, inputs, strict=False)
+                if name in self._inputs or (value is not None and self._is_read(name))
+            }
+            result = self._infer(**infos)
+            if out is not None:
+                given = as_info("out", out)
+                same_type = (given.dtype, given.quantization) == (result.dtype, result.quantization)
+                require(same_type, f"out must be {type_name(result)}", type_name(given))
+                same_shape = given.shape == result.shape
+                require(same_shape, f"out must have shape {result.shape}", given.shape)
+        return result
+
+    def _check_call(self, inputs: Sequence[object], out: object) -> TensorInfo:
+        result = self._check(inputs, out)
+        with self._named_errors():
+            require(out is not None or not self._needs_out, "out must be the accumulator", None)
+        return result
+
+    def _check_tensors(self, inputs: Sequence[object], out: Tensor | None) -> TensorInfo:
+        with self._named_errors():
+            described = any(isinstance(x, TensorInfo) for x in inputs)
+            require(not described, "the inputs must be tensors", "a TensorInfo", "allocate")
+            writable = out is None or not out._layout.repeats_elements
+            require(writable, "out must be writable", "a broadcast view")
+        return self._check_call(inputs, out)
+
+
+@functools.cache
+def _runner(kind: type[Operator]) -> Callable[..., Any]:
+    """The traced form of an operator. A tuple of attributes is a quicker key than their record."""
+
+    @traced
+    def run(attributes: tuple[Any, ...], out: Tensor | None, *inputs: Any) -> Tensor | None:
+        operator = kind(*attributes)
+        info = operator._check_tensors(inputs, out)
+        if out is not None:
+            operator._store(inputs, out)
+            return None
+        result = operator._compute(*inputs)
+        described = info if info.quantization else None
+        return Tensor._create(result._storage, result._layout, result.dtype, described)
+
+    return run
