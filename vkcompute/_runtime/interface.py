@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -61,6 +62,14 @@ class Dispatch(NamedTuple):
     """What it computes, for people."""
 
 
+class Timing(NamedTuple):
+    """In seconds, from any origin."""
+
+    dispatch: Dispatch
+    start: float
+    end: float
+
+
 class Buffer:
     """Device memory. Each runtime adds what it needs to bind it."""
 
@@ -87,6 +96,8 @@ class Runtime(ABC, Generic[BufferT]):
     """One open device: a pool of buffers and one queue, on which work runs in order."""
 
     name: str
+    clock = "host"
+    """Whose clock times the dispatches."""
 
     def __init__(self, info: DeviceInfo) -> None:
         self.info = info
@@ -97,6 +108,7 @@ class Runtime(ABC, Generic[BufferT]):
         self._pool: defaultdict[int, list[BufferT]] = defaultdict(list)
         self._buffer_bytes = 0
         self._peak_used_bytes = 0
+        self._timings: list[Timing] | None = None
 
     def check_usable(self) -> None:
         if self.failure is not None:
@@ -154,6 +166,27 @@ class Runtime(ABC, Generic[BufferT]):
             self._destroy_buffers(unused)
             self._buffer_bytes -= sum(buffer.size for buffer in unused)
             self._peak_used_bytes = 0
+
+    def start_timing(self) -> None:
+        with self._lock:
+            self.check_usable()
+            if self._timings is not None:
+                raise RuntimeError(f"{self.info.name} is already being profiled")
+            self._timings = []
+
+    def stop_timing(self) -> list[Timing]:
+        """The timings of the dispatches since `start_timing`."""
+        with self._lock:
+            timings, self._timings = self._timings, None
+            return timings or []
+
+    def _time_on_host(self, dispatch: Dispatch, queue: Callable[[], None]) -> None:
+        assert self._timings is not None
+        self.synchronize()
+        queue()
+        start = time.perf_counter()
+        self.synchronize()
+        self._timings.append(Timing(dispatch, start, time.perf_counter()))
 
     def _check_size(self, size: int) -> None:
         for limit, name in (

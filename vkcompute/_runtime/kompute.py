@@ -7,6 +7,7 @@ it ends where a dispatch depends on an earlier one.
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -116,7 +117,10 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
             with self._lock:
                 self.check_usable()
                 for dispatch in dispatches:
-                    self._queue(dispatch, buffers)
+                    if self._timings is None:
+                        self._queue(dispatch, buffers)
+                    else:
+                        self._time_on_host(dispatch, partial(self._queue, dispatch, buffers))
 
         return run
 

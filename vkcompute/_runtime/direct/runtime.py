@@ -1,13 +1,14 @@
 """The direct runtime: every feature enabled, and nothing waits until a result is read."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from ..._errors import DeviceError, DeviceLostError
 from ..._lru import LruCache
 from ..api import ffi
 from ..discovery import PhysicalDevice
 from ..info import DeviceInfo
-from ..interface import Bytes, Dispatch, Download, Runtime
+from ..interface import Bytes, Dispatch, Download, Runtime, Timing
 from .commands import BoundDispatch, CommandBuffer, Hazards
 from .logical_device import open_device
 from .memory import Allocator, DirectBuffer
@@ -15,6 +16,7 @@ from .ownership import Owner
 from .pipelines import Pipelines
 from .queue import Queue
 from .staging import Staging
+from .timestamps import Timestamps
 
 # Eager work is submitted once there is enough to be worth a submission's cost.
 _BATCH_DISPATCHES = 64
@@ -41,6 +43,10 @@ class DirectRuntime(Runtime[DirectBuffer]):
             api, physical.compute_family, self._owner, self._allocator.binding_bytes, self._lose
         )
         self._staging = Staging(api, physical, self._queue)
+        valid_bits = physical.queue_families[physical.compute_family].timestampValidBits
+        self.clock = "device" if valid_bits else "host"
+        self._counter = (valid_bits, physical.properties.limits.timestampPeriod)
+        self._timestamps: Timestamps | None = None
 
     def _lose(self, error: DeviceLostError) -> None:
         self.failure = (DeviceLostError, str(error))
@@ -66,8 +72,9 @@ class DirectRuntime(Runtime[DirectBuffer]):
 
         def record_now(buffers: Sequence[DirectBuffer]) -> None:
             with lock:
-                if self.failure is not None:
-                    self.check_usable()
+                if self.failure is not None or self._timings is not None:
+                    self._record_timed(bound, buffers)
+                    return
                 for dispatch in bound:
                     commands = queue.open or queue.commands()
                     commands.dispatch(dispatch, buffers, hazards)
@@ -79,7 +86,9 @@ class DirectRuntime(Runtime[DirectBuffer]):
         def replay(buffers: Sequence[DirectBuffer]) -> None:
             key = tuple([buffer.serial for buffer in buffers])
             with lock:
-                self.check_usable()
+                if self.failure is not None or self._timings is not None:
+                    self._record_timed(bound, buffers)
+                    return
                 parts = recordings.find(key) or recordings.remember(
                     key, self._record(bound, buffers)
                 )
@@ -106,12 +115,42 @@ class DirectRuntime(Runtime[DirectBuffer]):
             part.end()
         return parts
 
+    def start_timing(self) -> None:
+        with self._lock:
+            super().start_timing()
+            if self.clock == "device":
+                self._timestamps = Timestamps(self._api, self._queue, self._owner, *self._counter)
+
+    def stop_timing(self) -> list[Timing]:
+        with self._lock:
+            timestamps, self._timestamps = self._timestamps, None
+            on_host = super().stop_timing()
+            return timestamps.read() if timestamps and self.failure is None else on_host
+
+    def _record_timed(
+        self, dispatches: Sequence[BoundDispatch], buffers: Sequence[DirectBuffer]
+    ) -> None:
+        self.check_usable()
+        for bound in dispatches:
+            if self._timestamps is None:
+                self._time_on_host(bound.dispatch, partial(self._record_one, bound, buffers))
+            else:
+                self._timestamps.dispatch(bound, buffers, self._hazards)
+                self._submit_if_full()
+
+    def _record_one(self, bound: BoundDispatch, buffers: Sequence[DirectBuffer]) -> None:
+        self._queue.commands().dispatch(bound, buffers, self._hazards)
+
+    def _submit_if_full(self) -> None:
+        commands = self._queue.open
+        if commands and (commands.dispatches >= _BATCH_DISPATCHES or commands.work >= _BATCH_WORK):
+            self._queue.submit()
+
     def upload(self, buffer: DirectBuffer, data: Bytes) -> None:
         with self._lock:
             self.check_usable()
             self._staging.upload(buffer, data)
-            if self._queue.open is not None and self._queue.open.dispatches >= _BATCH_DISPATCHES:
-                self._queue.submit()
+            self._submit_if_full()
 
     def download(self, requests: Sequence[Download]) -> None:
         with self._lock:
