@@ -1,0 +1,97 @@
+"""Signs, parts of numbers, and tests of what kind of number a value is."""
+
+import numpy as np
+
+from ..._dtypes import bool_, float32
+from ..._fusion import record
+from ..._fusion.tracing import traced
+from ..._tensor import Tensor
+from ..manipulation import broadcast_to
+from ..promotion import Operand, as_tensor
+from .ufuncs import apply_as, resolve
+
+__all__ = [
+    "abs",
+    "conj",
+    "copysign",
+    "imag",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "nextafter",
+    "real",
+    "sign",
+    "signbit",
+]
+
+
+@traced
+def abs(x: Operand, /) -> Tensor:
+    """The absolute value. The most negative integer stays as it is."""
+    return apply_as(np.abs, "op_abs", x)
+
+
+@traced
+def sign(x: Operand, /) -> Tensor:
+    """-1, 0 or 1, and NaN for NaN."""
+    return apply_as(np.sign, "op_sign", x)
+
+
+@traced
+def copysign(x1: Operand, x2: Operand, /) -> Tensor:
+    """The magnitude of `x1` with the sign of `x2`."""
+    return apply_as(np.copysign, "op_copysign", x1, x2)
+
+
+@traced
+def signbit(x: Operand, /) -> Tensor:
+    """Whether the sign bit is set, as it is for -0.0."""
+    return apply_as(np.signbit, "op_signbit", x)
+
+
+@traced
+def isnan(x: Operand, /) -> Tensor:
+    """Whether each element is NaN."""
+    return record.apply("op_isnan", bool_, as_tensor(x, float32))
+
+
+@traced
+def isinf(x: Operand, /) -> Tensor:
+    """Whether each element is infinite."""
+    return record.apply("op_isinf", bool_, as_tensor(x, float32))
+
+
+@traced
+def isfinite(x: Operand, /) -> Tensor:
+    """Whether each element is neither infinite nor NaN."""
+    return record.apply("op_isfinite", bool_, as_tensor(x, float32))
+
+
+@traced
+def nextafter(x1: Operand, x2: Operand, /) -> Tensor:
+    """The float next to `x1` in the direction of `x2`."""
+    operands, dtype = resolve(np.nextafter, x1, x2)
+    operands += [record.constant(landmark, dtype) for landmark in (-0.0, np.inf)]
+    unsigned = np.dtype(f"u{dtype.itemsize}")
+    bits = record.apply("op_nextafter", unsigned, *(record.bitcast(x, unsigned) for x in operands))
+    return record.bitcast(bits, dtype)
+
+
+@traced
+def real(x: Operand, /) -> Tensor:
+    """The real part: `x` itself, as no dtype is complex."""
+    return as_tensor(x)
+
+
+@traced
+def imag(x: Operand, /) -> Tensor:
+    """The imaginary part: zeros, as no dtype is complex."""
+    values = as_tensor(x)
+    return record.copy(broadcast_to(as_tensor(0, values.dtype), values.shape))
+
+
+@traced
+def conj(x: Operand, /) -> Tensor:
+    """The complex conjugate: a copy, as no dtype is complex."""
+    (values,), _ = resolve(np.conjugate, x)
+    return record.copy(values)
