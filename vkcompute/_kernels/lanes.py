@@ -36,6 +36,11 @@ class Lanes:
         self._results = results
 
     @property
+    def is_packed(self) -> bool:
+        """Whether it comes straight from a wide load."""
+        return self._words is not None
+
+    @property
     def values(self) -> Sequence[Value]:
         if self._results is not None and (self._width >= 32 or self.dtype.kind == "b"):
             return self._results

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from .hook import Axis
+from .launch import Launch
 from .nodes import View
 from .operations import Update
 from .work import Work, ceil_divide
@@ -25,33 +26,42 @@ class _Tiling(NamedTuple):
     interleaved_rows: int = 1
 
 
+_FLAT = _Tiling(rows=1)
+
+
 def plan_map(work: Work) -> None:
     views = [n.operands[1] if isinstance(n.operation, Update) else n.whole() for n in work.stored]
-    size, threads = views[0].layout.size, work.threads(_THREADS)
-    lanes, tiling = 1, _Tiling(rows=1)
+    size, lanes, tiling = views[0].layout.size, 1, _FLAT
     if size >= _VECTORS_FROM:
         lanes, tiling = _choose_lanes(work, views), _choose_tiling(work, views[0])
     columns = size // tiling.rows
-    tile_columns = threads // tiling.tile_rows * lanes
 
-    def launch(rows: range, part: range) -> None:
+    def plan(rows: range, part: range) -> None:
         launch = work.launch("map")
         launch.hook("compute", Axis(tiling.rows, part=rows), Axis(columns, lanes, part)).finish()
-        launch.dispatch(
-            ceil_divide(len(rows), tiling.tile_rows) * ceil_divide(len(part), tile_columns),
-            constants={
-                "THREADS": threads,
-                "LANES": lanes,
-                "TILE_ROWS": tiling.tile_rows,
-                "INTERLEAVED_ROWS": tiling.interleaved_rows,
-            },
-            push={"rows": len(rows), "columns": len(part)},
-        )
+        launch_map(launch, len(rows), len(part), lanes, tiling)
 
-    if tiling.rows == 1:
-        work.in_parts(columns, lambda part: launch(range(1), part), multiple=tile_columns)
+    if tiling is _FLAT:
+        work.in_parts(columns, lambda part: plan(range(1), part), multiple=_THREADS)
     else:
-        work.in_parts(tiling.rows, lambda rows: launch(rows, range(columns)))
+        work.in_parts(tiling.rows, lambda rows: plan(rows, range(columns)))
+
+
+def launch_map(
+    launch: Launch, rows: int, columns: int, lanes: int, tiling: _Tiling = _FLAT
+) -> None:
+    threads = launch.work.threads(_THREADS)
+    tile_columns = threads // tiling.tile_rows * lanes
+    launch.dispatch(
+        ceil_divide(rows, tiling.tile_rows) * ceil_divide(columns, tile_columns),
+        constants={
+            "THREADS": threads,
+            "LANES": lanes,
+            "TILE_ROWS": tiling.tile_rows,
+            "INTERLEAVED_ROWS": tiling.interleaved_rows,
+        },
+        push={"rows": rows, "columns": columns},
+    )
 
 
 def _choose_lanes(work: Work, views: list[View]) -> int:
@@ -74,8 +84,8 @@ def _choose_tiling(work: Work, view: View) -> _Tiling:
         steps.pop()
     run_bytes = run * view.dtype.itemsize
     if run_bytes >= _CACHE_LINE_BYTES or run not in steps or steps[-1] == 0:
-        return _Tiling(rows=1)
+        return _FLAT
     rows = math.prod(shape[: steps.index(run) + 1])
     if min(rows, view.layout.size // rows) < _TILE_ROWS:
-        return _Tiling(rows=1)
+        return _FLAT
     return _Tiling(rows, _TILE_ROWS, 1 << max(_SECTOR_BYTES // run_bytes, 1).bit_length() - 1)

@@ -10,6 +10,7 @@ from .._dtypes import DType
 from .._layout import Shape
 from .._runtime.info import DeviceInfo
 from .._runtime.interface import Dispatch
+from .hook import Axis
 from .index import OverLimit
 from .launch import Launch
 from .nodes import Node, Source, View
@@ -97,6 +98,13 @@ class Work:
                 if step <= multiple or parts >= _MOST_PARTS:
                     raise
                 parts *= 2
+
+    def reads_vectors(self, view: View, *axes: Axis) -> bool:
+        """Whether a hook with these axes gets all its lanes of the view from one wide load."""
+        try:
+            return self.launch("map").hook("compute", *axes).read(view).is_packed
+        except OverLimit:
+            return False
 
     def locate(self, view: View, element: int) -> Location | None:
         """Where the largest load behind one of the view's elements reads. Indices count as 0."""

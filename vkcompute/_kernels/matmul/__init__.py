@@ -1,0 +1,23 @@
+"""Planning matrix products."""
+
+from dataclasses import dataclass
+
+from ..nodes import Node, Primitive
+from ..work import Work
+from .problem import Problem
+from .tiled import plan_tiled
+from .vector import plan_vector
+
+
+@dataclass(frozen=True)
+class Matmul(Primitive):
+    """(..., M, K) times (..., K, N), of one float dtype and one batch shape, summed in float32."""
+
+    rereads_operands = True
+
+    def plan(self, work: Work, node: Node) -> None:
+        problem = Problem.of(work, *node.operands)
+        if 1 in (problem.a.width, problem.b.width):
+            plan_vector(work, problem)
+        else:
+            plan_tiled(work, problem)

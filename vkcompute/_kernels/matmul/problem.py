@@ -1,0 +1,86 @@
+"""A matrix product as the kernels see it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..hook import Axis
+from ..index import OverLimit
+from ..nodes import View
+from ..work import Work
+
+
+class Operand(NamedTuple):
+    """A or B, with the axis that is contiguous in memory last."""
+
+    view: View
+    width: int
+    """M for A, N for B."""
+    depth: int
+    along_k: bool
+
+    @staticmethod
+    def of(work: Work, view: View) -> Operand:
+        """`view` is (..., width, K)."""
+        width, depth = view.shape[-2:]
+        if depth == 1 or width == 1:
+            along_k = width == 1
+        else:
+            k_step, width_step = work.memory_step(view, 1), work.memory_step(view, depth)
+            along_k = not 0 < width_step < k_step
+        return Operand(view if along_k else transposed(view), width, depth, along_k)
+
+    def axes(self, batches: Axis, part: range, lanes: int) -> tuple[Axis, Axis, Axis]:
+        if self.along_k:
+            return batches, Axis(self.width, part=part), Axis(self.depth, lanes)
+        return batches, Axis(self.depth), Axis(self.width, lanes, part)
+
+
+def transposed(view: View) -> View:
+    rank = len(view.shape)
+    return View(view.node, view.layout.permute([*range(rank - 2), rank - 1, rank - 2]))
+
+
+class Part(NamedTuple):
+    """The share of the result that one dispatch computes."""
+
+    batches: range
+    rows: range
+    columns: range
+
+
+class Problem(NamedTuple):
+    batches: int
+    a: Operand
+    b: Operand
+    depth: int
+
+    @staticmethod
+    def of(work: Work, a_view: View, b_view: View) -> Problem:
+        a, b = Operand.of(work, a_view), Operand.of(work, transposed(b_view))
+        *batch_shape, _, depth = a_view.shape
+        batches = math.prod(batch_shape)
+        b_strides = b_view.layout.strides[:-2]
+        b_is_shared = all(s == 0 or n == 1 for n, s in zip(batch_shape, b_strides, strict=True))
+        if b_is_shared and a.along_k:
+            # One tall product fills its tiles better than many short ones.
+            return Problem(1, a._replace(width=batches * a.width), b, depth)
+        return Problem(batches, a, b, depth)
+
+    def in_parts(self, work: Work, plan: Callable[[Part], None], multiple: int) -> None:
+        """Plan it whole, or else cut along the first axis that lets the device bind it."""
+        whole = Part(range(self.batches), range(self.a.width), range(self.b.width))
+        failure = None
+        for axis, multiples in zip(Part._fields, (1, multiple, multiple), strict=True):
+
+            def plan_part(part: range, axis: str = axis) -> None:
+                plan(whole._replace(**{axis: part}))
+
+            try:
+                return work.in_parts(len(getattr(whole, axis)), plan_part, multiples)
+            except OverLimit as error:
+                failure = error
+        assert failure is not None
+        raise failure

@@ -1,0 +1,145 @@
+"""Tiled products: `shaders/matmul.comp` and `matmul_matrix.comp`."""
+
+import math
+
+from ..._dtypes import float16
+from ..hook import Axis
+from ..index import OverLimit, row_major
+from ..lanes import Lanes
+from ..launch import Launch
+from ..map import launch_map
+from ..work import Work, ceil_divide
+from . import tiles
+from .problem import Operand, Part, Problem
+from .results import Results
+
+_HALF_LANES = 8
+# An operand that cannot be read 16 bytes at a time is first copied to padded rows, if each of its
+# elements is used in this many multiplications, and the product is worth an extra dispatch.
+_REPACK_FROM_USES = 256
+_REPACK_FROM_FLOPS = 1 << 31
+# More in one dispatch could trip a desktop's watchdog.
+_MOST_FLOPS_PER_UNIT = 1 << 34
+
+
+def plan_tiled(work: Work, problem: Problem) -> None:
+    batches, a, b, depth = problem
+    sizes = (batches, a.width, b.width, depth)
+    is_half, along_k = a.view.dtype == float16, (a.along_k, b.along_k)
+    choice = tiles.choose(work.info, work.compute_units, sizes, is_half, along_k)
+    if choice.matrix_shape and 2 * math.prod(sizes) >= _REPACK_FROM_FLOPS:
+        a, b = (
+            _with_wide_loads(work, operand, batches) if uses >= _REPACK_FROM_USES else operand
+            for operand, uses in ((a, b.width), (b, a.width))
+        )
+    problem.in_parts(work, lambda part: _launch(work, problem, (a, b), choice, part), multiple=128)
+
+
+def _with_wide_loads(work: Work, operand: Operand, batches: int) -> Operand:
+    axes = operand.axes(Axis(batches), range(operand.width), _HALF_LANES)
+    lines, length = batches * axes[1].size, axes[2].size
+    padded = ceil_divide(length, _HALF_LANES) * _HALF_LANES
+    too_large = 2 * lines * padded > work.info.limits.binding_bytes
+    if too_large or work.reads_vectors(operand.view, *axes):
+        return operand
+    copy = work.scratch((lines, padded), float16)
+    launch = work.launch("map")
+    hook = launch.hook("compute", Axis(1), Axis(copy.size, _HALF_LANES))
+    line, column = hook.indexer.divmod(hook.index, padded)
+    inside = [
+        hook.body.step("less", v, hook.body.number(length)) for v in hook.indexer.values(column)
+    ]
+    values = hook.read(operand.view, row_major([line, column], (lines, length)), only_if=inside)
+    hook.store(copy, hook.index, values)
+    launch_map(launch, 1, copy.size, _HALF_LANES)
+    sizes = {"depth" if operand.along_k else "width": padded}
+    return operand._replace(view=copy.whole(), **sizes)
+
+
+def _define_read(launch: Launch, name: str, operand: Operand, axes: tuple[Axis, ...]) -> None:
+    hook = launch.hook(name, *axes)
+    lanes: Lanes = hook.read(operand.view)
+    if operand.along_k:  # rows and columns past the end only reach results that are dropped
+        lanes = lanes.zeroed_unless(hook.in_range)
+    is_packed = hook.lanes == _HALF_LANES
+    hook.returns(hook.vector(lanes.words, "uvec4") if is_packed else hook.vector(lanes.values))
+
+
+def _launch(
+    work: Work,
+    problem: Problem,
+    operands: tuple[Operand, Operand],
+    choice: tiles.Choice,
+    part: Part,
+) -> None:
+    tile, threads, split_depth, matrix_shape = choice
+    flops = 2 * math.prod(map(len, part)) * problem.depth
+    if flops > _MOST_FLOPS_PER_UNIT * work.compute_units * (8 if matrix_shape else 1):
+        raise OverLimit(f"{work.label} has too much work for its number of rows: {flops:,} FLOPs")
+    a, b = operands
+    batches = Axis(problem.batches, part=part.batches)
+    splits = ceil_divide(problem.depth, split_depth)
+    lanes = _HALF_LANES if matrix_shape else 4
+    result_lanes = 1 if matrix_shape and problem.b.width % 4 else 4
+
+    launch = work.launch("matmul_matrix" if matrix_shape else "matmul")
+    _define_read(launch, "read_a", a, a.axes(batches, _reach(a, part.rows, lanes), lanes))
+    _define_read(launch, "read_b", b, b.axes(batches, _reach(b, part.columns, lanes), lanes))
+    result_axes = [
+        Axis(problem.a.width, part=part.rows),
+        Axis(problem.b.width, result_lanes, part.columns),
+    ]
+    results = Results(work, batches, splits, result_axes)
+    results.define_write(launch)
+
+    constants = {
+        "THREADS": threads,
+        "TILE_ROWS": tile.rows,
+        "TILE_COLUMNS": tile.columns,
+        "TILE_DEPTH": tile.depth,
+        "A_ALONG_K": a.along_k,
+        "B_ALONG_K": b.along_k,
+        "EVEN_DEPTH": problem.depth % tile.depth == 0,
+    }
+    if matrix_shape:
+        constants |= {
+            **dict(
+                zip(("MATRIX_ROWS", "MATRIX_COLUMNS", "MATRIX_DEPTH"), matrix_shape, strict=True)
+            ),
+            "SUBGROUP_SIZE": work.info.limits.subgroup_size,
+            "BLOCK_ROWS": tile.block_rows,
+            "BLOCK_COLUMNS": tile.block_columns,
+            "BUFFERS": tile.buffers,
+            "SHARED_VECTORS": tiles.matrix_shared_vectors(
+                tile, matrix_shape[0], (a.along_k, b.along_k)
+            ),
+            "RESULT_LANES": result_lanes,
+        }
+    else:
+        constants |= {
+            "BLOCKS_DOWN": tile.block_rows // 4,
+            "BLOCKS_ACROSS": tile.block_columns // 4,
+            # A software driver takes seconds to compile a whole slice, and gains nothing by it.
+            "UNROLLED_DEPTH": 1 if work.info.kind == "software" else tile.depth,
+        }
+    rows, columns = len(part.rows), len(part.columns)
+    launch.dispatch(
+        results.layers * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns),
+        constants,
+        {
+            "rows": rows,
+            "columns": columns,
+            "depth": problem.depth,
+            "split_depth": split_depth,
+            "splits": splits,
+            "layers": results.layers,
+        },
+        flops=flops,
+        pin_subgroup_size=matrix_shape is not None,
+    )
+    results.add_up()
+
+
+def _reach(operand: Operand, part: range, lanes: int) -> range:
+    """The part, with the padding after it if the operand has any."""
+    return range(part.start, min(ceil_divide(part.stop, lanes) * lanes, operand.width))

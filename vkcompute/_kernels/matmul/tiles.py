@@ -1,0 +1,145 @@
+"""Choosing a tile and how far to split K: a pure function of the sizes and the device."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..._runtime.info import DeviceInfo
+from ..work import ceil_divide
+
+
+class Tile(NamedTuple):
+    rows: int
+    columns: int
+    depth: int
+    block_rows: int
+    """The share of one thread, or on matrix units of one subgroup."""
+    block_columns: int
+    speed: float
+    """On a large product, relative to the best tile of its kind."""
+    buffers: int = 2
+
+    @property
+    def blocks(self) -> int:
+        return self.rows // self.block_rows * (self.columns // self.block_columns)
+
+
+REGISTER_TILES = (
+    Tile(128, 128, 16, 8, 8, speed=1.0),
+    Tile(128, 64, 8, 8, 8, speed=0.9),
+    Tile(64, 64, 16, 8, 4, speed=0.75),
+    Tile(32, 32, 16, 4, 4, speed=0.45),
+)
+MATRIX_TILES = (
+    Tile(128, 128, 32, 64, 64, speed=1.0, buffers=1),
+    Tile(128, 64, 32, 64, 32, speed=0.8, buffers=1),
+    Tile(64, 64, 32, 32, 32, speed=0.6, buffers=1),
+    Tile(32, 32, 32, 16, 16, speed=0.3, buffers=1),
+)
+# A software driver takes many seconds to compile any larger one.
+SOFTWARE_MATRIX_TILES = (Tile(32, 32, 8, 16, 16, speed=1.0),)
+
+_LONGEST_SPLIT = 1 << 15  # keeps a thread under `LOOP_LIMIT`
+_SHORTEST_SPLIT = 64
+
+
+class Costs(NamedTuple):
+    """In the time that one compute unit takes for one multiply-add of its best tile."""
+
+    tile_overhead: int
+    """Starting a group and writing its results, for each element of the tile."""
+    second_dispatch: int
+    partial_sum: float
+    """Writing one and reading it back, with the device to itself."""
+    saturating_threads: int
+    """How many threads a compute unit needs to run at full speed."""
+
+
+REGISTER_COSTS = Costs(24, 500_000, 0.5, 256)
+MATRIX_COSTS = Costs(128, 3_500_000, 3.5, 256)
+
+
+class Choice(NamedTuple):
+    tile: Tile
+    threads: int
+    split_depth: int
+    matrix_shape: tuple[int, int, int] | None
+
+
+def matrix_shared_vectors(tile: Tile, matrix_rows: int, along_k: tuple[bool, bool]) -> int:
+    """The 16-byte vectors of shared memory that `matmul_matrix.comp` needs."""
+    slices = sum(
+        width * (tile.depth // 8 + 1) if k_is_fast else tile.depth * (width // 8 + 1)
+        for width, k_is_fast in zip((tile.rows, tile.columns), along_k, strict=True)
+    )
+    return max(tile.buffers * slices, tile.blocks * matrix_rows * (tile.block_columns // 4 + 1))
+
+
+def _usable_tiles(
+    info: DeviceInfo, is_half: bool, along_k: tuple[bool, bool]
+) -> list[tuple[Tile, int, tuple[int, int, int] | None]]:
+    """Each with its thread count and, on matrix units, their shape."""
+    limits = info.limits
+
+    def fits(tile: Tile, threads: int, lanes: int, shared_vectors: int) -> bool:
+        whole_fetches = min(tile.rows, tile.columns) * tile.depth % (lanes * threads) == 0
+        return (
+            whole_fetches
+            and threads <= limits.threads
+            and 16 * shared_vectors <= limits.shared_memory_bytes
+        )
+
+    if is_half and "cooperative_matrix" in info.features:
+        m, n, k = shape = max(limits.matrix_shapes)
+        found = [
+            (tile, tile.blocks * limits.subgroup_size, shape)
+            for tile in (SOFTWARE_MATRIX_TILES if info.kind == "software" else MATRIX_TILES)
+            if not (tile.block_rows % m or tile.block_columns % n or tile.depth % k)
+            and not (m % 8 or n % 8 or k % 8 or m * tile.block_columns // 4 % limits.subgroup_size)
+            and fits(
+                tile, tile.blocks * limits.subgroup_size, 8, matrix_shared_vectors(tile, m, along_k)
+            )
+        ]
+        if found:
+            return [*found]
+    return [
+        (tile, tile.blocks, None)
+        for tile in REGISTER_TILES
+        if fits(tile, tile.blocks, 4, 2 * tile.depth * ((tile.rows + tile.columns) // 4 + 2))
+    ]
+
+
+def _split_depths(depth: int, step: int, wanted: int) -> Iterator[int]:
+    fewest = ceil_divide(depth, _LONGEST_SPLIT)
+    for splits in sorted({1, 2, 3, 4, 6, 8, wanted // 2, wanted, 2 * wanted, 4 * wanted, fewest}):
+        if splits == fewest or fewest < splits <= depth // _SHORTEST_SPLIT:
+            yield ceil_divide(depth, splits * step) * step
+
+
+def choose(
+    info: DeviceInfo,
+    units: int,
+    sizes: tuple[int, int, int, int],
+    is_half: bool,
+    along_k: tuple[bool, bool],
+) -> Choice:
+    """The choice that the busiest of `units` compute units finishes soonest.
+
+    `sizes` are batches, M, N and K.
+    """
+    batches, rows, columns, depth = sizes
+    estimates = []
+    for tile, threads, matrix_shape in _usable_tiles(info, is_half, along_k):
+        costs = MATRIX_COSTS if matrix_shape else REGISTER_COSTS
+        tiles = batches * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns)
+        for split_depth in _split_depths(depth, tile.depth, units // tiles):
+            splits = ceil_divide(depth, split_depth)
+            groups = ceil_divide(tiles * splits, units)
+            occupancy = min(1.0, groups * threads / costs.saturating_threads) ** 0.5
+            work = groups * tile.rows * tile.columns * (split_depth + costs.tile_overhead)
+            time = work / (tile.speed * occupancy)
+            if splits > 1:
+                time += (
+                    costs.second_dispatch + costs.partial_sum * batches * rows * columns * splits
+                )
+            estimates.append((time, Choice(tile, threads, split_depth, matrix_shape)))
+    return min(estimates, key=lambda estimate: estimate[0])[1]
