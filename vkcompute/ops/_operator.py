@@ -73,7 +73,7 @@ class Operator(ABC):
         return self._check(infos, None)
 
     def configure_infos(self, *infos: Described, out: Described = None) -> tuple[TensorInfo, ...]:
-        """The inputs' descriptions and then the output's, with the padding that suits the kernel."""
+        """The inputs' descriptions and then the output's, padded as the kernel likes."""
         result = self._check(infos, out)
         with self._named_errors():
             given = [as_info("an input", info) for info in infos if info is not None]
