@@ -57,8 +57,13 @@ class Variant:
 
 def find_glslang() -> tuple[str, str] | None:
     """The path and version text of a recent enough compiler."""
-    for path in filter(None, map(shutil.which, ["glslang", "glslangValidator"])):
-        version = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+    # The wheel's launcher script is slow, and does not start from a path with a space.
+    in_wheels = [str(Path(folder, "cmeel.prefix", "bin", "glslang")) for folder in sys.path]
+    for path in filter(None, map(shutil.which, [*in_wheels, "glslang", "glslangValidator"])):
+        try:
+            version = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+        except OSError:
+            continue
         major = re.search(r"Glslang Version: \d+:(\d+)", version)
         if major and int(major[1]) >= OLDEST_GLSLANG:
             return path, version

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .._array import elementwise
+from .._array.elementwise import clip
 from .._fusion import record
 from .._tensor import Tensor
 from .._tensor_info import TensorInfo
@@ -28,4 +28,4 @@ class Clamp(Operator):
 
     def _compute(self, src: Tensor) -> Tensor:
         low, high = (record.constant(bound, src.dtype) for bound in self._bounds())
-        return elementwise.clip(src, low, high)
+        return clip(src, low, high)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from .._array import linear_algebra
 from .._array.creation import empty
+from .._array.linear_algebra import product
 from .._array.manipulation import matrix_transpose
 from .._dtypes import float32
 from .._fusion import record
@@ -74,7 +74,7 @@ class Gemm(Operator):
         a = matrix_transpose(a) if self.transpose_a else a
         b = matrix_transpose(b) if self.transpose_b else b
         b = b[:, None] if _is_batched_by_first_axis(a.shape, b.shape) else b
-        result = linear_algebra.product(a, b, self.precision)
+        result = product(a, b, self.precision)
         result = _scaled(result, as_float32("alpha", self.alpha))
         if c is not None and self._is_read("c"):
             result = result + _scaled(record.cast(c, float32), as_float32("beta", self.beta))

@@ -16,6 +16,8 @@ from .._array.conversion import asarray
 from .._array.creation import allocate
 from .._errors import ValidationError
 from .._fusion import record
+from .._fusion.graph import recording
+from .._fusion.sketch import Sketch
 from .._fusion.tracing import traced
 from .._tensor import Tensor
 from .._tensor_info import TensorInfo
@@ -114,7 +116,14 @@ class Operator(ABC):
         record.assign(out, self._compute(*inputs))
 
     def _bind(self, inputs: Sequence[Any], out: Tensor) -> Callable[[], object]:
-        return functools.partial(self, *inputs, out=out)
+        call = functools.partial(self, *inputs, out=out)
+        if out.size == 0 or recording.get() is not None:
+            return call
+        with Sketch() as sketch:
+            call()
+        workload = sketch.compile(out.device)
+        # Inside a compiled function, a run is recorded like any other call.
+        return lambda: workload() if recording.get() is None else call()
 
     @contextmanager
     def _named_errors(self) -> Iterator[None]:

@@ -1,0 +1,64 @@
+"""The `vkcompute` command.
+
+Each subcommand is a module with `add_arguments(parser)` and `run(arguments) -> int`. Only the one
+that is asked for is imported, since some need optional packages.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from .. import __version__
+from .._errors import DeviceError
+
+COMMANDS = {
+    "devices": "list the devices, their limits and tiers, and the runtime that each would get",
+    "check": "run a short self-test on this machine's driver",
+}
+
+# What bad input or a missing part raises. Anything else is our fault, and keeps its traceback.
+_USER_ERRORS = (
+    DeviceError,
+    ImportError,
+    IndexError,
+    MemoryError,
+    NotImplementedError,
+    OSError,
+    TypeError,
+    ValueError,
+)
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, by default the process's own. Returns the exit status."""
+    try:
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has gone. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except _USER_ERRORS as error:
+        message = " ".join(str(error).splitlines()) or type(error).__name__
+        print(f"vkcompute: error: {message}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return status
+
+
+def _dispatch(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser("vkcompute", description="Tensor operators on any Vulkan GPU.")
+    parser.add_argument("--version", action="version", version=f"vkcompute {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:
+            command = importlib.import_module(f"{__name__}.{name}")
+            command.add_arguments(subparser)
+    arguments = parser.parse_args(argv)
+    status: int = command.run(arguments)
+    return status

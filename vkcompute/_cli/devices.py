@@ -1,0 +1,53 @@
+"""`vkcompute devices`."""
+
+import argparse
+import os
+from dataclasses import asdict
+
+from .._device import devices
+from .._runtime.info import TIERS, DeviceInfo, up_to_tier
+from .._runtime.selection import choose_device, choose_runtime
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(arguments: argparse.Namespace) -> int:
+    found = devices()
+    for info in found:
+        print(f"{info.index}: {info.name}")
+        for label, value in _describe(info).items():
+            print(f"   {label.replace('_', ' '):<21}{value}")
+        print()
+    default = choose_device(found, None)
+    reason = "the order is discrete, integrated, virtual, software"
+    if os.environ.get("VKCOMPUTE_DEVICE"):
+        reason = "VKCOMPUTE_DEVICE is set"
+    print(f"The default is device {default.index}: {reason}.")
+    return 0
+
+
+def _describe(info: DeviceInfo) -> dict[str, str]:
+    limits = asdict(info.limits)
+    shapes = ["x".join(map(str, shape)) for shape in limits.pop("matrix_shapes")]
+    runtime, reason = choose_runtime(info, None)
+    return {
+        "kind": info.kind,
+        "driver": info.driver or "unknown",
+        "runtime": f"{runtime} ({reason})",
+        "tiers": _tiers(info),
+        "features": ", ".join(sorted(info.features)) or "none",
+        "memory": f"{info.memory_bytes / 2**30:.1f} GiB",
+        "compute units": str(info.compute_units or "unknown"),
+        **{name: f"{value:,}" for name, value in limits.items()},
+        "matrix shapes": ", ".join(shapes) or "none",
+    }
+
+
+def _tiers(info: DeviceInfo) -> str:
+    """A device has a tier if it has the first of that tier's features."""
+    highest = os.environ.get("VKCOMPUTE_TIER")
+    features = up_to_tier(info, highest).features if highest else info.features
+    names = [name for name, added in TIERS.items() if features.issuperset(added[:1])]
+    return ", ".join(names) + (" (VKCOMPUTE_TIER is set)" if highest else "")
