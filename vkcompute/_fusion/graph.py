@@ -121,6 +121,12 @@ class Graph:
             variable.node = self.add(Clone(), node.dtype, node.shape, node.whole())
             variable.is_writable = True
 
+    def finish(self) -> None:
+        """Let go of tensors and arrays now: a graph is a cycle, which is collected much later."""
+        self.is_finished = True
+        for part in (self.nodes, self.arguments, self.captured, self.embedded, self._known):
+            part.clear()
+
     @property
     def has_updates(self) -> bool:
         return any(given.is_updated for given in (*self.arguments, *self.captured.values()))
@@ -135,7 +141,8 @@ class Graph:
 
 def _identity(view: View) -> Hashable:
     node, layout = view
-    return (node.operation, node.dtype) if isinstance(node.operation, Constant) else (node, layout)
+    is_constant = isinstance(node.operation, Constant)
+    return (node.operation, node.dtype, layout) if is_constant else view
 
 
 def check_same_device(first: Device, second: Device) -> None:

@@ -20,6 +20,7 @@ _RESERVED_PUSH_WORDS = 8  # for the kernel's own sizes
 # A value that is broadcast over a large tensor is recomputed for each element only if it is cheap.
 _MOST_BROADCAST_OPERATIONS = 24
 _LARGE_BROADCAST = 1 << 16
+_SEVERAL = "several kernels"
 
 Path = tuple[Hashable, ...]
 """How a kernel's element number is turned into a node's. Empty if the two are the same."""
@@ -50,9 +51,13 @@ class Footprint:
         scalar_words = sum(max(node.dtype.itemsize // 4, 1) for node in self.constants)
         return (
             len(self.operations) <= _MOST_OPERATIONS
-            and bindings + self.reports_faults <= min(limits.bindings, _MOST_BINDINGS)
+            and bindings + self.reports_faults <= _most_bindings(limits)
             and scalar_words <= limits.push_constant_bytes // 4 - _RESERVED_PUSH_WORDS
         )
+
+
+def _most_bindings(limits: Limits) -> int:
+    return min(limits.bindings, _MOST_BINDINGS)
 
 
 def path_of(node: Node, operand: int) -> Path:
@@ -121,19 +126,20 @@ class Placement:
     def _place_shared_values(self, epilogues: dict[Node, Node], fuse: bool) -> None:
         """Place what would otherwise be computed by several kernels, or many times by one."""
         self.placed.update(epilogues)
-        kernels: dict[Node, set[Hashable]] = {}
+        kernel: dict[Node, Hashable] = {}  # the one that computes the node
         reread: set[Node] = set()
         for node in reversed(self._nodes):
             operation = node.operation
             if node not in self.placed:
                 assert isinstance(operation, Elementwise)
                 readers = self._readers[node]
-                kernels[node] = set().union(*(kernels[reader] for reader, _ in readers))
+                kernels = {kernel[reader] for reader, _ in readers}
+                kernel[node] = kernels.pop() if len(kernels) == 1 else _SEVERAL
                 is_reread = any(r in reread or _rereads(r, operand) for r, operand in readers)
                 if operation.only_moves:
                     inline = not operation.is_costly
                 else:
-                    inline = node.is_free or (fuse and not is_reread and len(kernels[node]) == 1)
+                    inline = node.is_free or (fuse and not is_reread and kernel[node] != _SEVERAL)
                 if inline:
                     if is_reread:
                         reread.add(node)
@@ -141,7 +147,7 @@ class Placement:
                 self.placed.add(node)
             # Element-wise nodes of one size are likely to end up in one kernel.
             is_map = isinstance(operation, Elementwise)
-            kernels[node] = {epilogues.get(node, node.size if is_map else node)}
+            kernel[node] = epilogues.get(node, node.size if is_map else node)
 
     def _place_to_fit(self) -> bool:
         """Work out the footprints. False if placing more nodes has outdated some of them."""
@@ -188,7 +194,7 @@ class Placement:
         bindings = len(own.buffers) + 1 + scratch_bindings(node)
         if not inlined or own.fits(self._limits, bindings):
             return None
-        too_many_buffers = bindings + own.reports_faults > self._limits.bindings
+        too_many_buffers = bindings + own.reports_faults > _most_bindings(self._limits)
         return max(
             inlined,
             key=lambda item: (too_many_buffers * len(item[1].buffers), len(item[1].operations)),

@@ -126,7 +126,13 @@ def assign(target: Tensor, values: Tensor) -> None:
     """`target[...] = values`, which have its dtype and broadcast to its shape."""
     order = target._layout.memory_order
     values = _spread(values, target.shape)
-    _update(Update(), *(x._view(x._layout.permute(order)) for x in (target, values)))
+    target, values = (x._view(x._layout.permute(order)) for x in (target, values))
+    graph = _graph()
+    variable = graph.variable(target)
+    if variable.is_input or not graph.view(target).is_whole:
+        _update(Update(), target, values)
+    else:  # nothing of the old value is left, so this can fuse like any other operation
+        variable.node, variable.is_writable = graph.view(copy(values)).node, False
 
 
 def scatter(

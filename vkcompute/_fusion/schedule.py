@@ -1,5 +1,6 @@
 """From a graph to dispatches and the buffers that they need. No device is touched here."""
 
+import bisect
 import itertools
 import os
 from collections import Counter
@@ -28,6 +29,10 @@ class Schedule(NamedTuple):
         return any(binding.slot < 0 for d in self.dispatches for binding in d.bindings)
 
 
+def fusion_is_on() -> bool:
+    return os.environ.get("VKCOMPUTE_FUSION") != "0"
+
+
 def schedule(
     nodes: Sequence[Node],
     inputs: Sequence[Node],
@@ -36,8 +41,7 @@ def schedule(
     info: DeviceInfo,
 ) -> Schedule:
     """Each output gets a new buffer. `updated` are the last states of inputs that are written."""
-    fuse = os.environ.get("VKCOMPUTE_FUSION") != "0"
-    grouping = Grouping(nodes, {*outputs, *updated}, info.limits, fuse)
+    grouping = Grouping(nodes, {*outputs, *updated}, info.limits, fusion_is_on())
 
     origins: dict[Node, Node] = {}
     for node in nodes:
@@ -92,29 +96,26 @@ def _share_scratch(
     """Give values whose lifetimes do not overlap the same buffer."""
     last_use = {b.slot: number for number, d in enumerate(dispatches) for b in d.bindings}
     capacities: list[int] = []
-    idle: list[int] = []
+    idle: list[tuple[int, int]] = []  # capacity and buffer, sorted
     assigned: dict[int, int] = {}
     shared = []
     for number, dispatch in enumerate(dispatches):
         scratch = {binding.slot for binding in dispatch.bindings if binding.slot >= first_scratch}
         for slot in sorted(scratch - assigned.keys(), key=lambda slot: (-sizes[slot], slot)):
-            size = sizes[slot]
-            # The closest fit that is large enough, or else the largest, which then grows.
-            buffer = min(
-                idle,
-                key=lambda b: (capacities[b] < size, abs(capacities[b] - size)),
-                default=len(capacities),
-            )
-            if buffer == len(capacities):
-                capacities.append(size)
+            if idle:
+                # The closest fit that is large enough, or else the largest, which then grows.
+                _, buffer = idle.pop(min(bisect.bisect(idle, (sizes[slot],)), len(idle) - 1))
             else:
-                idle.remove(buffer)
-                capacities[buffer] = max(capacities[buffer], size)
+                buffer = len(capacities)
+                capacities.append(0)
+            capacities[buffer] = max(capacities[buffer], sizes[slot])
             assigned[slot] = buffer
         bindings = tuple(
             b._replace(slot=first_scratch + assigned[b.slot]) if b.slot in scratch else b
             for b in dispatch.bindings
         )
         shared.append(dispatch._replace(bindings=bindings))
-        idle += [assigned[slot] for slot in sorted(scratch) if last_use[slot] == number]
+        for slot in scratch:
+            if last_use[slot] == number:
+                bisect.insort(idle, (capacities[assigned[slot]], assigned[slot]))
     return shared, capacities

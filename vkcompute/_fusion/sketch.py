@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import math
+import weakref
 from contextvars import Token
 from typing import Any, Self
 
 import vkcompute as vc
 
 from .._device import DeviceLike, as_device
-from .._dtypes import as_dtype
 from .._kernels.nodes import Node
 from .._kernels.operations import Copy
-from .._layout import Layout, check_rank
+from .._layout import check_rank
 from .._tensor import Tensor
 from .._tensor_info import TensorInfo
 from .graph import FOREIGN_PLACEHOLDER, Graph, recording
 from .plan import Plan
-from .workload import Workload
+from .workload import Port, Workload
 
 __all__ = ["Sketch", "Workload"]
 
@@ -32,24 +31,19 @@ class Sketch:
 
     def __init__(self) -> None:
         self._graph = Graph(device=None)
-        self._inputs: list[TensorInfo] = []
-        self._outputs: list[tuple[Node, TensorInfo]] = []
+        self._inputs: list[Port] = []
+        self._outputs: list[tuple[Node, Port]] = []
         self._entries: list[Token[Graph | None]] = []
+        weakref.finalize(self, self._graph.captured.clear)
 
     def input(self, info: TensorInfo) -> Tensor:
         """A placeholder for the workload's next argument."""
         if not isinstance(info, TensorInfo):
             raise TypeError(f"Sketch.input takes a TensorInfo: got {type(info).__name__}")
         check_rank(info.shape)
-        dtype = as_dtype(info.dtype)
-        size = math.prod(info.shape[:-1]) * (math.prod(info.shape[-1:]) + info.padding)
-        self._inputs.append(info)
-        return Tensor._create(
-            self._graph.add_argument(dtype, size),
-            Layout.contiguous(info.shape, info.padding),
-            dtype,
-            info if info.padding or info.quantization else None,
-        )
+        port = Port.of(f"input {len(self._inputs)}", info)
+        self._inputs.append(port)
+        return port.tensor(self._graph.add_argument(port.dtype, port.extent))
 
     def validate(self, op: Any, *inputs: Any, out: Any = None) -> vc.ops.Status:
         """Whether an operator would accept these placeholders. The sketch is not changed."""
@@ -70,7 +64,7 @@ class Sketch:
         else:
             node = self._graph.add(Copy(), tensor.dtype, tensor.shape, view)
         info = TensorInfo(tensor.shape, tensor.dtype, quantization=tensor.info.quantization)
-        self._outputs.append((node, info))
+        self._outputs.append((node, Port.of(f"out[{len(self._outputs)}]", info)))
 
     def compile(self, device: DeviceLike | None = None) -> Workload:
         """Fuse and plan what has been recorded so far, by default where its captured tensors are.
@@ -85,7 +79,7 @@ class Sketch:
         device = as_device(device)
         device._runtime.check_usable()
         plan = Plan(graph, [node for node, _ in self._outputs], device)
-        return Workload(plan, self._inputs, [info for _, info in self._outputs])
+        return Workload(plan, self._inputs, [port for _, port in self._outputs])
 
     def __enter__(self) -> Self:
         self._entries.append(recording.set(self._graph))

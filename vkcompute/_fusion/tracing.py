@@ -1,7 +1,7 @@
 """The one path from a call to the device: trace it once for each signature, then run its plan."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -13,156 +13,144 @@ from .._tensor import Tensor, host_array, upload
 from .graph import FOREIGN_PLACEHOLDER, Graph, Variable, check_same_device, recording
 from .plan import Plan
 from .record import standalone
-from .trees import map_leaves, signature, tensors_in
+from .trees import describe, leaves, map_leaves
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
+_TRACES = 2048  # of all library functions together, on each device
 
-
-class Traces:
-    """Owns a bounded cache of traces on each device. The caches go when it does."""
-
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
-
-
-_LIBRARY_TRACES = Traces(capacity=2048)
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 class _Returned:
     """A tensor in a trace's result, by its position among a run's storages."""
 
-    __slots__ = ("form", "position")
+    __slots__ = ("dtype", "info", "layout", "position")
 
     def __init__(self, position: int, tensor: Tensor) -> None:
         self.position = position
-        self.form = (tensor._layout, tensor._dtype, tensor._info)
+        self.layout = tensor._layout
+        self.dtype = tensor._dtype
+        self.info = tensor._info
 
 
 class Trace:
     """A function's plan for one signature, and the shape of what it returns."""
 
-    __slots__ = ("plan", "result", "returned_captures")
+    __slots__ = ("_result", "_returned_captures", "captured", "plan")
 
-    def __init__(
-        self, function: Callable[..., Any], arguments: Any, storages: list[Storage], device: Device
-    ) -> None:
+    def __init__(self, function: Callable[..., Any], arguments: Arguments, device: Device) -> None:
+        device._runtime.check_usable()
         graph = Graph(device)
-        args, kwargs = _with_placeholders(graph, arguments, storages)
-        token = recording.set(graph)
         try:
-            result = map_leaves(_detached, function(*args, **kwargs))
+            args, kwargs = _with_placeholders(graph, arguments)
+            result = _run_on(graph, function, args, kwargs)
+            returned = dict.fromkeys(graph.variable(tensor) for tensor in _tensors_in(result))
+            outputs = [variable for variable in returned if not variable.is_input]
+            captures = {c.variable: s for s, c in graph.captured.items() if c.variable in returned}
+            variables = [*(given.variable for given in graph.arguments), *outputs, *captures]
+            positions = {variable: position for position, variable in enumerate(variables)}
+            self.plan = Plan(graph, [variable.node for variable in outputs], device)
+            self.captured = frozenset(graph.captured)
+            self._returned_captures = list(captures.values())
+            self._result = map_leaves(
+                lambda x: _Returned(positions[graph.variable(x)], x) if type(x) is Tensor else x,
+                result,
+            )
         finally:
-            recording.reset(token)
-            graph.is_finished = True
-        returned = dict.fromkeys(graph.variable(tensor) for tensor in tensors_in(result))
-        outputs = [variable for variable in returned if not variable.is_input]
-        captures = {c.variable: s for s, c in graph.captured.items() if c.variable in returned}
-        variables = [*(given.variable for given in graph.arguments), *outputs, *captures]
-        positions = {variable: position for position, variable in enumerate(variables)}
-        self.plan = Plan(graph, [variable.node for variable in outputs], device)
-        self.returned_captures = list(captures.values())
-        self.result = map_leaves(
-            lambda x: _Returned(positions[graph.variable(x)], x) if isinstance(x, Tensor) else x,
-            result,
-        )
+            graph.finish()
 
     def run(self, storages: list[Storage]) -> Any:
+        """`storages` are the arguments', in the order in which they first appear."""
         self.plan.run(storages)
-        storages += self.returned_captures
-        result = self.result
+        if self._returned_captures:
+            storages += self._returned_captures
+        result = self._result
         if type(result) is _Returned:
-            return Tensor._create(storages[result.position], *result.form)
-        return map_leaves(
-            lambda x: Tensor._create(storages[x.position], *x.form) if type(x) is _Returned else x,
-            result,
-        )
+            return Tensor._create(
+                storages[result.position], result.layout, result.dtype, result.info
+            )
+        return result if result is None else _filled(result, storages)
 
 
-def _detached(value: Any) -> Any:
-    return standalone(value) if isinstance(value, Tensor) else value
+def _filled(result: Any, storages: list[Storage]) -> Any:
+    def fill(leaf: Any) -> Any:
+        if type(leaf) is _Returned:
+            return Tensor._create(storages[leaf.position], leaf.layout, leaf.dtype, leaf.info)
+        return leaf
+
+    return map_leaves(fill, result)
 
 
-def _with_placeholders(graph: Graph, arguments: Any, storages: list[Storage]) -> Any:
-    tensors = tensors_in(arguments)
-    variables: dict[Any, Variable] = {}
-    for storage in storages:
-        views = [tensor for tensor in tensors if tensor._storage is storage]
-        size = max(view._layout.span.stop for view in views)
-        variables[storage] = graph.add_argument(views[0].dtype, size)
-    return map_leaves(
-        lambda x: (
-            Tensor._create(variables[x._storage], x._layout, x._dtype, x._info)
-            if isinstance(x, Tensor)
-            else x
-        ),
-        arguments,
-    )
+def _tensors_in(value: Any) -> list[Tensor]:
+    return [leaf for leaf in leaves(value) if type(leaf) is Tensor]
 
 
-def _record(graph: Graph, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    """Add the function's operations to a graph that is being recorded."""
-    if graph.is_finished:
-        raise ValueError("a placeholder was kept after the compiled call that it belongs to")
-    storages: list[Any] = []
-    signature((args, kwargs), storages)
-    if any(type(storage) is Variable and storage.graph is not graph for storage in storages):
-        raise ValidationError(FOREIGN_PLACEHOLDER)
-    if any(isinstance(storage, np.ndarray) for storage in storages):
-        args, kwargs = map_leaves(
-            lambda x: graph.embed(host_array(x)) if isinstance(x, np.ndarray) else x, (args, kwargs)
-        )
+def _with_placeholders(graph: Graph, arguments: Arguments) -> Any:
+    """Tensors that share a storage share a variable, so that each sees the others' writes."""
+    extents: dict[Any, tuple[Any, int]] = {}
+    for tensor in _tensors_in(arguments):
+        padding = tensor._info.padding if tensor._info and tensor.size else 0
+        _, size = extents.get(tensor._storage, (None, 0))
+        extents[tensor._storage] = (tensor._dtype, max(size, tensor._layout.span.stop + padding))
+    variables = {storage: graph.add_argument(*extent) for storage, extent in extents.items()}
+
+    def placeholder(leaf: Any) -> Any:
+        if type(leaf) is Tensor:
+            return Tensor._create(variables[leaf._storage], leaf._layout, leaf._dtype, leaf._info)
+        return leaf
+
+    return map_leaves(placeholder, arguments)
+
+
+def _run_on(graph: Graph, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     token = recording.set(graph)
     try:
-        return function(*args, **kwargs)
+        result = function(*args, **kwargs)
+        return map_leaves(lambda x: standalone(x) if type(x) is Tensor else x, result)
     finally:
         recording.reset(token)
 
 
-def call(
-    function: Callable[..., Any], traces: Traces, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
-    """Run `function` on the device, or record it if a graph is being recorded."""
-    if (graph := recording.get()) is not None:
-        return _record(graph, function, args, kwargs)
-    storages: list[Any] = []
-    # A compiled function is not part of its own keys: they would keep it alive.
-    key = (traces is _LIBRARY_TRACES and function, *[signature(arg, storages) for arg in args])
-    if kwargs:
-        key += (None, signature(kwargs, storages))
+def record_call(graph: Graph, function: Callable[..., Any], arguments: Arguments) -> Any:
+    """Add the function's operations to a graph that is being recorded."""
+    if graph.is_finished:
+        raise ValueError("a placeholder was kept after the compiled call that it belongs to")
+    given = leaves(arguments)
+    if any(type(x) is Tensor and graph.is_foreign(x) for x in given):
+        raise ValidationError(FOREIGN_PLACEHOLDER)
+    if any(isinstance(x, np.ndarray) for x in given):
+        arguments = map_leaves(
+            lambda x: graph.embed(host_array(x)) if isinstance(x, np.ndarray) else x, arguments
+        )
+    return _run_on(graph, function, *arguments)
+
+
+def common_device(storages: Iterable[Any], default: Any) -> Device | None:
+    """Where a call runs. `None` if it has placeholders or NumPy arrays among its arguments."""
     device = None
     for storage in storages:
         if type(storage) is not Storage:
-            return _call_mixed(function, traces, args, kwargs, storages)
-        if storage.device is not device:
-            if device is not None:
-                check_same_device(device, storage.device)
+            return None
+        if device is None:
             device = storage.device
-    if device is None:
-        device = as_device(kwargs.get("device") if traces is _LIBRARY_TRACES else None)
-    cache = device._plans.get(traces)
-    if cache is None:
-        cache = device._plans[traces] = LruCache(traces.capacity)
-    trace = cache.find(key)
-    if trace is None:
-        device._runtime.check_usable()
-        trace = cache.remember(key, Trace(function, (args, kwargs), storages, device))
-    return trace.run(storages)
+        elif storage.device is not device:
+            check_same_device(device, storage.device)
+    return device or as_device(default)
 
 
-def _call_mixed(
-    function: Callable[..., Any], traces: Traces, args: Any, kwargs: Any, storages: list[Any]
-) -> Any:
-    """With a placeholder among the arguments, record. Otherwise upload the NumPy arrays."""
-    for storage in storages:
-        if isinstance(storage, Variable):
-            return _record(storage.graph, function, args, kwargs)
-    device = next((s.device for s in storages if isinstance(s, Storage)), None)
-    device = device or as_device(kwargs.get("device") if traces is _LIBRARY_TRACES else None)
-    args, kwargs = map_leaves(
-        lambda x: upload(host_array(x), device) if isinstance(x, np.ndarray) else x, (args, kwargs)
+def graph_of(storages: Iterable[Any]) -> Graph | None:
+    return next((storage.graph for storage in storages if type(storage) is Variable), None)
+
+
+def uploaded(arguments: Arguments, storages: Iterable[Any], default: Any) -> Arguments:
+    """The arguments with tensors in place of NumPy arrays."""
+    device = common_device([s for s in storages if type(s) is Storage], default)
+    assert device is not None
+    result: Arguments = map_leaves(
+        lambda x: upload(host_array(x), device) if isinstance(x, np.ndarray) else x, arguments
     )
-    return call(function, traces, args, kwargs)
+    return result
 
 
 def traced(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
@@ -174,8 +162,26 @@ def traced(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
     """
 
     @functools.wraps(function)
-    def wrapper(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
-        result: _Result = call(function, _LIBRARY_TRACES, args, kwargs)
-        return result
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if (graph := recording.get()) is not None:
+            return record_call(graph, function, (args, kwargs))
+        signature: list[Hashable] = [function]
+        storages: dict[Any, int] = {}
+        describe(args, signature, storages)
+        if kwargs:
+            describe(kwargs.values(), signature, storages)
+            signature.append(tuple(kwargs))
+        device = common_device(storages, kwargs.get("device"))
+        if device is None:
+            if (graph := graph_of(storages)) is not None:
+                return record_call(graph, function, (args, kwargs))
+            args, kwargs = uploaded((args, kwargs), storages, kwargs.get("device"))
+            return call(*args, **kwargs)
+        key = tuple(signature)
+        traces = device._plans.get(traced) or device._plans.setdefault(traced, LruCache(_TRACES))
+        trace = traces.find(key)
+        if trace is None:
+            trace = traces.remember(key, Trace(function, (args, kwargs), device))
+        return trace.run(list(storages))
 
-    return wrapper
+    return call

@@ -2,79 +2,98 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Hashable
+import weakref
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
+from .._dtypes import DTYPES
 from .._tensor import Tensor
 
-_PLAIN = frozenset({int, bool, str, type(None)})
+_PLAIN = frozenset({int, bool, str, type, type(None), *map(type, DTYPES)})
+_LEAVES = _PLAIN | {Tensor, float, np.ndarray}
+
+_HOST_DATA = object()
+"""Stands for all NumPy arrays among the storages of a signature."""
 
 
-def _is_record(value: Any) -> bool:
-    return dataclasses.is_dataclass(value) and not isinstance(value, type)
+def _children(value: Any) -> Iterable[Any] | None:
+    """What a container holds. `None` for anything else."""
+    if type(value) in _LEAVES:
+        return None
+    if isinstance(value, tuple | list):
+        return value
+    if isinstance(value, dict):
+        return value.values()
+    if isinstance(value, slice):
+        return (value.start, value.stop, value.step)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    return None
+
+
+def leaves(value: Any) -> list[Any]:
+    """All that is no container, in order."""
+    children = _children(value)
+    return [value] if children is None else [leaf for child in children for leaf in leaves(child)]
 
 
 def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     """The same nesting, with `function` applied to all that is no container."""
+    children = _children(value)
+    if children is None:
+        return function(value)
+    items = [map_leaves(function, child) for child in children]
+    if isinstance(value, slice) or (isinstance(value, tuple) and hasattr(value, "_fields")):
+        return type(value)(*items)
     if isinstance(value, tuple | list):
-        items = [map_leaves(function, item) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+        return type(value)(items)
+    mapped = copy.copy(value)
     if isinstance(value, dict):
-        mapped = copy.copy(value)
-        for key, item in value.items():
-            mapped[key] = map_leaves(function, item)
-        return mapped
-    if _is_record(value):
-        record = copy.copy(value)
-        for field in dataclasses.fields(value):
-            object.__setattr__(record, field.name, map_leaves(function, getattr(value, field.name)))
-        return record
-    return function(value)
+        mapped.update(zip(value, items, strict=True))
+    else:
+        for field, item in zip(dataclasses.fields(value), items, strict=True):
+            object.__setattr__(mapped, field.name, item)
+    return mapped
 
 
-def tensors_in(value: Any) -> list[Tensor]:
-    leaves: list[Any] = []
-    map_leaves(leaves.append, value)
-    return [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+def describe(values: Iterable[Any], signature: list[Hashable], storages: dict[Any, int]) -> None:
+    """Append to `signature` all that a trace may depend on, and number the storages.
 
-
-def signature(value: Any, storages: list[Any]) -> object:
-    """All that a trace may depend on. Each storage and NumPy array is added to `storages` once."""
-    kind = type(value)
-    if kind is Tensor:
-        storage, position = value._storage, 0
-        for known in storages:
-            if known is storage:
-                break
-            position += 1
+    Every call pays for this, so the commonest kinds come first and nothing is nested.
+    """
+    for value in values:
+        kind = type(value)
+        if kind is Tensor:
+            position = storages.setdefault(value._storage, len(storages))
+            signature += (value._layout, value._dtype, value._info, position)
+        elif kind in _PLAIN:
+            signature += (kind, value)
+        elif kind is float:
+            signature += (kind, value.hex())  # 0.0 equals -0.0, and NaN not even itself
+        elif kind is tuple:
+            signature += (kind, len(value))
+            describe(value, signature, storages)
+        elif isinstance(value, np.ndarray):
+            storages[_HOST_DATA] = -1
+        elif (children := _children(value)) is not None:
+            children = list(children)
+            signature += (kind, tuple(value) if isinstance(value, dict) else len(children))
+            describe(children, signature, storages)
         else:
-            storages.append(storage)
-        return (value._layout, value._dtype, value._info, position)
-    if kind in _PLAIN:
-        return (kind, value)
-    if isinstance(value, float):  # 0.0 equals -0.0, and NaN not even itself
-        return (kind, value.hex())
-    if isinstance(value, tuple | list):
-        return (kind, *[signature(item, storages) for item in value])
-    if isinstance(value, dict):
-        return (kind, *[(key, signature(item, storages)) for key, item in value.items()])
-    if isinstance(value, np.ndarray):
-        storages.append(value)
-        return None
+            signature += (kind, _identity(value))
+
+
+def _identity(value: Any) -> Hashable:
     if isinstance(value, np.generic):
-        return (kind, value.tobytes())
-    if kind is slice:
-        return (kind, signature((value.start, value.stop, value.step), storages))
-    if _is_record(value):
-        return (
-            kind,
-            signature([getattr(value, f.name) for f in dataclasses.fields(value)], storages),
-        )
+        return value.tobytes()
     if not isinstance(value, Hashable):
         raise TypeError(
-            f"an argument of type {kind.__name__} cannot be traced: pass a tensor, an array, "
-            "a hashable value, or a tuple, list, dict or dataclass of those"
+            f"an argument of type {type(value).__name__} cannot be traced: pass a tensor, an "
+            "array, a hashable value, or a tuple, list, dict or dataclass of those"
         )
-    return (kind, value)
+    # A cache must not keep a model alive because one of its methods was called.
+    if type(value).__hash__ is object.__hash__ and type(value).__weakrefoffset__:
+        return weakref.ref(value)
+    return value

@@ -11,7 +11,7 @@ from .._device import Storage
 from .._dtypes import DType, as_dtype
 from .._errors import ValidationError
 from .._layout import Layout
-from .._tensor import Tensor, host_array, upload
+from .._tensor import Symbolic, Tensor, host_array, upload
 from .._tensor_info import TensorInfo
 from . import record
 from .graph import check_same_device, recording
@@ -25,7 +25,7 @@ _ALREADY_COMPILED = (
 )
 
 
-class _Port(NamedTuple):
+class Port(NamedTuple):
     """An argument or a result, as the plan lays it out."""
 
     name: str
@@ -34,18 +34,28 @@ class _Port(NamedTuple):
     info: TensorInfo | None
 
     @staticmethod
-    def of(name: str, info: TensorInfo) -> _Port:
+    def of(name: str, info: TensorInfo) -> Port:
         layout = Layout.contiguous(info.shape, info.padding)
         described = info if info.padding or info.quantization else None
-        return _Port(name, layout, as_dtype(info.dtype), described)
+        return Port(name, layout, as_dtype(info.dtype), described)
 
-    def tensor(self, storage: Storage) -> Tensor:
+    @property
+    def padding(self) -> int:
+        return self.info.padding if self.info and self.layout.size else 0
+
+    @property
+    def extent(self) -> int:
+        """The elements of its buffer that the plan may use, the last row's padding included."""
+        return self.layout.span.stop + self.padding
+
+    def tensor(self, storage: Storage | Symbolic) -> Tensor:
         return Tensor._create(storage, self.layout, self.dtype, self.info)
 
     def can_bind(self, tensor: Tensor) -> bool:
         """Whether each of the tensor's elements lies where the plan expects it."""
-        layout = tensor._layout
-        return layout == self.layout or (layout.offset == 0 and layout.modes == self.layout.modes)
+        if self.padding and tensor.info.padding != self.padding:
+            return False
+        return tensor._layout.offset == 0 and tensor._layout.modes == self.layout.modes
 
     def check(self, value: Tensor | np.ndarray[Any, Any]) -> None:
         if value.shape != self.layout.shape or value.dtype != self.dtype:
@@ -65,12 +75,10 @@ class _Port(NamedTuple):
 class Workload:
     """A sketch, fused and planned for one device. `Sketch.compile` makes it."""
 
-    def __init__(
-        self, plan: Plan, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]
-    ) -> None:
+    def __init__(self, plan: Plan, inputs: Sequence[Port], outputs: Sequence[Port]) -> None:
         self._plan = plan
-        self._inputs = [_Port.of(f"input {i}", info) for i, info in enumerate(inputs)]
-        self._outputs = [_Port.of(f"out[{i}]", info) for i, info in enumerate(outputs)]
+        self._inputs = tuple(inputs)
+        self._outputs = tuple(outputs)
 
     @property
     def dispatch_count(self) -> int:
@@ -109,7 +117,7 @@ class Workload:
         if out is not None or len(storages) < len(tensors):
             return self._run_adapted(tensors, out)
         plan.run(storages)
-        return tuple(map(_Port.tensor, self._outputs, storages[len(tensors) :]))
+        return tuple(map(Port.tensor, self._outputs, storages[len(tensors) :]))
 
     def _run_adapted(self, values: Sequence[Any], out: Any) -> tuple[Tensor, ...]:
         """Check everything, then run with copies in place of what cannot be bound as it is."""
@@ -168,7 +176,7 @@ class Workload:
             for port, target in zip(self._outputs, targets, strict=True)
         ]
 
-    def _checked_tensor(self, port: _Port, value: Any, is_written: bool) -> Tensor:
+    def _checked_tensor(self, port: Port, value: Any, is_written: bool) -> Tensor:
         if not isinstance(value, Tensor):
             wanted = "a tensor, as it is written to" if is_written else "a tensor or a NumPy array"
             raise TypeError(f"Workload: {port.name} must be {wanted}: got {type(value).__name__}")
@@ -180,11 +188,10 @@ class Workload:
             raise ValidationError(f"Workload: {port.name} is written to, but is a broadcast view")
         return value
 
-    def _bindable(self, port: _Port, tensor: Tensor) -> Tensor:
+    def _bindable(self, port: Port, tensor: Tensor) -> Tensor:
         if port.can_bind(tensor):
             return tensor
-        size = port.layout.span.stop * port.dtype.itemsize
-        copy = port.tensor(self._plan.device._allocate(size))
+        copy = port.tensor(self._plan.device._allocate(port.extent * port.dtype.itemsize))
         _assign(copy, tensor)
         return copy
 
