@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import os
 import threading
 from collections.abc import Sequence
@@ -12,23 +13,33 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ._errors import DeviceError
 from ._kernels.shader import transfer_shader
 from ._lru import LruCache
 from ._runtime.info import DeviceInfo, up_to_tier
-from ._runtime.interface import Download, Runtime, size_class
-from ._runtime.selection import choose_device, choose_runtime
+from ._runtime.interface import Download, Finalized, Runtime, size_class
+from ._runtime.selection import choose_device, choose_runtime, is_fallback
 
 _open_devices: dict[tuple[int, str], Device] = {}
 _opening = threading.RLock()
 _entered: ContextVar[tuple[Device, ...]] = ContextVar("vkcompute_devices", default=())
 _default: Device | None = None
+_driver_process: int | None = None
+"""The process that loaded the drivers. Their threads and handles do not survive a fork."""
+_FORKED = (
+    "Vulkan was started before this process was forked, and cannot be used in it. Start processes "
+    'with the `spawn` method: multiprocessing.get_context("spawn")'
+)
 
 
 def devices() -> list[DeviceInfo]:
     """The Vulkan devices that vkcompute can use."""
-    from ._runtime.discovery import physical_devices
+    global _driver_process
+    with _opening:
+        from ._runtime.discovery import physical_devices
 
-    return list(physical_devices())
+        _driver_process = _driver_process or os.getpid()
+        return list(physical_devices())
 
 
 def default_device() -> Device:
@@ -71,7 +82,7 @@ class Memory:
         return f"Memory(used={self.used}, reserved={self.reserved})"
 
 
-class Storage:
+class Storage(Finalized):
     """The buffer that a tensor shares with its views. It returns to the pool with the last."""
 
     __slots__ = ("buffer", "device")
@@ -79,9 +90,7 @@ class Storage:
     def __init__(self, device: Device, buffer: Any) -> None:
         self.device = device
         self.buffer = buffer
-
-    def __del__(self) -> None:
-        self.device._runtime.free(self.buffer)
+        self.__del__ = buffer.release
 
 
 class Device:
@@ -104,7 +113,11 @@ class Device:
             raise TypeError(f"a device is given by index, name or DeviceInfo: got {which!r}")
         info = choose_device(devices(), which.index if isinstance(which, DeviceInfo) else which)
         key = (info.index, choose_runtime(info, runtime)[0])
+        if _driver_process != os.getpid():
+            raise DeviceError(_FORKED)
         with _opening:
+            if is_fallback(info, which):
+                _announce_fallback(info.name)
             device = _open_devices.get(key)
             if device is None or device._runtime.failure is not None:
                 if device is not None:
@@ -178,27 +191,59 @@ class Device:
 
     def _fault_word(self) -> Storage:
         """The word that a shader sets when it meets an index out of range."""
-        with _opening:
+        with self._runtime.lock:
             if self._fault is None:
                 self._fault = self._upload(np.zeros(1, np.uint32))
             return self._fault
 
     def _download(self, requests: Sequence[Download]) -> None:
-        if not self._fault_is_possible:
-            self._runtime.download(requests)
-            return
-        self._fault_is_possible = False
-        fault, word = self._fault_word().buffer, np.zeros(4, np.uint8)
-        self._runtime.download([*requests, Download(fault, 0, word)])
-        if word.any():
-            self._runtime.upload(fault, np.zeros(4, np.uint8))
+        runtime = self._runtime
+        with runtime.lock:  # no thread may queue work between reading the word and clearing it
+            if not self._fault_is_possible:
+                runtime.download(requests)
+                return
+            fault, word = self._fault_word().buffer, np.zeros(4, np.uint8)
+            runtime.download([*requests, Download(fault, 0, word)])
+            if is_set := word.any():
+                runtime.upload(fault, np.zeros(4, np.uint8))
+            self._fault_is_possible = False
+        if is_set:
             raise IndexError("an index on the device was out of range, in work since the last read")
 
 
 DeviceLike = Device | DeviceInfo | int | str
 
 
+@functools.cache
+def _announce_fallback(name: str) -> None:
+    import logging
+
+    logging.getLogger("vkcompute").warning(
+        "vkcompute found no GPU and runs on %s, a slow software device. Install your GPU's Vulkan "
+        "driver, or choose this device with VKCOMPUTE_DEVICE to hide this notice.",
+        name,
+    )
+
+
 @atexit.register
 def _close_all() -> None:
     for device in list(_open_devices.values()):
         device.close()
+
+
+def _disown_all() -> None:
+    """In a forked child: the parent's devices must be neither used nor destroyed."""
+    global _opening
+    _opening = threading.RLock()  # the thread that held a lock may be gone
+    while _open_devices:
+        import ctypes
+
+        runtime = _open_devices.popitem()[1]._runtime
+        runtime.lock._at_fork_reinit()  # type: ignore[attr-defined]
+        runtime.fail(DeviceError(_FORKED))
+        # Kompute's objects call the driver when they go, even while Python is exiting.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(runtime))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
 from .._errors import DeviceError, DeviceLostError, OutOfMemoryError
 
@@ -19,7 +19,16 @@ except OSError as error:
         "on macOS `brew install vulkan-loader`; on Windows it comes with the GPU's driver."
     ) from error
 
-__all__ = ["INSTALL_DRIVER", "Functions", "check", "ffi", "instance", "listed", "vk"]
+__all__ = [
+    "INSTALL_DRIVER",
+    "Functions",
+    "check",
+    "extension_names",
+    "ffi",
+    "instance",
+    "listed",
+    "vk",
+]
 
 ffi = vk.ffi
 API_VERSION = vk.VK_MAKE_VERSION(1, 3, 0)
@@ -27,14 +36,18 @@ _PORTABILITY_ENUMERATION = "VK_KHR_portability_enumeration"
 _OUT_OF_MEMORY = (vk.VK_ERROR_OUT_OF_HOST_MEMORY, vk.VK_ERROR_OUT_OF_DEVICE_MEMORY)
 
 
+def _describe(result: int, call: str) -> str:
+    return f"{call} failed with {ffi.string(ffi.cast('VkResult', result))}"
+
+
 def check(result: int, call: str) -> None:
     if result >= 0:
         return
-    message = f"{call} failed with {ffi.string(ffi.cast('VkResult', result))}"
+    message = _describe(result, call)
     if result in _OUT_OF_MEMORY:
         raise OutOfMemoryError(message)
     if result == vk.VK_ERROR_DEVICE_LOST:
-        raise DeviceLostError(f"{message}: the device is lost, and its tensors with it")
+        raise DeviceLostError(message)
     raise DeviceError(message)
 
 
@@ -44,6 +57,7 @@ class Functions:
     def __init__(self, handle: Any, look_up: Callable[[Any, bytes], Any]) -> None:
         self.handle = handle
         self._look_up = look_up
+        self.on_lost: Callable[[DeviceLostError], None] = lambda error: None
 
     def __getattr__(self, name: str) -> Any:
         address = self._look_up(self.handle, name.encode())
@@ -55,7 +69,18 @@ class Functions:
 
     def call(self, name: str, *arguments: Any) -> None:
         """Call a function that takes the handle first and returns a `VkResult`."""
-        check(getattr(self, name)(self.handle, *arguments), name)
+        result = getattr(self, name)(self.handle, *arguments)
+        if result == vk.VK_ERROR_DEVICE_LOST:
+            self.lose(result, name)
+        check(result, name)
+
+    def lose(self, result: int, call: str) -> NoReturn:
+        error = DeviceLostError(
+            f"{_describe(result, call)}: the device is lost, and its tensors with it. "
+            "Open a new Device to go on"
+        )
+        self.on_lost(error)
+        raise error
 
     def create(self, kind: str, create_info: Any) -> Any:
         """Call `vkCreate<kind>` and return the new handle."""
@@ -76,6 +101,8 @@ def listed(function: Any, *arguments: Any, item: str, structure_type: int | None
         for entry in items:
             entry.sType = structure_type
     check(function(*arguments, count, items) or 0, f"listing {item}")
+    if count[0] < len(items):  # a device was unplugged in between
+        return listed(function, *arguments, item=item, structure_type=structure_type)
     return items
 
 

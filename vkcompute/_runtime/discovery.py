@@ -102,6 +102,13 @@ class PhysicalDevice:
             key=lambda i: (heaps[i].flags & vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT, heaps[i].size),
         )
 
+    @property
+    def driver_identity(self) -> bytes:
+        """Equal only where compiled pipelines can be shared."""
+        found = self.properties
+        numbers = (found.vendorID, found.deviceID, found.driverVersion, ffi.sizeof("void*"))
+        return repr(numbers).encode() + bytes(found.pipelineCacheUUID)
+
     def available_bytes(self) -> int | None:
         """How much more of the main heap this process may take, if the driver says."""
         if "VK_EXT_memory_budget" not in self.extensions:
@@ -141,10 +148,16 @@ class PhysicalDevice:
         return Limits(
             binding_bytes=limits.maxStorageBufferRange,
             allocation_bytes=maintenance.maxMemoryAllocationSize,
-            bindings=limits.maxPerStageDescriptorStorageBuffers,
+            bindings=min(
+                limits.maxPerStageDescriptorStorageBuffers,
+                limits.maxDescriptorSetStorageBuffers,
+                limits.maxPerStageResources,
+            ),
             push_constant_bytes=limits.maxPushConstantsSize,
             shared_memory_bytes=limits.maxComputeSharedMemorySize,
             threads=min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
+            group_shape=tuple(limits.maxComputeWorkGroupSize),
+            groups=tuple(limits.maxComputeWorkGroupCount),
             subgroup_size=subgroup_size,
             smallest_subgroup=min(smallest, subgroup_size),
             matrix_shapes=self._matrix_shapes(),

@@ -26,6 +26,10 @@ class Limits:
     shared_memory_bytes: int = 16384
     threads: int = 128
     """In one workgroup."""
+    group_shape: tuple[int, int, int] = (128, 128, 64)
+    """`maxComputeWorkGroupSize`"""
+    groups: tuple[int, int, int] = (65535, 65535, 65535)
+    """`maxComputeWorkGroupCount`"""
     subgroup_size: int = 1
     """The width that the driver reports, and that kernels for matrix units ask for."""
     smallest_subgroup: int = 1

@@ -1,4 +1,8 @@
-"""The small interface behind which both runtimes stand."""
+"""The small interface behind which both runtimes stand.
+
+Python raises `KeyboardInterrupt` after any call and at the end of any loop's turn. The runtimes
+order their steps so that this may at worst leave an object unused, and never leaves a wrong state.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +11,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -21,6 +26,10 @@ Bytes = NDArray[np.uint8]
 # it too, so a vector load that starts inside a buffer ends inside it.
 ALIGNMENT = 256
 _SPARE_POOL_BYTES = 64 << 20
+_FLOPS_PER_BYTE = 16  # a GPU does about this many in the time that it moves a byte
+# About half a second of `Dispatch.work`. A much longer submission could trip a desktop's watchdog.
+_LONG_WORK = 8 << 30
+_LONG_WORK_IN_SOFTWARE = 256 << 20
 
 
 class Shader(Protocol):
@@ -61,6 +70,11 @@ class Dispatch(NamedTuple):
     label: str = ""
     """What it computes, for people."""
 
+    @property
+    def work(self) -> int:
+        """Roughly how long it runs, as the bytes that could be moved in that time."""
+        return self.traffic + self.flops // _FLOPS_PER_BYTE
+
 
 class Timing(NamedTuple):
     """In seconds, from any origin."""
@@ -73,8 +87,21 @@ class Timing(NamedTuple):
 class Buffer:
     """Device memory. Each runtime adds what it needs to bind it."""
 
-    __slots__ = ("size",)
+    __slots__ = ("release", "size")
     size: int
+    release: Callable[[], None]
+    """Returns it to the pool, even while queued work uses it. One atomic step, with no lock."""
+
+
+class Finalized:
+    """Calls what is assigned to its `__del__` when it goes.
+
+    Python drops a Ctrl-C that strikes inside a `__del__` method. None can strike inside a built-in
+    callable, which is quicker too.
+    """
+
+    __slots__ = ("__del__",)
+    __del__: Callable[[], None]
 
 
 class Download(NamedTuple):
@@ -104,7 +131,9 @@ class Runtime(ABC, Generic[BufferT]):
         """The device, with only the features that this runtime has enabled."""
         self.failure: tuple[type[DeviceError], str] | None = None
         """Why the device can no longer be used."""
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
+        self._long_work = _LONG_WORK_IN_SOFTWARE if info.kind == "software" else _LONG_WORK
+        self._buffers: set[BufferT] = set()
         self._pool: defaultdict[int, list[BufferT]] = defaultdict(list)
         self._buffer_bytes = 0
         self._peak_used_bytes = 0
@@ -114,33 +143,48 @@ class Runtime(ABC, Generic[BufferT]):
         if self.failure is not None:
             raise self.failure[0](self.failure[1])
 
+    def fail(self, error: DeviceError) -> None:
+        """From now on every call raises this error, or the one that came before it."""
+        self.failure = self.failure or (type(error), str(error))
+        self._pool.clear()
+
     def allocate(self, size: int) -> BufferT:
         """A buffer of `size` bytes, which is a `size_class`, with unspecified contents."""
         try:
             return self._pool[size].pop()
         except IndexError:
             pass
-        self._check_size(size)
-        with self._lock:
+        with self.lock:
             self.check_usable()
+            self._check_size(size)
             peak = max(self._peak_used_bytes, self.used_bytes + size)
             if self._buffer_bytes + size > 2 * peak + _SPARE_POOL_BYTES:
                 self.release_pool()
-            try:
-                buffer = self._create_buffer(size)
-            except OutOfMemoryError:
-                self.release_pool()
-                buffer = self._create_buffer(size)
-            self._buffer_bytes += size
+            buffer = self._with_room(partial(self._create_within_heap, size))
+            buffer.release = partial(self._pool[size].append, buffer)
             self._peak_used_bytes = peak
+            self._buffer_bytes += size
+            self._buffers.add(buffer)
             return buffer
 
-    def free(self, buffer: BufferT) -> None:
-        """Return a buffer to the pool, even one that queued work still uses.
+    def _with_room(self, create: Callable[[], BufferT]) -> BufferT:
+        try:
+            return create()
+        except OutOfMemoryError:
+            pass
+        self.release_pool()
+        return create()
 
-        The garbage collector calls this at any moment, so it is one atomic step with no lock.
-        """
-        self._pool[buffer.size].append(buffer)
+    def _create_within_heap(self, size: int) -> BufferT:
+        # Some drivers promise more than they have, and the process is killed when it is touched.
+        self._check_room(size, self.info.memory_bytes - self._buffer_bytes)
+        return self._create_buffer(size)
+
+    def _check_room(self, size: int, free: int) -> None:
+        if size > free:
+            raise OutOfMemoryError(
+                f"cannot allocate {size:,} bytes on {self.info.name}: {max(free, 0):,} are free"
+            )
 
     @property
     def used_bytes(self) -> int:
@@ -154,21 +198,26 @@ class Runtime(ABC, Generic[BufferT]):
 
     def release_pool(self) -> None:
         """Give the pooled buffers back to the driver."""
-        with self._lock:
-            # Take them before waiting: another thread may be about to take one as well.
+        with self.lock:
+            # Nothing can be queued while the lock is held, so after this no buffer is in use.
+            self.synchronize()
             unused = [buffer for free in self._pool.copy().values() for buffer in _drain(free)]
-            try:
-                self.synchronize()
-            except BaseException:
-                for buffer in unused:
-                    self.free(buffer)
-                raise
-            self._destroy_buffers(unused)
             self._buffer_bytes -= sum(buffer.size for buffer in unused)
             self._peak_used_bytes = 0
+            self._destroy_buffers(unused)
+            self._buffers.difference_update(unused)
+            for buffer in unused:
+                del buffer.release
+
+    def close(self) -> None:
+        with self.lock:
+            self.fail(DeviceError(f"{self.info.name} has been closed"))
+            self._buffer_bytes = 0
+            self._destroy_device()
+            self._buffers.clear()
 
     def start_timing(self) -> None:
-        with self._lock:
+        with self.lock:
             self.check_usable()
             if self._timings is not None:
                 raise RuntimeError(f"{self.info.name} is already being profiled")
@@ -176,7 +225,7 @@ class Runtime(ABC, Generic[BufferT]):
 
     def stop_timing(self) -> list[Timing]:
         """The timings of the dispatches since `start_timing`."""
-        with self._lock:
+        with self.lock:
             timings, self._timings = self._timings, None
             return timings or []
 
@@ -206,8 +255,13 @@ class Runtime(ABC, Generic[BufferT]):
         """No queued work uses them."""
 
     @abstractmethod
-    def prepare(self, dispatches: Sequence[Dispatch]) -> Callable[[Sequence[BufferT]], None]:
-        """A function that queues the dispatches, in order, on the buffers that it is given."""
+    def prepare(
+        self, dispatches: Sequence[Dispatch], fixed: int = 0
+    ) -> Callable[[Sequence[BufferT]], None]:
+        """A function that queues the dispatches, in order, on the buffers that it is given.
+
+        The first `fixed` buffers are the same on every call.
+        """
 
     @abstractmethod
     def upload(self, buffer: BufferT, data: Bytes) -> None:
@@ -221,7 +275,7 @@ class Runtime(ABC, Generic[BufferT]):
     def synchronize(self) -> None: ...
 
     @abstractmethod
-    def close(self) -> None: ...
+    def _destroy_device(self) -> None: ...
 
 
 def _drain(buffers: list[BufferT]) -> list[BufferT]:

@@ -67,6 +67,11 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
     def __init__(self, physical: PhysicalDevice, info: DeviceInfo, transfer: Shader) -> None:
         """`transfer` is `shaders/transfer.comp`; its first constant is its thread count."""
         super().__init__(replace(info, features=info.features & _FEATURES))
+        if "portability_subset" in info.features:  # `kp` would abort the process
+            raise DeviceError(
+                f"Kompute cannot set the portability flag that {info.name} needs: "
+                'use runtime="direct"'
+            )
         self._kp = _import_kompute()
         self._physical = physical
         self._transfer = transfer
@@ -77,6 +82,7 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
         self._operations: list[Any] = []
         self._read: set[KomputeBuffer] = set()
         self._written: set[KomputeBuffer] = set()
+        self._work = 0
 
     def _check_size(self, size: int) -> None:
         super()._check_size(size)
@@ -89,11 +95,13 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
     def _create_buffer(self, size: int, kind: str = "storage") -> KomputeBuffer:
         # Kompute crashes if the driver refuses, so ask first.
         available = self._physical.available_bytes()
-        if available is None:
-            available = self.info.memory_bytes - self._buffer_bytes
-        if size > available:
+        if available is not None:
+            self._check_room(size * (2 if kind == "device" else 1), available)
+        limit = self._physical.properties.limits.maxMemoryAllocationCount
+        if len(self._buffers) + 2 * len(_STAGING_SIZES) >= limit and kind == "storage":
             raise OutOfMemoryError(
-                f"cannot allocate {size:,} bytes on {self.info.name}: {available:,} are free"
+                "Kompute makes an allocation for each tensor, and maxMemoryAllocationCount is "
+                f'{limit:,} on {self.info.name}: use runtime="direct"'
             )
         words = np.empty(size // 4, np.uint32)
         tensor = self._manager.tensor_t(words, getattr(self._kp.TensorTypes, kind))
@@ -106,7 +114,9 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
         for buffer in buffers:
             buffer.tensor.destroy()
 
-    def prepare(self, dispatches: Sequence[Dispatch]) -> Callable[[Sequence[KomputeBuffer]], None]:
+    def prepare(
+        self, dispatches: Sequence[Dispatch], fixed: int = 0
+    ) -> Callable[[Sequence[KomputeBuffer]], None]:
         if any(binding.offset for dispatch in dispatches for binding in dispatch.bindings):
             raise DeviceError(
                 "Kompute binds tensors whole, so it cannot reach past element 2**31: "
@@ -114,7 +124,7 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
             )
 
         def run(buffers: Sequence[KomputeBuffer]) -> None:
-            with self._lock:
+            with self.lock:
                 self.check_usable()
                 for dispatch in dispatches:
                     if self._timings is None:
@@ -128,7 +138,8 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
         bound = tuple(buffers[binding.slot] for binding in dispatch.bindings)
         written = {buffers[binding.slot] for binding in dispatch.bindings if binding.writes}
         depends = not (self._written.isdisjoint(bound) and self._read.isdisjoint(written))
-        if depends or len(self._operations) == _DISPATCHES_PER_SEQUENCE:
+        too_long = self._work + dispatch.work > self._long_work
+        if depends or too_long or len(self._operations) >= _DISPATCHES_PER_SEQUENCE:
             self._submit()
         push_constants = np.frombuffer(dispatch.push_constants, np.uint32)
         key = (bound, dispatch.shader, dispatch.groups)
@@ -144,6 +155,7 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
             self._algorithms.remember(key, algorithm)
         self._read.update(bound)
         self._written |= written
+        self._work += dispatch.work
         self._operations.append(self._kp.OpAlgoDispatch(algorithm, push_constants))
 
     def _submit(self) -> None:
@@ -159,11 +171,13 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
             self._operations.clear()
             self._read.clear()
             self._written.clear()
+            self._work = 0
 
     def _staging_for(self, size: int) -> KomputeBuffer:
         capacity = next((s for s in _STAGING_SIZES if s >= size), _STAGING_SIZES[-1])
         if capacity not in self._staging:
-            self._staging[capacity] = self._create_buffer(capacity, "device")
+            create = partial(self._create_buffer, capacity, "device")
+            self._staging[capacity] = self._with_room(create)
         return self._staging[capacity]
 
     def _copy(
@@ -178,19 +192,20 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
         self._queue(Dispatch(self._transfer, bindings, parameters, fold_groups(groups)), buffers)
 
     def upload(self, buffer: KomputeBuffer, data: Bytes) -> None:
-        with self._lock:
+        with self.lock:
             self.check_usable()
             staging = self._staging_for(data.size)
             for start in range(0, data.size, staging.size):
                 piece = data[start : start + staging.size]
                 self._submit()
                 staging.tensor.data().view(np.uint8)[: piece.size] = piece
+                self._written.add(staging)
                 self._operations.append(self._kp.OpTensorSyncDevice([staging.tensor]))
                 self._submit()
                 self._copy((staging, buffer), (0, start), piece.size)
 
     def download(self, requests: Sequence[Download]) -> None:
-        with self._lock:
+        with self.lock:
             self.check_usable()
             for buffer, offset, destination in requests:
                 assert isinstance(buffer, KomputeBuffer)
@@ -204,15 +219,11 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
                     piece[:] = staging.tensor.data().view(np.uint8)[skipped:][: piece.size]
 
     def synchronize(self) -> None:
-        with self._lock:
+        with self.lock:
             self.check_usable()
             self._submit()
 
-    def close(self) -> None:
-        with self._lock:
-            self.failure = (DeviceError, f"{self.info.name} has been closed")
-            self._operations.clear()
-            self._algorithms.clear()
-            self._pool.clear()
-            self._buffer_bytes = 0
-            self._manager.destroy()
+    def _destroy_device(self) -> None:
+        self._operations.clear()
+        self._algorithms.clear()
+        self._manager.destroy()

@@ -28,6 +28,11 @@ def choose_device(devices: Sequence[DeviceInfo], which: int | str | None) -> Dev
     return min(matches, key=lambda device: _PREFERENCE.index(device.kind))
 
 
+def is_fallback(device: DeviceInfo, which: object) -> bool:
+    """Whether this is a software device that nobody asked for."""
+    return device.kind == "software" and which is None and not os.environ.get("VKCOMPUTE_DEVICE")
+
+
 def choose_runtime(device: DeviceInfo, requested: str | None) -> tuple[str, str]:
     """The runtime's name, and the reason for it."""
     reason = "it was asked for"

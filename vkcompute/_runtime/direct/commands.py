@@ -17,7 +17,6 @@ _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 _SHADER_STAGE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _NULL = ffi.NULL
 _SETS_PER_POOL = 64
-_FLOPS_PER_BYTE = 16  # a GPU does about this many in the time that it moves a byte
 
 
 def _memory_barrier(written: int, then: int) -> Any:
@@ -45,8 +44,7 @@ class BoundDispatch:
         self.slots = [binding.slot for binding in dispatch.bindings]
         self.written = [binding.slot for binding in dispatch.bindings if binding.writes]
         self.windowed = any(binding.offset for binding in dispatch.bindings)
-        self.work = dispatch.traffic + dispatch.flops // _FLOPS_PER_BYTE
-        """Roughly how long it runs, as the bytes that could be moved in that time."""
+        self.work = dispatch.work
 
 
 class Hazards:
@@ -132,6 +130,7 @@ class CommandBuffer:
         pipeline = bound.pipeline
         layout = pipeline.layout
         if pipeline is not self._pipeline:
+            self._pipeline = None
             self.held.append(pipeline)
             api.vkCmdBindPipeline(commands, _BIND_POINT, pipeline.handle)
             self._pipeline = pipeline
@@ -153,24 +152,26 @@ class CommandBuffer:
         """Copy between two `VkBuffer`s, after all earlier work and before all later work."""
         api, commands = self._api, self.handle
         later = _COMPUTE | _TRANSFER | vk.VK_PIPELINE_STAGE_HOST_BIT
-        api.vkCmdPipelineBarrier(
-            commands, _COMPUTE, _TRANSFER, 0, 1, _BEFORE_COPY, 0, _NULL, 0, _NULL
-        )
-        api.vkCmdCopyBuffer(commands, source, target, 1, ffi.new("VkBufferCopy*", region))
-        api.vkCmdPipelineBarrier(commands, _TRANSFER, later, 0, 1, _AFTER_COPY, 0, _NULL, 0, _NULL)
+        barrier = api.vkCmdPipelineBarrier
+        barrier(commands, _COMPUTE, _TRANSFER, 0, 1, _BEFORE_COPY, 0, _NULL, 0, _NULL)
+        try:
+            api.vkCmdCopyBuffer(commands, source, target, 1, ffi.new("VkBufferCopy*", region))
+        finally:
+            barrier(commands, _TRANSFER, later, 0, 1, _AFTER_COPY, 0, _NULL, 0, _NULL)
         self.dispatches += 1
         self.work += region[2]
 
     def _bind_set(self, layout: PipelineLayout, descriptors: bytes, count: int) -> None:
         api = self._api
         if not self._sets_left or self._descriptors_left < count:
-            self._sets_left, self._descriptors_left = _SETS_PER_POOL, _SETS_PER_POOL * count
             size = vk.VkDescriptorPoolSize(
-                vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, self._descriptors_left
+                vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, _SETS_PER_POOL * count
             )
             info = vk.VkDescriptorPoolCreateInfo(maxSets=_SETS_PER_POOL, pPoolSizes=[size])
-            pool = self._descriptor_pool = api.create("DescriptorPool", info)
+            pool = api.create("DescriptorPool", info)
             self.held.append(self._owner.own(partial(api.destroy, "DescriptorPool", pool)))
+            self._descriptor_pool = pool
+            self._sets_left, self._descriptors_left = _SETS_PER_POOL, _SETS_PER_POOL * count
         self._sets_left -= 1
         self._descriptors_left -= count
         request = vk.VkDescriptorSetAllocateInfo(

@@ -4,6 +4,7 @@ import bisect
 import itertools
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from ..._errors import OutOfMemoryError
@@ -27,6 +28,20 @@ DESCRIPTOR = struct.Struct("QQQ")  # VkDescriptorBufferInfo
 _serial_numbers = itertools.count()
 
 
+def choose_memory_type(physical: PhysicalDevice, allowed: int, properties: Sequence[int]) -> int:
+    """Drivers list plainer and faster types first, but a small heap may precede the main one."""
+    types = physical.memory.memoryTypes
+    order = list(range(physical.memory.memoryTypeCount))
+    if properties == DEVICE_MEMORY:
+        order.sort(key=lambda index: types[index].heapIndex != physical.main_heap)
+    return next(
+        index
+        for wanted in properties
+        for index in order
+        if allowed >> index & 1 and types[index].propertyFlags & wanted == wanted
+    )
+
+
 class Block:
     """One allocation, with one `VkBuffer` over all of it."""
 
@@ -48,13 +63,7 @@ class Block:
     def _allocate(self, physical: PhysicalDevice, properties: Sequence[int]) -> None:
         needs = ffi.new("VkMemoryRequirements*")
         self._api.vkGetBufferMemoryRequirements(self._api.handle, self.handle, needs)
-        memory_type = next(
-            index
-            for wanted in properties
-            for index in range(physical.memory.memoryTypeCount)
-            if needs.memoryTypeBits >> index & 1
-            and physical.memory.memoryTypes[index].propertyFlags & wanted == wanted
-        )
+        memory_type = choose_memory_type(physical, needs.memoryTypeBits, properties)
         request = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=memory_type)
         memory = ffi.new("VkDeviceMemory*")
         self._api.call("vkAllocateMemory", ffi.addressof(request), ffi.NULL, memory)
@@ -117,13 +126,19 @@ class Allocator:
         for block in reversed(self.blocks):
             if (offset := block.take(size)) is not None:
                 return DirectBuffer(block, offset, size, self.binding_bytes)
-        block_size = size if size > _BLOCK_BYTES // 2 else _BLOCK_BYTES
+        block = self._new_block(size)
+        block.take(size)
+        self.blocks.append(block)
+        return DirectBuffer(block, 0, size, self.binding_bytes)
+
+    def _new_block(self, size: int) -> Block:
+        if size <= _BLOCK_BYTES // 2:
+            with suppress(OutOfMemoryError):  # the buffer alone may still fit
+                return Block(self._api, self._physical, _BLOCK_BYTES, DEVICE_MEMORY)
         try:
-            block = Block(self._api, self._physical, block_size, DEVICE_MEMORY)
+            return Block(self._api, self._physical, size, DEVICE_MEMORY)
         except OutOfMemoryError as error:
             raise OutOfMemoryError(f"cannot allocate {size:,} bytes: {error}") from None
-        self.blocks.append(block)
-        return self.allocate(size)
 
     def free(self, buffers: Sequence[DirectBuffer]) -> None:
         for buffer in buffers:

@@ -2,7 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+from ..interface import Finalized
 
 
 class Owner:
@@ -16,10 +19,12 @@ class Owner:
         self._released: deque[object] = deque()
 
     def own(self, destroy: Callable[[], Any]) -> object:
-        self.collect()
-        key = object()
+        key, token = object(), Finalized()
         self._destructors[key] = destroy
-        return _Token(key, self._released)
+        # A token may go on any thread, in the middle of any call: leave Vulkan to `collect`.
+        token.__del__ = partial(self._released.append, key)
+        self.collect()
+        return token
 
     def collect(self) -> None:
         while self._released:
@@ -29,15 +34,3 @@ class Owner:
         self._released = deque()
         while self._destructors:
             self._destructors.popitem()[1]()
-
-
-class _Token:
-    __slots__ = ("_key", "_released")
-
-    def __init__(self, key: object, released: deque[object]) -> None:
-        self._key = key
-        self._released = released
-
-    def __del__(self) -> None:
-        # This runs on any thread, in the middle of any call: leave Vulkan to `collect`.
-        self._released.append(self._key)

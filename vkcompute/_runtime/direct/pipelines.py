@@ -1,6 +1,8 @@
 """Compute pipelines, made on first use."""
 
 from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,11 +10,14 @@ from ..._lru import LruCache
 from ..api import Functions, ffi, vk
 from ..info import DeviceInfo
 from ..interface import Shader
+from .disk_cache import DiskCache
 from .memory import DESCRIPTOR
 from .ownership import Owner
 
 _CACHED_PIPELINES = 1024
 _MOST_PUSH_DESCRIPTORS = 32  # what every driver with the extension allows
+_REQUIRE_FULL_SUBGROUPS = 2  # a stage flag that the `vulkan` package lacks
+_CACHE_HEADER_BYTES = 32  # all that a driver returns if it caches nothing
 
 
 class PipelineLayout(NamedTuple):
@@ -32,7 +37,10 @@ class Pipeline(NamedTuple):
 
 
 class Pipelines:
-    def __init__(self, api: Functions, info: DeviceInfo, owner: Owner) -> None:
+    def __init__(
+        self, api: Functions, info: DeviceInfo, owner: Owner, disk: DiskCache | None
+    ) -> None:
+        self._disk = disk
         self._api = api
         self._info = info
         self._owner = owner
@@ -97,7 +105,7 @@ class Pipelines:
         )
         width: dict[str, Any] = {}
         if shader.subgroup_size and "subgroup_size_control" in self._info.features:
-            width["flags"] = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+            width["flags"] = _REQUIRE_FULL_SUBGROUPS
             width["pNext"] = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(
                 requiredSubgroupSize=shader.subgroup_size
             )
@@ -111,13 +119,44 @@ class Pipelines:
         info = vk.VkComputePipelineCreateInfo(stage=stage, layout=layout.handle)
         handle = ffi.new("VkPipeline*")
         try:
-            self._api.call(
-                "vkCreateComputePipelines", ffi.NULL, 1, ffi.addressof(info), ffi.NULL, handle
-            )
+            with self._cache(
+                code + repr((shader.constants, shader.subgroup_size)).encode()
+            ) as cache:
+                self._api.call(
+                    "vkCreateComputePipelines", cache, 1, ffi.addressof(info), ffi.NULL, handle
+                )
+                token = self._owner.own(partial(self._api.destroy, "Pipeline", handle[0]))
         finally:
             self._api.destroy("ShaderModule", module)
-        token = self._owner.own(partial(self._api.destroy, "Pipeline", handle[0]))
         return Pipeline(handle[0], layout, token)
+
+    @contextmanager
+    def _cache(self, source: bytes) -> Iterator[Any]:
+        """A `VkPipelineCache` for one pipeline: read from disk, or else written there after."""
+        if self._disk is None:
+            yield ffi.NULL
+            return
+        path = self._disk.path(source)
+        saved = self._disk.read(path)
+        info = vk.VkPipelineCacheCreateInfo(
+            initialDataSize=len(saved), pInitialData=ffi.from_buffer(saved) if saved else None
+        )
+        cache = self._api.create("PipelineCache", info)
+        try:
+            yield cache
+            if not saved and len(data := self._cache_data(cache)) > _CACHE_HEADER_BYTES:
+                self._disk.write(path, data)
+        finally:
+            self._api.destroy("PipelineCache", cache)
+
+    def _cache_data(self, cache: Any) -> bytes:
+        api, size = self._api, ffi.new("size_t*")
+        if api.vkGetPipelineCacheData(api.handle, cache, size, ffi.NULL):
+            return b""
+        data = bytearray(size[0])
+        if api.vkGetPipelineCacheData(api.handle, cache, size, ffi.from_buffer(data)):
+            return b""
+        return bytes(data[: size[0]])
 
     def close(self) -> None:
         self._pipelines.clear()

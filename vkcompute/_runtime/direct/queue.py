@@ -1,15 +1,14 @@
 """Batched, asynchronous submission."""
 
 from collections import deque
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..._errors import DeviceLostError
-from ..api import Functions, check, ffi, vk
+from ..api import Functions, ffi, vk
 from .commands import CommandBuffer
 from .ownership import Owner
 
 _MOST_IN_FLIGHT = 16
+_ALWAYS_IN_FLIGHT = 3  # however long they run: the device must not go idle between them
 _WAIT_NANOSECONDS = 50_000_000  # Python sees Ctrl-C between waits
 
 
@@ -18,21 +17,19 @@ class _Submission(NamedTuple):
     fence: Any
     reusable: CommandBuffer | None
     recording: CommandBuffer | None
+    work_before: int
+    """That of all earlier submissions together."""
 
 
 class Queue:
     def __init__(
-        self,
-        api: Functions,
-        family: int,
-        owner: Owner,
-        binding_bytes: int,
-        on_lost: Callable[[DeviceLostError], None],
+        self, api: Functions, family: int, owner: Owner, binding_bytes: int, most_work: int
     ) -> None:
+        """With `most_work` in flight, the host waits before it queues more."""
         self._api = api
         self._owner = owner
         self._binding_bytes = binding_bytes
-        self._on_lost = on_lost
+        self._most_work = most_work
         handle = ffi.new("VkQueue*")
         api.vkGetDeviceQueue(api.handle, family, 0, handle)
         self._handle = handle[0]
@@ -45,7 +42,9 @@ class Queue:
         self._submit_info.pCommandBuffers = self._command_buffers
         self._in_flight: deque[_Submission] = deque()
         self._idle_commands: list[CommandBuffer] = []
+        self._fences: list[Any] = []
         self._idle_fences: list[Any] = []
+        self._work = 0
         self.open: CommandBuffer | None = None
         """The commands that are recorded and not yet submitted."""
         self.next_number = 0
@@ -67,41 +66,56 @@ class Queue:
         """Submit the open commands, if any, and then `recording`."""
         if recording is not None:
             self._make_room()
-        batch = [commands for commands in (self.open, recording) if commands is not None]
-        if not batch:
+        api, reusable = self._api, self.open
+        count = work = 0
+        for commands in (reusable, recording):
+            if commands is not None:
+                self._command_buffers[count] = commands.handle
+                count, work = count + 1, work + commands.work
+        if not count:
             return
+        self._submit_info.commandBufferCount = count
         fence = self._idle_fences.pop() if self._idle_fences else self._new_fence()
-        reusable, self.open = self.open, None
-        if reusable is not None:
-            reusable.end()
-        for position, commands in enumerate(batch):
-            self._command_buffers[position] = commands.handle
-        self._submit_info.commandBufferCount = len(batch)
-        result = self._api.vkQueueSubmit(self._handle, 1, self._submit_info, fence[0])
-        if result:
-            self._idle_fences.append(fence)
-            self._lose(result, "vkQueueSubmit")
-        self._in_flight.append(_Submission(self.next_number, fence, reusable, recording))
+        submission = _Submission(self.next_number, fence, reusable, recording, self._work)
+        end, submit = api.vkEndCommandBuffer, api.vkQueueSubmit
+
+        # Ctrl-C strikes after a call. From here on, every step must happen all the same.
+        self.open = None
         self.next_number += 1
+        self._work += work
+        self._in_flight += (submission,)
+        ended = 0
+        try:
+            if reusable is not None:
+                ended = end(reusable.handle)
+        finally:
+            result = ended or submit(self._handle, 1, self._submit_info, fence[0])
+        if result:
+            # Whatever the reason, work that was promised has not run: no later result can be right.
+            api.lose(result, "vkEndCommandBuffer" if ended else "vkQueueSubmit")
 
     def wait(self, number: int) -> None:
         """Wait for the submission with this number and all before it."""
         if number >= self.next_number:
             self.submit()
         while self._in_flight and self._in_flight[0].number <= number:
-            self._retire_oldest(_WAIT_NANOSECONDS)
+            self._retire_oldest()
 
     def _make_room(self) -> None:
-        while len(self._in_flight) >= _MOST_IN_FLIGHT:
-            self._retire_oldest(_WAIT_NANOSECONDS)
+        in_flight = self._in_flight
+        while len(in_flight) >= _ALWAYS_IN_FLIGHT and (
+            len(in_flight) >= _MOST_IN_FLIGHT
+            or self._work - in_flight[0].work_before > self._most_work
+        ):
+            self._retire_oldest()
 
-    def _retire_oldest(self, timeout: int) -> None:
+    def _retire_oldest(self) -> None:
         api, oldest = self._api, self._in_flight[0]
-        result = api.vkWaitForFences(api.handle, 1, oldest.fence, True, timeout)
+        result = api.vkWaitForFences(api.handle, 1, oldest.fence, True, _WAIT_NANOSECONDS)
         if result == vk.VK_TIMEOUT:
             return
         if result:
-            self._lose(result, "vkWaitForFences")
+            api.lose(result, "vkWaitForFences")
         self._in_flight.popleft()
         api.call("vkResetFences", 1, oldest.fence)
         self._idle_fences.append(oldest.fence)
@@ -109,21 +123,14 @@ class Queue:
             oldest.reusable.held.clear()
             self._idle_commands.append(oldest.reusable)
 
-    def _lose(self, result: int, call: str) -> None:
-        """Whatever the reason, work that was promised has not run: no later result can be right."""
-        try:
-            check(result, call)
-        except Exception as error:
-            lost = error if isinstance(error, DeviceLostError) else DeviceLostError(str(error))
-            self._on_lost(lost)
-            raise lost from None
-
     def _new_fence(self) -> Any:
-        return ffi.new("VkFence*", self._api.create("Fence", vk.VkFenceCreateInfo()))
+        self._fences.append(ffi.new("VkFence*", self._api.create("Fence", vk.VkFenceCreateInfo())))
+        return self._fences[-1]
 
     def close(self) -> None:
-        """The device is idle, and the command buffers have been freed."""
-        for fence in self._idle_fences + [submission.fence for submission in self._in_flight]:
+        """The device is idle."""
+        self._owner.close()
+        for fence in self._fences:
             self._api.destroy("Fence", fence[0])
         self._api.destroy("CommandPool", self._pool)
         self._in_flight.clear()

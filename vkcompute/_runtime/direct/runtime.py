@@ -1,15 +1,16 @@
 """The direct runtime: every feature enabled, and nothing waits until a result is read."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 
-from ..._errors import DeviceError, DeviceLostError
 from ..._lru import LruCache
 from ..api import ffi
 from ..discovery import PhysicalDevice
 from ..info import DeviceInfo
 from ..interface import Bytes, Dispatch, Download, Runtime, Timing
 from .commands import BoundDispatch, CommandBuffer, Hazards
+from .disk_cache import DiskCache, cache_folder
 from .logical_device import open_device
 from .memory import Allocator, DirectBuffer
 from .ownership import Owner
@@ -21,8 +22,6 @@ from .timestamps import Timestamps
 # Eager work is submitted once there is enough to be worth a submission's cost.
 _BATCH_DISPATCHES = 64
 _BATCH_WORK = 64 << 20
-# A longer submission could trip a desktop's watchdog: this is about half a second on a weak GPU.
-_RECORDING_WORK = 8 << 30
 # From this many dispatches on, replaying costs the host less than recording again.
 _REPLAY_FROM = 4
 _RECORDINGS_PER_BATCH = 8
@@ -34,22 +33,30 @@ class DirectRuntime(Runtime[DirectBuffer]):
     def __init__(self, physical: PhysicalDevice, info: DeviceInfo) -> None:
         super().__init__(info)
         assert physical.compute_family is not None
-        self._api = api = open_device(physical, info.features)
-        self._owner = Owner()
+        self._owner = owner = Owner()
         self._hazards = Hazards()
-        self._allocator = Allocator(api, physical, info.limits.binding_bytes)
-        self._pipelines = Pipelines(api, info, self._owner)
-        self._queue = Queue(
-            api, physical.compute_family, self._owner, self._allocator.binding_bytes, self._lose
-        )
-        self._staging = Staging(api, physical, self._queue)
+        folder = cache_folder()
+        identity = physical.driver_identity + repr(sorted(info.features)).encode()
+        with ExitStack() as opened:
+            self._api = api = open_device(physical, info.features)
+            opened.callback(api.vkDestroyDevice, api.handle, ffi.NULL)
+            self._allocator = Allocator(api, physical, info.limits.binding_bytes)
+            opened.callback(self._allocator.close)
+            disk = DiskCache(folder, identity) if folder else None
+            self._pipelines = Pipelines(api, info, owner, disk)
+            opened.callback(self._pipelines.close)
+            self._queue = Queue(
+                api, physical.compute_family, owner, self._allocator.binding_bytes, self._long_work
+            )
+            opened.callback(self._queue.close)
+            self._staging = Staging(api, physical, self._queue)
+            opened.callback(self._staging.close)
+            self._opened = opened.pop_all()
+        api.on_lost = self.fail
         valid_bits = physical.queue_families[physical.compute_family].timestampValidBits
         self.clock = "device" if valid_bits else "host"
         self._counter = (valid_bits, physical.properties.limits.timestampPeriod)
         self._timestamps: Timestamps | None = None
-
-    def _lose(self, error: DeviceLostError) -> None:
-        self.failure = (DeviceLostError, str(error))
 
     @property
     def reserved_bytes(self) -> int:
@@ -62,13 +69,15 @@ class DirectRuntime(Runtime[DirectBuffer]):
         self._allocator.free(buffers)
         self._owner.collect()
 
-    def prepare(self, dispatches: Sequence[Dispatch]) -> Callable[[Sequence[DirectBuffer]], None]:
-        with self._lock:
+    def prepare(
+        self, dispatches: Sequence[Dispatch], fixed: int = 0
+    ) -> Callable[[Sequence[DirectBuffer]], None]:
+        with self.lock:
             self.check_usable()
             bound = [
                 BoundDispatch(d, self._pipelines.get(d.shader, len(d.bindings))) for d in dispatches
             ]
-        queue, hazards, lock = self._queue, self._hazards, self._lock
+        queue, hazards, lock = self._queue, self._hazards, self.lock
 
         def record_now(buffers: Sequence[DirectBuffer]) -> None:
             with lock:
@@ -84,7 +93,7 @@ class DirectRuntime(Runtime[DirectBuffer]):
         recordings: LruCache[tuple[int, ...], list[CommandBuffer]] = LruCache(_RECORDINGS_PER_BATCH)
 
         def replay(buffers: Sequence[DirectBuffer]) -> None:
-            key = tuple([buffer.serial for buffer in buffers])
+            key = tuple([buffer.serial for buffer in buffers[fixed:]])
             with lock:
                 if self.failure is not None or self._timings is not None:
                     self._record_timed(bound, buffers)
@@ -102,27 +111,29 @@ class DirectRuntime(Runtime[DirectBuffer]):
         self, dispatches: Sequence[BoundDispatch], buffers: Sequence[DirectBuffer]
     ) -> list[CommandBuffer]:
         """Command buffers with a barrier at each end, so that they fit anywhere in the queue."""
+        # Recording overwrites the buffers' notes of their last uses, so settle those first.
+        self._queue.commands().barrier(self._hazards)
         parts: list[CommandBuffer] = []
         hazards = Hazards()
         for dispatch in dispatches:
-            if not parts or (parts[-1].work and parts[-1].work + dispatch.work > _RECORDING_WORK):
+            if not parts or (parts[-1].work and parts[-1].work + dispatch.work > self._long_work):
                 parts.append(self._queue.new_command_buffer())
                 parts[-1].begin(replayable=True)
                 parts[-1].barrier(hazards)
             parts[-1].dispatch(dispatch, buffers, hazards)
-        parts[-1].barrier(hazards)
         for part in parts:
+            part.barrier(hazards)
             part.end()
         return parts
 
     def start_timing(self) -> None:
-        with self._lock:
+        with self.lock:
             super().start_timing()
             if self.clock == "device":
                 self._timestamps = Timestamps(self._api, self._queue, self._owner, *self._counter)
 
     def stop_timing(self) -> list[Timing]:
-        with self._lock:
+        with self.lock:
             timestamps, self._timestamps = self._timestamps, None
             on_host = super().stop_timing()
             return timestamps.read() if timestamps and self.failure is None else on_host
@@ -147,30 +158,22 @@ class DirectRuntime(Runtime[DirectBuffer]):
             self._queue.submit()
 
     def upload(self, buffer: DirectBuffer, data: Bytes) -> None:
-        with self._lock:
+        with self.lock:
             self.check_usable()
             self._staging.upload(buffer, data)
             self._submit_if_full()
 
     def download(self, requests: Sequence[Download]) -> None:
-        with self._lock:
+        with self.lock:
             self.check_usable()
             self._staging.download(requests)
 
     def synchronize(self) -> None:
-        with self._lock:
+        with self.lock:
             self.check_usable()
             self._queue.wait(self._queue.next_number)
 
-    def close(self) -> None:
-        with self._lock:
-            self.failure = self.failure or (DeviceError, f"{self.info.name} has been closed")
-            # On a lost device this fails, and everything may be destroyed all the same.
-            self._api.vkDeviceWaitIdle(self._api.handle)
-            self._pool.clear()
-            self._staging.close()
-            self._owner.close()
-            self._queue.close()
-            self._pipelines.close()
-            self._allocator.close()
-            self._api.vkDestroyDevice(self._api.handle, ffi.NULL)
+    def _destroy_device(self) -> None:
+        # On a lost device this fails, and everything may be destroyed all the same.
+        self._api.vkDeviceWaitIdle(self._api.handle)
+        self._opened.close()

@@ -1,43 +1,43 @@
 """Transfers between host and device, through a ring of cached host memory."""
 
-import os
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from ..api import Functions
 from ..discovery import PhysicalDevice
 from ..interface import ALIGNMENT, Bytes, Download
+from .host_copy import PARALLEL_COPY_BYTES, HostCopier
 from .memory import STAGING_MEMORY, Block, DirectBuffer
 from .queue import Queue
 
 # The host copies one segment while the device copies another.
 _SEGMENTS = 4
 _SEGMENT_BYTES = 8 << 20
-# One core cannot keep up with the bus, least of all into pages that it must fault in.
-_COPY_THREADS = min(4, os.cpu_count() or 1)
-_PARALLEL_COPY_BYTES = 2 << 20
 
 
 class Staging:
     def __init__(self, api: Functions, physical: PhysicalDevice, queue: Queue) -> None:
         self._queue = queue
         self._block = Block(api, physical, _SEGMENTS * _SEGMENT_BYTES, STAGING_MEMORY)
-        self._memory = np.frombuffer(self._block.map(), np.uint8)
+        try:
+            self._memory = np.frombuffer(self._block.map(), np.uint8)
+        except BaseException:
+            self._block.destroy()
+            raise
         self._last_use = [-1] * _SEGMENTS
         self._segment = self._filled = 0
-        self._copiers = ThreadPoolExecutor(_COPY_THREADS, "vkcompute-copy")
+        self._copier = HostCopier()
 
     def upload(self, buffer: DirectBuffer, data: Bytes) -> None:
         for start in range(0, data.size, _SEGMENT_BYTES):
             piece = data[start : start + _SEGMENT_BYTES]
             position = self._reserve(piece.size)
-            self._copy_on_host(self._memory[position : position + piece.size], piece)
+            self._copier.copy(self._memory[position : position + piece.size], piece)
             region = (position, buffer.offset + start, piece.size)
             self._queue.commands().copy(self._block.handle, buffer.block.handle, region)
-            if piece.size >= _PARALLEL_COPY_BYTES:
+            if piece.size >= PARALLEL_COPY_BYTES:
                 self._queue.submit()
 
     def download(self, requests: Sequence[Download]) -> None:
@@ -46,7 +46,7 @@ class Staging:
         def collect() -> None:
             submission, position, piece = arriving.popleft()
             self._queue.wait(submission)
-            self._copy_on_host(piece, self._memory[position : position + piece.size])
+            self._copier.copy(piece, self._memory[position : position + piece.size])
 
         for buffer, offset, destination in requests:
             assert isinstance(buffer, DirectBuffer)
@@ -59,7 +59,7 @@ class Staging:
                 region = (buffer.offset + offset + start, position, piece.size)
                 self._queue.commands().copy(buffer.block.handle, self._block.handle, region)
                 arriving.append((self._queue.next_number, position, piece))
-                if piece.size >= _PARALLEL_COPY_BYTES:
+                if piece.size >= PARALLEL_COPY_BYTES:
                     self._queue.submit()
         while arriving:
             collect()
@@ -75,13 +75,6 @@ class Staging:
         self._last_use[self._segment] = self._queue.next_number
         return position
 
-    def _copy_on_host(self, target: Bytes, source: Bytes) -> None:
-        if source.size < _PARALLEL_COPY_BYTES:
-            target[:] = source
-            return
-        parts = (np.array_split(array, _COPY_THREADS) for array in (target, source))
-        list(self._copiers.map(np.copyto, *parts))
-
     def close(self) -> None:
-        self._copiers.shutdown()
+        self._copier.close()
         self._block.destroy()
