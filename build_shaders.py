@@ -9,7 +9,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -55,18 +54,39 @@ class Variant:
         return f"{self.shader}.{self.name}.spv"
 
 
-def find_glslang() -> tuple[str, str] | None:
-    """The path and version text of a recent enough compiler."""
-    # The wheel's launcher script is slow, and does not start from a path with a space.
-    in_wheels = [str(Path(folder, "cmeel.prefix", "bin", "glslang")) for folder in sys.path]
-    for path in filter(None, map(shutil.which, [*in_wheels, "glslang", "glslangValidator"])):
+@dataclass(frozen=True)
+class Compiler:
+    """A glslang executable."""
+
+    path: str
+    libraries: Path | None = None
+
+    def run(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        environment = dict(os.environ)
+        if self.libraries:
+            environment["LD_LIBRARY_PATH"] = environment["DYLD_LIBRARY_PATH"] = str(self.libraries)
+        command = [self.path, *map(str, arguments)]
+        return subprocess.run(
+            command, env=environment, capture_output=True, encoding="utf-8", errors="replace"
+        )
+
+    @property
+    def version(self) -> str:
         try:
-            version = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+            return self.run("--version").stdout
         except OSError:
-            continue
-        major = re.search(r"Glslang Version: \d+:(\d+)", version)
+            return ""
+
+
+def find_glslang() -> Compiler | None:
+    """A recent enough compiler: the one of `GLSLANG_WHEELS`, or else one on PATH."""
+    # The wheel's own launcher script is slow, and does not start from a path with a space.
+    prefixes = [Path(folder, "cmeel.prefix") for folder in sys.path]
+    candidates = [Compiler(str(prefix / "bin" / "glslang"), prefix / "lib") for prefix in prefixes]
+    for compiler in (*candidates, Compiler("glslang"), Compiler("glslangValidator")):
+        major = re.search(r"Glslang Version: \d+:(\d+)", compiler.version)
         if major and int(major[1]) >= OLDEST_GLSLANG:
-            return path, version
+            return compiler
     return None
 
 
@@ -92,14 +112,15 @@ def text_with_includes(source: Path, includes: Path) -> str:
     return text
 
 
-def compile_variant(variant: Variant, glslang: str, includes: Path, output: Path) -> dict[str, Any]:
+def compile_variant(
+    variant: Variant, glslang: Compiler, includes: Path, output: Path
+) -> dict[str, Any]:
     """Write the variant's SPIR-V and return its entry for the manifest."""
     target = output / variant.file
-    command = [glslang, "--target-env", "vulkan1.1", "--quiet", f"-I{includes}"]
-    command += [f"-D{name}={value}" for name, value in variant.defines.items()]
-    command += ["--keep-uncalled"] if variant.is_library else []
-    command += ["-o", str(target), str(variant.source)]
-    result = subprocess.run(command, capture_output=True, text=True)
+    arguments = ["--target-env", "vulkan1.1", "--quiet", f"-I{includes}"]
+    arguments += [f"-D{name}={value}" for name, value in variant.defines.items()]
+    arguments += ["--keep-uncalled"] if variant.is_library else []
+    result = glslang.run(*arguments, "-o", target, variant.source)
     if result.returncode:
         raise BuildError(f"variant {variant.name!r}:\n{result.stdout}{result.stderr}".rstrip())
     interface = reflect(Module.parse(target.read_bytes()))
@@ -117,17 +138,16 @@ def compile_variant(variant: Variant, glslang: str, includes: Path, output: Path
 
 def build(sources: Path = ROOT / "shaders", output: Path = COMPILED) -> list[str]:
     """Bring `output` up to date. Returns the names of the files that were compiled."""
-    compiler = find_glslang()
-    if compiler is None:
+    glslang = find_glslang()
+    if glslang is None:
         raise BuildError(
             f"glslang {OLDEST_GLSLANG} or later is not on PATH. Install the Vulkan SDK, "
             f"or run: pip install {' '.join(GLSLANG_WHEELS)}"
         )
-    glslang, version = compiler
     includes, manifest = sources / "include", output / MANIFEST_NAME
     output.mkdir(parents=True, exist_ok=True)
     previous = json.loads(manifest.read_bytes()) if manifest.exists() else {}
-    recipe = version + Path(__file__).read_text(encoding="utf-8")
+    recipe = glslang.version + Path(__file__).read_text(encoding="utf-8")
     compiled = []
 
     def update(variant: Variant) -> dict[str, Any]:
