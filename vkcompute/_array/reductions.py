@@ -1,3 +1,178 @@
 """Reductions and statistics."""
 
-__all__: list[str] = []
+import builtins
+import math
+from collections.abc import Sequence
+
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
+
+from .._dtypes import DType, as_dtype, bool_, float32, int64, uint32, uint64
+from .._fusion import record
+from .._fusion.tracing import traced
+from .._kernels.accumulators import Accumulator, Fold
+from .._kernels.reduce import Reduce
+from .._tensor import Tensor
+from .manipulation import broadcast_to, permute_dims, reshape
+from .promotion import as_tensor
+
+__all__ = ["all", "any", "count_nonzero", "max", "mean", "min", "prod", "std", "sum", "var"]
+
+Axes = int | Sequence[int] | None
+
+
+def chosen_axes(x: Tensor, axis: Axes) -> tuple[int, ...]:
+    """`None` means all of them."""
+    return tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
+
+
+def _count(x: Tensor, axis: Axes) -> int:
+    return math.prod(x.shape[a] for a in chosen_axes(x, axis))
+
+
+def _result_shape(x: Tensor, axes: Sequence[int], keepdims: bool) -> list[int]:
+    return [1 if a in axes else n for a, n in enumerate(x.shape) if keepdims or a not in axes]
+
+
+def reduce_in_order(
+    name: str,
+    accumulator: Accumulator,
+    dtype: DType,
+    x: Tensor,
+    axes: Sequence[int],
+    keepdims: bool,
+) -> Tensor:
+    """Inside a traced function: reduce `axes`, which are not empty, the last one fastest."""
+    kept = [a for a in x._layout.memory_order if a not in axes]
+    result = record.primitive(
+        Reduce(name, accumulator, len(axes)),
+        dtype,
+        tuple(x.shape[a] for a in kept),
+        permute_dims(x, [*kept, *axes]),
+    )
+    result = permute_dims(result, [kept.index(a) for a in sorted(kept)])
+    return reshape(result, _result_shape(x, axes, keepdims))
+
+
+def fold(name: str, function: str, dtype: DType, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
+    """Inside a traced function: `op_<function>` over axes, in the compute type of `dtype`."""
+    axes, accumulator = chosen_axes(x, axis), Fold(function, dtype)
+    if _count(x, axes) == 0:
+        neutral = record.constant(accumulator.neutral, dtype)
+        return record.copy(broadcast_to(neutral, _result_shape(x, axes, keepdims)))
+    in_memory_order = [a for a in x._layout.memory_order if a in axes]
+    return reduce_in_order(name, accumulator, dtype, x, in_memory_order, keepdims)
+
+
+def check_not_empty(name: str, x: Tensor, axis: Axes) -> None:
+    if _count(x, axis) == 0:
+        raise ValueError(f"{name} of no elements has no value: got shape {x.shape} and axis {axis}")
+
+
+def arithmetic_input(x: Tensor, dtype: DTypeLike | None) -> tuple[Tensor, DType]:
+    """What a sum or product reads, and the dtype of its result."""
+    x = as_tensor(x, None if dtype is None else as_dtype(dtype))
+    widened = {"b": int64, "i": int64, "u": uint64, "f": x.dtype}[x.dtype.kind]
+    return x, widened if dtype is None else x.dtype
+
+
+def addition(dtype: DType) -> str:
+    """The function that adds values of `dtype`. For booleans that is "or"."""
+    return "maximum" if dtype == bool_ else "add"
+
+
+@traced
+def sum(
+    x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Tensor:
+    """The sum over axes. Integers widen to 64 bits, and float16 is added up in float32."""
+    x, dtype = arithmetic_input(x, dtype)
+    if x.dtype == bool_ and dtype != bool_ and _count(x, axis) < 1 << 32:
+        return record.cast(fold("sum", "add", uint32, x, axis, keepdims), dtype)
+    return fold("sum", addition(dtype), dtype, x, axis, keepdims)
+
+
+@traced
+def prod(
+    x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Tensor:
+    """The product over axes. Integers widen to 64 bits, and float16 is multiplied in float32."""
+    x, dtype = arithmetic_input(x, dtype)
+    return fold("prod", "multiply", dtype, x, axis, keepdims)
+
+
+@traced
+def max(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    """The largest value over axes, or NaN if there is one."""
+    x = as_tensor(x)
+    check_not_empty("max", x, axis)
+    return fold("max", "maximum", x.dtype, x, axis, keepdims)
+
+
+@traced
+def min(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    """The smallest value over axes, or NaN if there is one."""
+    x = as_tensor(x)
+    check_not_empty("min", x, axis)
+    return fold("min", "minimum", x.dtype, x, axis, keepdims)
+
+
+@traced
+def any(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    """Whether any element over axes is not zero."""
+    return fold("any", "maximum", bool_, as_tensor(x), axis, keepdims)
+
+
+@traced
+def all(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    """Whether no element over axes is zero."""
+    return fold("all", "minimum", bool_, as_tensor(x), axis, keepdims)
+
+
+@traced
+def count_nonzero(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    """How many elements over axes are not zero, as int64."""
+    return sum(as_tensor(x, bool_), axis=axis, keepdims=keepdims)
+
+
+def float32_mean(x: Tensor, axis: Axes, keepdims: bool, correction: float = 0) -> Tensor:
+    """Inside a traced function: the sum, divided by `correction` less than the count."""
+    total = fold("sum", "add", float32, x, axis, keepdims)
+    divisor = record.constant(builtins.max(_count(x, axis) - correction, 0), float32)
+    return record.apply("op_divide", float32, total, divisor)
+
+
+def _variance(x: Tensor, axis: Axes, correction: float, keepdims: bool) -> Tensor:
+    values = x if x.dtype.kind == "f" else record.cast(x, float32)
+    squares = record.apply("squared_deviation", float32, values, float32_mean(x, axis, True))
+    return float32_mean(squares, axis, keepdims, correction)
+
+
+def _as_statistic_of(x: Tensor, value: Tensor) -> Tensor:
+    return record.cast(value, x.dtype) if x.dtype.kind == "f" else value
+
+
+@traced
+def mean(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    """The mean over axes. That of integers is float32."""
+    x = as_tensor(x)
+    return _as_statistic_of(x, float32_mean(x, axis, keepdims))
+
+
+@traced
+def var(
+    x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> Tensor:
+    """The variance over axes. The divisor is `correction` less than the count."""
+    x = as_tensor(x)
+    return _as_statistic_of(x, _variance(x, axis, correction, keepdims))
+
+
+@traced
+def std(
+    x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> Tensor:
+    """The standard deviation over axes: the root of `var`."""
+    x = as_tensor(x)
+    variance = _variance(x, axis, correction, keepdims)
+    return _as_statistic_of(x, record.apply("op_sqrt", float32, variance))
