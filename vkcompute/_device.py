@@ -9,7 +9,6 @@ import threading
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +18,8 @@ from ._lru import LruCache
 from ._runtime.info import DeviceInfo, up_to_tier
 from ._runtime.interface import Download, Finalized, Runtime, size_class
 from ._runtime.selection import choose_device, choose_runtime, is_fallback
+
+_CACHED_PLANS = 2048  # of all library functions together
 
 _open_devices: dict[tuple[int, str], Device] = {}
 _opening = threading.RLock()
@@ -102,7 +103,7 @@ class Device:
 
     _info: DeviceInfo
     _runtime: Runtime[Any]
-    _plans: WeakKeyDictionary[Any, LruCache[Any, Any]]
+    _plans: LruCache[Any, Any]
     _fault: Storage | None
     _fault_is_possible: bool
 
@@ -139,7 +140,7 @@ class Device:
         else:
             self._runtime = DirectRuntime(physical, allowed)
         self._info = info
-        self._plans = WeakKeyDictionary()
+        self._plans = LruCache(_CACHED_PLANS)
         self._fault = None
         self._fault_is_possible = False
 

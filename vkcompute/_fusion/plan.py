@@ -39,7 +39,7 @@ class Plan:
         self._held = [*captured, *map(device._upload, embedded.values())]
         self._held_buffers = [storage.buffer for storage in self._held]
         self._fault = device._fault_word() if self.schedule.reports_faults else None
-        self._queue = device._runtime.prepare(self.schedule.dispatches)
+        self._queue = device._runtime.prepare(self.schedule.dispatches, fixed=len(self._held))
 
     def check_aliases(self, arguments: Sequence[Storage]) -> None:
         """The plan takes its inputs for separate memory, so it would miss such an update."""

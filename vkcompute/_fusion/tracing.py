@@ -8,7 +8,6 @@ import numpy as np
 
 from .._device import Device, Storage, as_device
 from .._errors import ValidationError
-from .._lru import LruCache
 from .._tensor import Tensor, host_array, upload
 from .graph import FOREIGN_PLACEHOLDER, Graph, Variable, check_same_device, recording
 from .plan import Plan
@@ -17,7 +16,6 @@ from .trees import describe, leaves, map_leaves
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
-_TRACES = 2048  # of all library functions together, on each device
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -178,10 +176,9 @@ def traced(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
             args, kwargs = uploaded((args, kwargs), storages, kwargs.get("device"))
             return call(*args, **kwargs)
         key = tuple(signature)
-        traces = device._plans.get(traced) or device._plans.setdefault(traced, LruCache(_TRACES))
-        trace = traces.find(key)
+        trace = device._plans.find(key)
         if trace is None:
-            trace = traces.remember(key, Trace(function, (args, kwargs), device))
+            trace = device._plans.remember(key, Trace(function, (args, kwargs), device))
         return trace.run(list(storages))
 
     return call

@@ -1,0 +1,89 @@
+from functools import partial
+
+import pytest
+
+import vkcompute as vc
+from tests.fusion.interpreter import interpreted
+from tests.fusion.programs import random_program
+from tests.support import GUARANTEED, planned_for
+from vkcompute._fusion import placement
+
+
+def compiled(program):
+    return vc.compile(partial(program.run, vc))
+
+
+def sketched(program):
+    """Only the whole buffers are inputs: the other arguments are views of them."""
+    sketch = vc.Sketch()
+    inputs = [sketch.input(vc.TensorInfo(b.shape, b.dtype)) for b in program.buffers]
+    with sketch:
+        for result in program.run(vc, *program.views(inputs)):
+            sketch.output(result)
+    workload = sketch.compile()
+    return lambda *arguments: workload(*arguments[: len(inputs)])
+
+
+def check_plans(seeds, length):
+    for seed in seeds:
+        program = random_program(seed, side=(4, 3, 2, 4, 1)[seed % 5], length=length)
+        program.check((compiled, sketched)[seed % 2](program))
+
+
+@pytest.mark.host
+class TestPlans:
+    @pytest.mark.parametrize(("length", "count"), [(6, 200), (20, 200), (80, 40)])
+    @pytest.mark.parametrize("limits", [{}, GUARANTEED], ids=["device", "guaranteed"])
+    def test_fused(self, limits, length, count):
+        with interpreted(**limits):
+            check_plans(range(count), length)
+
+    def test_unfused(self, monkeypatch):
+        monkeypatch.setenv("VKCOMPUTE_FUSION", "0")
+        with interpreted():
+            check_plans(range(100), 20)
+
+    def test_split_by_every_threshold(self, monkeypatch):
+        monkeypatch.setattr(placement, "_MOST_OPERATIONS", 5)
+        monkeypatch.setattr(placement, "_MOST_BROADCAST_OPERATIONS", 1)
+        monkeypatch.setattr(placement, "_LARGE_BROADCAST", 8)
+        with interpreted(bindings=6, push_constant_bytes=40):
+            check_plans(range(200), 30)
+
+    @pytest.mark.slow
+    @pytest.mark.parametrize("limits", [{}, GUARANTEED], ids=["device", "guaranteed"])
+    def test_many_more(self, limits):
+        with interpreted(**limits):
+            check_plans(range(1000, 2000), 30)
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("side", [5, 36], ids=["scalar", "vector"])
+@pytest.mark.parametrize("seed", range(8))
+def test_fused_on_the_device(seed, side):
+    program = random_program(seed + side * 100, side, length=16)
+    program.check(compiled(program))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_fused_within_the_guaranteed_limits(seed):
+    program = random_program(seed, side=(7, 32, 33)[seed % 3], length=16)
+    with planned_for(**GUARANTEED):
+        program.check(sketched(program))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_fused_unfused_and_eager_agree(seed, monkeypatch):
+    program = random_program(seed + 50, side=(6, 34)[seed % 2], length=10)
+    function = compiled(program)
+    program.check(function)
+    program.check(partial(program.run, vc))
+    monkeypatch.setenv("VKCOMPUTE_FUSION", "0")
+    program.check(function)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1000, 1060))
+def test_many_more_on_the_device(seed):
+    program = random_program(seed, side=(3, 32, 35, 40)[seed % 4], length=24)
+    program.check(compiled(program))
