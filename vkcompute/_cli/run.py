@@ -1,0 +1,150 @@
+"""`vkcompute run`: run an ONNX model once for its outputs, and then for its latency."""
+
+import argparse
+import statistics
+import time
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import vkcompute as vc
+
+from ..onnx import InferenceSession
+from ..onnx._interface import NodeArg
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="an .onnx file")
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        help=".npz files, or .npy files in the order of the model's inputs or as NAME=FILE "
+        "(default: random values)",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        help="the .npz file to write (default: MODEL.outputs.npz, here)",
+    )
+    parser.add_argument(
+        "--size",
+        action="append",
+        default=[],
+        type=_named_size,
+        metavar="NAME=N",
+        help="a free size of the random inputs (default: 1)",
+    )
+    parser.add_argument("--precision", choices=["float32", "float16"], default="float32")
+    parser.add_argument("--device", help="an index, or part of a name")
+    parser.add_argument("--runs", type=_count, default=10, help="timed runs (default: 10)")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0: got {text!r}")
+    return int(text)
+
+
+def _named_size(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not name:
+        raise argparse.ArgumentTypeError(f"expected NAME=N: got {text!r}")
+    return name, _count(size)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    which = arguments.device
+    device = vc.Device(int(which) if which and which.isdecimal() else which)
+    destination = arguments.output or Path(f"{arguments.model.stem}.outputs.npz")
+    if not destination.parent.is_dir():
+        raise FileNotFoundError(f"there is no folder {str(destination.parent)!r} for the outputs")
+    used_before = device.memory.used
+    session = InferenceSession(arguments.model, device=device, precision=arguments.precision)
+    if arguments.inputs:
+        feeds = _read_feeds(arguments.inputs, [value.name for value in session.get_inputs()])
+    else:
+        feeds = _random_feeds(session.get_inputs(), dict(arguments.size))
+
+    started = time.perf_counter()
+    results = session.run(None, feeds)
+    first_run = time.perf_counter() - started
+    weights = device.memory.used - used_before
+    outputs = {value.name: x for value, x in zip(session.get_outputs(), results, strict=True)}
+    _write_archive(destination, outputs)
+    latencies = []
+    for _ in range(arguments.runs):
+        started = time.perf_counter()
+        session.run(None, feeds)
+        latencies.append(time.perf_counter() - started)
+    workload, _ = session._model.bind(None, feeds)
+
+    print(f"device      {device.info.name}, {device.runtime} runtime")
+    for role, arrays in (("input", feeds), ("output", outputs)):
+        for name, array in arrays.items():
+            print(f"{role:<12}{name!r}: {array.dtype} {list(array.shape)}")
+    print(
+        f"latency     {statistics.median(latencies) * 1e3:.3f} ms (median of {arguments.runs}, "
+        f"transfers included); first run {first_run * 1e3:.0f} ms"
+    )
+    print(f"dispatches  {workload.dispatch_count}")
+    print(
+        f"memory      {weights / 1e6:.2f} MB of weights, {workload.auxiliary_bytes / 1e6:.2f} MB of scratch"
+    )
+    print(f"wrote       {destination}")
+    return 0
+
+
+def _read_feeds(items: Sequence[str], names: Sequence[str]) -> Arrays:
+    named, unnamed = [], []
+    for item in items:
+        name, separator, path = item.partition("=")
+        if not separator or Path(item).exists():
+            name, path = "", item
+        try:
+            with open(path, "rb") as file:
+                loaded = np.load(file)
+                if not isinstance(loaded, np.ndarray):
+                    named += loaded.items()
+                elif name:
+                    named.append((name, loaded))
+                else:
+                    unnamed.append(loaded)
+        except (ValueError, EOFError, zipfile.BadZipFile):
+            raise ValueError(f"{path!r} is not a whole .npy or .npz file of numbers") from None
+    feeds = dict(named)
+    free = [name for name in names if name not in feeds]
+    if len(feeds) < len(named) or len(unnamed) > len(free):
+        raise ValueError(f"got more than one array for an input: the inputs are {list(names)}")
+    return feeds | dict(zip(free, unnamed, strict=False))
+
+
+def _random_feeds(inputs: Sequence[NodeArg], sizes: dict[str, int]) -> Arrays:
+    """Normal floats. Integers are 0 or 1, which are valid as indices and as masks."""
+    free = sorted({size for value in inputs for size in value.shape if isinstance(size, str)})
+    if unknown := sorted(sizes.keys() - free):
+        raise ValueError(f"the model has no free size {unknown[0]!r}: it has {free}")
+    rng, feeds = np.random.default_rng(0), {}
+    for value in inputs:
+        shape = [
+            size if isinstance(size, int) else sizes.get(size or "", 1) for size in value.shape
+        ]
+        values = (
+            rng.standard_normal(shape) if value._dtype.kind == "f" else rng.integers(0, 2, shape)
+        )
+        feeds[value.name] = np.asarray(values, value._dtype)
+    return feeds
+
+
+def _write_archive(path: Path, arrays: Arrays) -> None:
+    # `np.savez` takes names as keywords, so it cannot write one called "file".
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)

@@ -1,0 +1,13 @@
+"""ONNX models on any Vulkan GPU, behind onnxruntime's interface."""
+
+from importlib.util import find_spec as _find_spec
+
+if _find_spec("onnx") is None:
+    raise ModuleNotFoundError(
+        "vkcompute.onnx needs the onnx package: pip install 'vkcompute[onnx]'", name="onnx"
+    )
+
+from . import backend
+from ._session import InferenceSession
+
+__all__ = ["InferenceSession", "backend"]

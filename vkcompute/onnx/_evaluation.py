@@ -1,0 +1,98 @@
+"""Walking a graph for one set of input shapes: folding what is known, recording the rest."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+import vkcompute as vc
+
+from ._files import check_fits
+from ._graph import Graph, Node, Value, is_known
+from ._operators import OPERATORS
+from ._operators.registry import Call, Operator
+from ._patterns import History, recognise
+from ._precision import unified
+from ._weights import as_tensor
+
+
+@dataclass(frozen=True)
+class Target:
+    device: vc.Device
+    half: bool
+    """Whether `precision="float16"` was asked for."""
+
+
+class Scope:
+    """The values of one graph, in front of those of the graphs around it."""
+
+    def __init__(self, target: Target, outer: Scope | None = None) -> None:
+        self._target = target
+        self.values: ChainMap[str, Value] = outer.values.new_child() if outer else ChainMap()
+        self._history = History(self.values, target.half)
+
+    def evaluate(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+        self.values.update(graph.constants)
+        self.values.update(zip(graph.inputs, inputs, strict=True))
+        for node in graph.nodes:
+            self.add(node)
+        return [self.values[name] for name in graph.outputs]
+
+    def can_fold(self, node: Node) -> bool:
+        operator = OPERATORS[node.op_type]
+        return operator.folds and all(
+            name in self.values and (i in operator.inspects or is_known(self.values[name]))
+            for i, name in enumerate(node.inputs)
+            if name
+        )
+
+    def add(self, node: Node) -> None:
+        try:
+            with np.errstate(all="ignore"):
+                results = self._results(node)
+        except NotImplementedError as error:
+            raise NotImplementedError(f"{node}: {error}") from error
+        except (ValueError, TypeError, IndexError, ArithmeticError) as error:
+            shapes = ", ".join(str(self.values[name].shape) for name in node.inputs if name)
+            raise vc.ValidationError(f"{node}, with inputs of shape {shapes}: {error}") from error
+        for position, name in enumerate(node.outputs):
+            if name:
+                result = results[position]
+                if not isinstance(result, vc.Tensor):
+                    result = np.asarray(result)
+                    check_fits(repr(name), result.shape, result.itemsize, self._target.device)
+                self.values[name] = result
+                self._history.producers[name] = node
+
+    def _results(self, node: Node) -> Sequence[Value]:
+        operator = OPERATORS[node.op_type]
+        inputs = [self.values[name] if name else None for name in node.inputs]
+        folds = self.can_fold(node)
+        if not folds:
+            if (fused := recognise(self._history, node)) is not None:
+                return [fused]
+            inputs = self._operands(operator, inputs)
+        call = Call(node, np if folds else vc, self._target.half, self._evaluate_subgraph)
+        results = operator.translate(call, *inputs)
+        return results if isinstance(results, list | tuple) else [results]
+
+    def _operands(self, operator: Operator, inputs: list[Value]) -> list[Value]:
+        """The inputs as the operator takes them on the device."""
+        for position in operator.static:
+            if position < len(inputs) and isinstance(inputs[position], vc.Tensor):
+                raise NotImplementedError(f"its input {position} depends on data")
+        as_given = (*operator.static, *operator.inspects, *operator.prefers_known)
+        positions = [i for i, x in enumerate(inputs) if x is not None and i not in as_given]
+        operands = [inputs[position] for position in positions]
+        if operator.is_control_flow:
+            return inputs
+        if self._target.half:
+            operands = unified(operands, operator.halved_dtype)
+        converted = dict(zip(positions, map(as_tensor, operands), strict=True))
+        return [converted.get(position, x) for position, x in enumerate(inputs)]
+
+    def _evaluate_subgraph(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+        return Scope(self._target, self).evaluate(graph, inputs)

@@ -1,0 +1,65 @@
+"""Which values the host has to know: those that decide a shape, an axis or a branch."""
+
+import numpy as np
+
+from ._graph import Graph, Node
+from ._operators import OPERATORS
+from ._operators.registry import DTYPES
+
+
+class Demands:
+    """Traces such values back to the constants, shapes and inputs that they come from."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.names: set[str] = set()
+        self.problems: list[tuple[str, str]] = []
+        """What cannot be done, and where."""
+        self._trace_back(graph)
+        self._find_doubles(graph, set(self.names))
+
+    def _trace_back(self, graph: Graph) -> None:
+        for node in reversed(graph.nodes):
+            operator = OPERATORS.get(node.op_type)
+            if operator is None:
+                continue
+            wanted = [i for i, name in enumerate(node.outputs) if name in self.names]
+            if node.op_type == "If":
+                for branch in node.subgraphs:
+                    self.names.update(name for i, name in enumerate(branch.outputs) if i in wanted)
+            elif wanted and operator.folds:
+                self.names.update(_values_read(node))
+            elif wanted:
+                problem = f"a shape, axis or branch that depends on data, through {node.op_type}"
+                self.problems.append((problem, repr(node.outputs[wanted[0]])))
+            self.names.update(name for i, name in enumerate(node.inputs) if i in operator.static)
+            self.names.discard("")
+            if node.op_type == "Loop":  # its condition must be known at each step
+                self.names.update(node.attributes["body"].outputs[:1])
+            for subgraph in node.subgraphs:
+                self._trace_back(subgraph)
+                self._check_carried(node, subgraph)
+
+    def _check_carried(self, node: Node, body: Graph) -> None:
+        carried = body.inputs[2:] if node.op_type == "Loop" else body.inputs
+        for name in self.names.intersection(carried):
+            self.problems.append((f"a {node.op_type} whose state decides a shape", repr(name)))
+
+    def _find_doubles(self, graph: Graph, known: set[str]) -> None:
+        """Report the casts to float64 that would have to run on the device."""
+        known.update(graph.constants)
+        for node in graph.nodes:
+            if node.op_type not in OPERATORS:
+                continue
+            for subgraph in node.subgraphs:
+                self._find_doubles(subgraph, known)
+            if OPERATORS[node.op_type].folds and known.issuperset(_values_read(node)):
+                known.update(node.outputs)
+            elif node.op_type == "Cast" and DTYPES.get(node.attributes.get("to", 0)) is np.dtype(
+                "d"
+            ):
+                self.problems.append(("the type double", repr(node.outputs[0])))
+
+
+def _values_read(node: Node) -> list[str]:
+    inspected = OPERATORS[node.op_type].inspects
+    return [name for i, name in enumerate(node.inputs) if name and i not in inspected]

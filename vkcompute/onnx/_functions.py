@@ -1,0 +1,147 @@
+"""Replacing function operators by their bodies, which the onnx package provides."""
+
+from collections.abc import Iterator
+
+import onnx
+import onnx.inliner
+
+from ._operators import OPERATORS
+
+_DOMAIN = "vkcompute.expanded"
+_LARGEST_SHAPE_CONSTANT = 64  # elements; type inference needs the values of no larger tensor
+
+
+def opsets_of(model: onnx.ModelProto) -> dict[str, int]:
+    return {domain_of(entry): entry.version for entry in model.opset_import}
+
+
+def domain_of(item: onnx.NodeProto | onnx.OperatorSetIdProto) -> str:
+    return "" if item.domain == "ai.onnx" else item.domain
+
+
+def schema_of(node: onnx.NodeProto, opsets: dict[str, int]) -> onnx.defs.OpSchema | None:
+    try:
+        return onnx.defs.get_schema(node.op_type, opsets.get(domain_of(node), 0), domain_of(node))
+    except onnx.defs.SchemaError:
+        return None
+
+
+def is_translated(node: onnx.NodeProto) -> bool:
+    return not domain_of(node) and node.op_type in OPERATORS
+
+
+def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A model with the same nodes but for functions. It may lack the main graph's initializers."""
+    if model.functions:
+        model = onnx.inliner.inline_local_functions(_without_weights(model))
+    # A body can depend on its inputs' types, and can call other functions.
+    while any(_function_calls(model)):
+        model = onnx.shape_inference.infer_shapes(_without_weights(model))
+        types = _declared_types(model)
+        for node, schema in _function_calls(model):
+            body = _body(node, schema, opsets_of(model)[domain_of(node)], types)
+            if body is not None:
+                _call_locally(model, node, schema, body)
+        if not model.functions:
+            break
+        model = onnx.inliner.inline_local_functions(model)
+    return model
+
+
+def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from _graphs(attribute.g)
+
+
+def _function_calls(model: onnx.ModelProto) -> list[tuple[onnx.NodeProto, onnx.defs.OpSchema]]:
+    opsets = opsets_of(model)
+    nodes = (node for graph in _graphs(model.graph) for node in graph.node)
+    schemas = ((node, schema_of(node, opsets)) for node in nodes if not is_translated(node))
+    return [(node, schema) for node, schema in schemas if schema and has_body(schema)]
+
+
+def has_body(schema: onnx.defs.OpSchema) -> bool:
+    return bool(schema.function_opset_versions or schema.context_dependent_function_opset_versions)
+
+
+def _without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy whose weights are inputs, since each pass of the onnx package copies the model."""
+    graph = model.graph
+    inputs = {value.name: value for value in graph.input}
+    small = []
+    for tensor in graph.initializer:
+        inputs[tensor.name] = _value_info(tensor)
+        is_short = len(tensor.dims) <= 1 and sum(tensor.dims) <= _LARGEST_SHAPE_CONSTANT
+        if is_short and tensor.data_location != onnx.TensorProto.EXTERNAL:
+            small.append(tensor)
+    return onnx.ModelProto(
+        ir_version=onnx.IR_VERSION,
+        opset_import=model.opset_import,
+        functions=model.functions,
+        graph=onnx.GraphProto(
+            node=graph.node,
+            input=inputs.values(),
+            output=graph.output,
+            initializer=small,
+            value_info=graph.value_info,
+        ),
+    )
+
+
+def _value_info(tensor: onnx.TensorProto) -> onnx.ValueInfoProto:
+    return onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, list(tensor.dims))
+
+
+def _declared_types(model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
+    return {
+        value.name: value.type
+        for graph in _graphs(model.graph)
+        for values in (
+            graph.output,
+            graph.value_info,
+            graph.input,
+            map(_value_info, graph.initializer),
+        )
+        for value in values
+    }
+
+
+def _body(
+    node: onnx.NodeProto, schema: onnx.defs.OpSchema, opset: int, types: dict[str, onnx.TypeProto]
+) -> onnx.FunctionProto | None:
+    fixed = [version for version in schema.function_opset_versions if version <= opset]
+    built = [v for v in schema.context_dependent_function_opset_versions if v <= opset]
+    if fixed:
+        body = schema.get_function_with_opset_version(max(fixed))
+    elif built:
+        known = [types.get(name, onnx.TypeProto()).SerializeToString() for name in node.input]
+        body = schema.get_context_dependent_function_with_opset_version(
+            max(built), node.SerializeToString(), known
+        )
+    else:
+        return None
+    return onnx.FunctionProto.FromString(body) if body else None
+
+
+def _call_locally(
+    model: onnx.ModelProto,
+    node: onnx.NodeProto,
+    schema: onnx.defs.OpSchema,
+    body: onnx.FunctionProto,
+) -> None:
+    """Make the body a function of the model, and the node a call to it, for the inliner."""
+    given = {attribute.name for attribute in node.attribute}
+    for name, attribute in schema.attributes.items():
+        if name not in given and attribute.default_value.type:
+            node.attribute.append(attribute.default_value)
+    node.domain = body.domain = _DOMAIN
+    node.op_type = body.name = f"{node.op_type}{len(model.functions)}"
+    opsets = opsets_of(model)
+    for entry in (*body.opset_import, onnx.helper.make_opsetid(_DOMAIN, 1)):
+        if domain_of(entry) not in opsets:
+            model.opset_import.append(entry)
+        entry.version = opsets.get(domain_of(entry), entry.version)
+    model.functions.append(body)

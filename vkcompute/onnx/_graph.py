@@ -1,0 +1,66 @@
+"""A model's graph as plain Python records."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Value = Any
+"""A NumPy array if the value is known before the model runs, or else a `Tensor`."""
+
+
+def is_known(value: Value) -> bool:
+    return isinstance(value, np.ndarray)
+
+
+@dataclass(eq=False)
+class Node:
+    op_type: str
+    inputs: list[str]
+    """An optional input or output that is left out has the empty name."""
+    outputs: list[str]
+    attributes: dict[str, Any]
+    """With the defaults filled in."""
+    opset: int
+    name: str = ""
+
+    @property
+    def subgraphs(self) -> list[Graph]:
+        return [value for value in self.attributes.values() if isinstance(value, Graph)]
+
+    def reads(self) -> Iterator[str]:
+        """Its inputs, and what its subgraphs take from outside."""
+        yield from filter(None, self.inputs)
+        for subgraph in self.subgraphs:
+            yield from subgraph.captures()
+
+    def __str__(self) -> str:
+        return f"{self.op_type} node {self.name or next(iter(self.outputs), '')!r}"
+
+
+@dataclass(eq=False)
+class Graph:
+    inputs: list[str]
+    outputs: list[str]
+    nodes: list[Node]
+    constants: dict[str, Value]
+
+    def captures(self) -> set[str]:
+        """The names that it reads and does not define."""
+        made = (name for node in self.nodes for name in node.outputs)
+        read = {name for node in self.nodes for name in node.reads()}
+        return read.union(self.outputs).difference(self.inputs, self.constants, made)
+
+    def pruned(self, outputs: Iterable[str]) -> Graph:
+        """The part of the graph that computes `outputs`."""
+        outputs = list(outputs)
+        needed, nodes = set(outputs), []
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.outputs):
+                needed.update(node.reads())
+                nodes.append(node)
+        constants = {name: value for name, value in self.constants.items() if name in needed}
+        return Graph(self.inputs, outputs, nodes[::-1], constants)

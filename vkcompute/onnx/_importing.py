@@ -1,0 +1,155 @@
+"""From the protocol buffer to a `Graph`, finding everything that is unsupported on the way."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import onnx
+
+import vkcompute as vc
+
+from ._files import TensorReader
+from ._folding import Demands
+from ._functions import domain_of, is_translated, opsets_of, schema_of, with_functions_expanded
+from ._graph import Graph, Node
+from ._operators import NEWEST_OPSET, OLDEST_OPSET, OPERATORS
+from ._operators.registry import DTYPES
+
+_TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
+_NAMES_IN_A_MESSAGE = 3
+
+
+def import_graph(model: onnx.ModelProto, reader: TensorReader) -> tuple[Graph, Demands]:
+    """The graph, and what it needs on the host. Refuses a model with all its reasons at once."""
+    try:
+        expanded = with_functions_expanded(model)
+    except (RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as e:
+        raise vc.ValidationError(f"the model is malformed: {e}") from None
+    importer = _Importer(reader, opsets_of(expanded))
+    graph = importer.graph(model.graph, expanded.graph.node, set())
+    for value in (*model.graph.input, *model.graph.output):
+        if value.name not in graph.constants or value.name in graph.outputs:
+            importer.check_interface(value)
+    graph = graph.pruned(graph.outputs)
+    demands = Demands(graph)
+    for problem, place in demands.problems:
+        importer.refuse(problem, place)
+    if importer.problems:
+        lines = (f"- {what} ({_some(places)})" for what, places in importer.problems.items())
+        raise NotImplementedError("\n".join(["vkcompute cannot run this model. It has:", *lines]))
+    return graph, demands
+
+
+def _some(places: list[str]) -> str:
+    more = len(places) - _NAMES_IN_A_MESSAGE
+    return ", ".join(places[:_NAMES_IN_A_MESSAGE]) + (f" and {more} more" if more > 0 else "")
+
+
+class _Importer:
+    def __init__(self, reader: TensorReader, opsets: dict[str, int]) -> None:
+        self.problems: dict[str, list[str]] = {}
+        self._reader = reader
+        self._opsets = opsets
+
+    def refuse(self, problem: str, place: str) -> None:
+        self.problems.setdefault(problem, []).append(place)
+
+    def check_interface(self, value: onnx.ValueInfoProto) -> None:
+        kind = value.type.WhichOneof("value")
+        if kind == "tensor_type":
+            self._check_type(value.type.tensor_type.elem_type, repr(value.name), on_device=True)
+        else:
+            self.refuse(f"the type {(kind or 'undefined').removesuffix('_type')}", repr(value.name))
+
+    def graph(
+        self, proto: onnx.GraphProto, nodes: Iterable[onnx.NodeProto], outer: set[str]
+    ) -> Graph:
+        constants = {tensor.name: self._tensor(tensor) for tensor in proto.initializer}
+        for sparse in proto.sparse_initializer:
+            self.refuse("a sparse tensor", repr(sparse.values.name))
+            constants[sparse.values.name] = np.zeros(())
+        inputs = [value.name for value in proto.input if value.name not in constants]
+        graph = Graph(inputs, [value.name for value in proto.output], [], constants)
+        defined = outer.union(inputs, constants, [""])
+        for node_proto in nodes:
+            node = self._node(node_proto, defined)
+            _check_defined(node.inputs, defined, str(node))
+            defined.update(node.outputs)
+            graph.nodes.append(node)
+        _check_defined(graph.outputs, defined, "the graph's list of outputs")
+        return graph
+
+    def _node(self, proto: onnx.NodeProto, defined: set[str]) -> Node:
+        domain = domain_of(proto)
+        name = f"{domain}.{proto.op_type}" if domain else proto.op_type
+        opset = self._opsets.get(domain, 0)
+        node = Node(name, list(proto.input), list(proto.output), {}, opset, proto.name)
+        place = repr(proto.name or next(iter(proto.output), ""))
+        schema = schema_of(proto, self._opsets)
+        declared = schema.attributes.values() if schema else ()
+        defaults = {item.name: item.default_value for item in declared if item.default_value.type}
+        for key, attribute in (defaults | {item.name: item for item in proto.attribute}).items():
+            node.attributes[key] = self._attribute(attribute, defined, place)
+        if schema is None or not is_translated(proto):
+            self.refuse(f"the operator {name}", place)
+        elif not _is_known_version(schema, opset):
+            self.refuse(f"{name} of opset {opset}, outside {OLDEST_OPSET} to {NEWEST_OPSET}", place)
+        else:
+            _check_signature(node, schema)
+            for key in _TYPE_ATTRIBUTES:
+                if node.attributes.get(key):
+                    self._check_type(node.attributes[key], place)
+            if option := OPERATORS[name].refuses(node):
+                self.refuse(f"{name} with {option}", place)
+        return node
+
+    def _attribute(self, attribute: onnx.AttributeProto, defined: set[str], place: str) -> Any:
+        value = onnx.helper.get_attribute_value(attribute)
+        match attribute.type:
+            case onnx.AttributeProto.STRING:
+                return value.decode(errors="replace")
+            case onnx.AttributeProto.STRINGS:
+                return [item.decode(errors="replace") for item in value]
+            case onnx.AttributeProto.TENSOR:
+                return self._tensor(value, place)
+            case onnx.AttributeProto.GRAPH:
+                return self.graph(value, value.node, defined)
+        return value
+
+    def _tensor(self, tensor: onnx.TensorProto, place: str = "") -> np.ndarray[Any, Any]:
+        if self._check_type(tensor.data_type, place or repr(tensor.name)):
+            return self._reader.read(tensor)
+        return np.zeros(())
+
+    def _check_type(self, code: int, place: str, on_device: bool = False) -> bool:
+        """float64 is fine in constants and shape arithmetic, which never reach the device."""
+        if code in DTYPES and not (on_device and DTYPES[code] == np.float64):
+            return True
+        is_named = code in onnx.TensorProto.DataType.values()
+        name = onnx.TensorProto.DataType.Name(code).lower() if is_named else code
+        self.refuse(f"the type {name}", place)
+        return False
+
+
+def _is_known_version(schema: onnx.defs.OpSchema, opset: int) -> bool:
+    """An opset outside the range will do for the operators that are the same in it."""
+    nearest = min(max(opset, OLDEST_OPSET), NEWEST_OPSET)
+    if opset > onnx.defs.onnx_opset_version():
+        return False
+    return schema.since_version == onnx.defs.get_schema(schema.name, nearest).since_version
+
+
+def _check_defined(names: list[str], defined: set[str], reader: str) -> None:
+    for name in names:
+        if name not in defined:
+            raise vc.ValidationError(f"{reader} reads {name!r}, which nothing before it defines")
+
+
+def _check_signature(node: Node, schema: onnx.defs.OpSchema) -> None:
+    if not schema.min_input <= len(node.inputs) <= schema.max_input:
+        raise vc.ValidationError(f"{node} cannot take {len(node.inputs)} inputs")
+    if not schema.min_output <= len(node.outputs) <= schema.max_output:
+        raise vc.ValidationError(f"{node} cannot give {len(node.outputs)} outputs")
+    for name, attribute in schema.attributes.items():
+        if attribute.required and name not in node.attributes:
+            raise vc.ValidationError(f"{node} lacks its attribute {name!r}")

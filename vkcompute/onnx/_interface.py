@@ -1,0 +1,87 @@
+"""A model's inputs and outputs, and the check of feeds against them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import onnx
+
+import vkcompute as vc
+
+from ._graph import Value
+from ._operators.registry import DTYPES
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output, as onnxruntime describes it."""
+
+    name: str
+    type: str
+    """Such as `"tensor(float)"`."""
+    shape: list[int | str | None]
+    """A free size is its name, or `None`."""
+    _dtype: np.dtype[Any] = field(repr=False)
+    _has_rank: bool = field(repr=False)
+
+    @classmethod
+    def _of(cls, value: onnx.ValueInfoProto) -> Self:
+        tensor = value.type.tensor_type
+        shape = [
+            size.dim_value
+            if size.HasField("dim_value") and size.dim_value >= 0
+            else size.dim_param or None
+            for size in tensor.shape.dim
+        ]
+        name = onnx.TensorProto.DataType.Name(tensor.elem_type).lower()
+        dtype = DTYPES[tensor.elem_type]
+        return cls(value.name, f"tensor({name})", shape, dtype, tensor.HasField("shape"))
+
+
+def ordered_feeds(inputs: Sequence[NodeArg], feeds: Mapping[str, Any]) -> list[Value]:
+    """An array or tensor for each input."""
+    if not isinstance(feeds, Mapping):
+        raise TypeError(f"feeds are a dict from input names to arrays: got {type(feeds).__name__}")
+    if len(feeds) == len(inputs):
+        try:
+            return [_as_value(expected, feeds[expected.name]) for expected in inputs]
+        except KeyError:
+            pass
+    names = [expected.name for expected in inputs]
+    problems = [f"input {_describe(x)} is missing" for x in inputs if x.name not in feeds]
+    problems += [f"{name!r} is not an input" for name in feeds if name not in names]
+    raise vc.ValidationError(f"{'; '.join(problems)}. The model's inputs are {names}")
+
+
+def _as_value(expected: NodeArg, feed: Any) -> Value:
+    if isinstance(feed, np.ndarray | vc.Tensor):
+        return feed
+    try:
+        array = np.asarray(feed)
+        if hasattr(feed, "dtype"):
+            return array
+        # Python's numbers have no width, so they take the input's if they are of its kind.
+        if array.size == 0 or array.dtype.kind in (
+            "biuf" if expected._dtype.kind == "f" else "biu"
+        ):
+            return np.asarray(feed, expected._dtype)
+    except (ValueError, OverflowError) as error:
+        raise vc.ValidationError(
+            f"input {_describe(expected)} cannot hold its feed: {error}"
+        ) from None
+    return array
+
+
+def check_feed(expected: NodeArg, feed: Value) -> None:
+    sizes = zip(expected.shape, feed.shape, strict=False)
+    fits = len(expected.shape) == feed.ndim and all(a == b for a, b in sizes if isinstance(a, int))
+    if feed.dtype.newbyteorder("=") != expected._dtype or (expected._has_rank and not fits):
+        raise vc.ValidationError(
+            f"input {_describe(expected)} was fed {feed.dtype.name} of shape {list(feed.shape)}"
+        )
+
+
+def _describe(value: NodeArg) -> str:
+    sizes = ", ".join("?" if size is None else str(size) for size in value.shape)
+    return f"{value.name!r} ({value._dtype}{f' of shape [{sizes}]' if value._has_rank else ''})"

@@ -1,0 +1,92 @@
+"""A loaded model: its weights on a device, and a workload for each set of input shapes."""
+
+import threading
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+import vkcompute as vc
+
+from .._lru import LruCache
+from ._evaluation import Scope, Target
+from ._files import ModelSource, TensorReader, check_fits, read_model
+from ._graph import Value
+from ._importing import import_graph
+from ._interface import NodeArg, check_feed, ordered_feeds
+from ._rewrites import prepared
+from ._weights import as_tensor, upload_weights
+
+CACHED_WORKLOADS = 64
+LARGEST_SHAPE_INPUT = 64
+"""In elements. A larger input is data, and data is never computed with on the host."""
+
+
+class Model:
+    def __init__(self, source: ModelSource, target: Target) -> None:
+        proto, path = read_model(source)
+        graph, demands = import_graph(proto, TensorReader(path, target.device))
+        self.inputs = [
+            NodeArg._of(value) for value in proto.graph.input if value.name in graph.inputs
+        ]
+        self.outputs = [NodeArg._of(value) for value in proto.graph.output]
+        for value in (*self.inputs, *self.outputs):
+            sizes = [size if isinstance(size, int) else 1 for size in value.shape]
+            check_fits(repr(value.name), sizes, value._dtype.itemsize, target.device)
+        self._target = target
+        self._graph = prepared(graph, target)
+        upload_weights(self._graph, demands.names, target.device, target.half)
+        self._decides_shapes = [value.name in demands.names for value in self.inputs]
+        self._workloads: LruCache[Hashable, vc.Workload] = LruCache(CACHED_WORKLOADS)
+        self._compiling = threading.Lock()
+
+    def bind(
+        self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
+    ) -> tuple[vc.Workload, list[vc.Tensor]]:
+        """The workload that computes those outputs from such feeds, and its arguments."""
+        values = ordered_feeds(self.inputs, feeds)
+        if isinstance(output_names, str):
+            raise TypeError(f"output_names is a list of names, or None: got {output_names!r}")
+        key: list[Hashable] = [tuple(output_names or ())]
+        data = []
+        for position, value in enumerate(values):
+            key += (value.shape, value.dtype)
+            if self._decides_shapes[position]:
+                values[position] = self._shape_input(self.inputs[position], value)
+                key.append(values[position].tobytes())
+            else:
+                data.append(value)
+        workload = self._workloads.find(tuple(key))
+        if workload is None:
+            with self._compiling:
+                workload = self._workloads.find(tuple(key)) or self._compile(output_names, values)
+                self._workloads.remember(tuple(key), workload)
+        device = self._target.device
+        return workload, [vc.asarray(value, device=device) for value in data]
+
+    def _shape_input(self, expected: NodeArg, feed: Value) -> Value:
+        check_feed(expected, feed)
+        if feed.size > LARGEST_SHAPE_INPUT:
+            raise NotImplementedError(
+                f"a shape or branch depends on the values of input {expected.name!r}, so it may "
+                f"have at most {LARGEST_SHAPE_INPUT} elements: got {feed.size}"
+            )
+        return np.asarray(feed).astype(expected._dtype)
+
+    def _compile(self, output_names: Sequence[str] | None, feeds: list[Value]) -> vc.Workload:
+        declared = {value.name: value for value in self.outputs}
+        names = output_names or [value.name for value in self.outputs]
+        for name in names:
+            if name not in declared:
+                raise vc.ValidationError(f"{name!r} is not among the outputs, {list(declared)}")
+        sketch = vc.Sketch()
+        inputs = []
+        for expected, feed, is_shape in zip(self.inputs, feeds, self._decides_shapes, strict=True):
+            check_feed(expected, feed)
+            info = vc.TensorInfo(feed.shape, expected._dtype)
+            inputs.append(feed if is_shape else sketch.input(info))
+        with sketch:
+            results = Scope(self._target).evaluate(self._graph.pruned(names), inputs)
+            for name, result in zip(names, results, strict=True):
+                sketch.output(vc.astype(as_tensor(result), declared[name]._dtype, copy=False))
+        return sketch.compile(self._target.device)

@@ -1,0 +1,25 @@
+"""The translation of each ONNX operator into vkcompute's functions, in one module per family."""
+
+from . import (  # noqa: F401 - each registers its operators
+    activations,
+    constants,
+    control_flow,
+    convolution,
+    elementwise,
+    indexing,
+    normalization,
+    pooling,
+    products,
+    quantization,
+    recurrent,
+    reductions,
+    resize,
+    sampling,
+    shapes,
+)
+from .registry import OPERATORS
+
+__all__ = ["NEWEST_OPSET", "OLDEST_OPSET", "OPERATORS"]
+
+OLDEST_OPSET = 9
+NEWEST_OPSET = 29

@@ -1,0 +1,80 @@
+"""Normalization."""
+
+import vkcompute as vc
+from vkcompute import nn
+
+from .._graph import Node, Value
+from .registry import Call, along, checked_axis, on_axis, operator
+from .shapes import padded
+
+
+def _affine(op: Call, x: Value, scale: Value, bias: Value, dtype: object) -> Value:
+    result = x * op.widened(scale)
+    return op.cast(result if bias is None else result + op.widened(bias), dtype)
+
+
+@operator("LayerNormalization")
+def layer_norm(op: Call, x: Value, scale: Value, bias: Value = None) -> list[Value]:
+    axes = tuple(range(checked_axis(op["axis"], x.ndim), x.ndim))
+    wide = op.widened(x)
+    normalized = nn.layer_norm(wide, x.shape[axes[0] :], eps=op["epsilon"])
+    results = [_affine(op, normalized, scale, bias, x.dtype)]
+    if op.wants(1) or op.wants(2):
+        results.append(vc.mean(wide, axis=axes, keepdims=True))
+        results.append(1 / vc.sqrt(vc.var(wide, axis=axes, keepdims=True) + op["epsilon"]))
+    return results
+
+
+@operator("RMSNormalization")
+def rms_norm(op: Call, x: Value, scale: Value) -> Value:
+    shape = x.shape[checked_axis(op["axis"], x.ndim) :]
+    return _affine(
+        op, nn.rms_norm(op.widened(x), shape, eps=op["epsilon"]), scale, None, scale.dtype
+    )
+
+
+@operator("InstanceNormalization", "GroupNormalization")
+def group_norm(op: Call, x: Value, scale: Value, bias: Value) -> Value:
+    channels = x.shape[1]
+    normalized = nn.group_norm(op.widened(x), op.get("num_groups", channels), eps=op["epsilon"])
+    if scale.size != channels:  # before opset 21 there is one for each group
+        scale, bias = (vc.repeat(values, channels // values.size) for values in (scale, bias))
+    return _affine(op, normalized, on_axis(scale, 1, x.ndim), on_axis(bias, 1, x.ndim), x.dtype)
+
+
+def _refuse_saved_statistics(node: Node) -> str | None:
+    return "training outputs before opset 14" if node.opset < 14 and any(node.outputs[1:]) else None
+
+
+@operator("BatchNormalization", refuses=_refuse_saved_statistics)
+def batch_norm(
+    op: Call, x: Value, scale: Value, bias: Value, mean: Value, var: Value
+) -> list[Value]:
+    wide, running = op.widened(x if x.ndim > 1 else x[:, None]), []
+    if op.get("training_mode"):
+        axes = (0, *range(2, x.ndim))
+        current = vc.mean(wide, axis=axes), vc.var(wide, axis=axes)
+        for old, new in zip((mean, var), current, strict=True):
+            running.append(op.cast(old * op["momentum"] + new * (1 - op["momentum"]), old.dtype))
+        mean, var = current
+    scale, bias, mean, var = (
+        on_axis(op.widened(v), 1, wide.ndim) for v in (scale, bias, mean, var)
+    )
+    result = _affine(op, wide - mean, scale / vc.sqrt(var + op["epsilon"]), bias, x.dtype)
+    return [vc.reshape(result, x.shape), *running]
+
+
+@operator("LpNormalization")
+def lp_norm(op: Call, x: Value) -> Value:
+    wide = op.widened(x)
+    total = vc.sum(abs(wide) if op["p"] == 1 else wide * wide, axis=op["axis"], keepdims=True)
+    norm = total if op["p"] == 1 else vc.sqrt(total)
+    return op.cast(vc.where(norm == 0, 0, wide / norm), x.dtype)
+
+
+@operator("LRN")
+def local_response_norm(op: Call, x: Value) -> Value:
+    size, wide = op["size"], op.widened(x)
+    around = padded(op, wide, 1, (size - 1) // 2, size // 2)
+    squares = sum(vc.square(along(around, 1, slice(i, i + x.shape[1]))) for i in range(size))
+    return op.cast(wide / (op["bias"] + op["alpha"] / size * squares) ** op["beta"], x.dtype)

@@ -1,0 +1,88 @@
+"""Reductions, scans and top-k."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import vkcompute as vc
+from vkcompute import nn
+
+from .._graph import Value
+from .registry import Call, along, operator
+
+Axes = tuple[int, ...]
+
+
+def _sum(xp: Any, x: Value, axes: Axes) -> Value:
+    return xp.sum(x, axis=axes, keepdims=True)
+
+
+def _mean(xp: Any, x: Value, axes: Axes) -> Value:
+    if x.dtype.kind == "f" and x.size:
+        return xp.mean(x, axis=axes, keepdims=True)
+    total, count = _sum(xp, x, axes), math.prod(x.shape[axis] for axis in axes)
+    return total / count if x.dtype.kind == "f" else xp.sign(total) * (abs(total) // count)
+
+
+def _extreme(xp: Any, x: Value, axes: Axes, largest: bool) -> Value:
+    if x.size:
+        return (xp.max if largest else xp.min)(x, axis=axes, keepdims=True)
+    bounds: tuple[Any, Any] = (False, True) if x.dtype.kind == "b" else (-math.inf, math.inf)
+    if x.dtype.kind in "iu":
+        bounds = (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+    return xp.full(_sum(xp, x, axes).shape, bounds[not largest], dtype=x.dtype)
+
+
+def _log_sum_exp(xp: Any, x: Value, axes: Axes) -> Value:
+    largest = _extreme(xp, x, axes, largest=True)
+    shift = xp.where(xp.isfinite(largest), largest, 0)
+    return xp.log(_sum(xp, xp.exp(x - shift), axes)) + shift
+
+
+_REDUCTIONS: dict[str, Callable[[Any, Value, Axes], Value]] = {
+    "ReduceL1": lambda xp, x, axes: _sum(xp, abs(x), axes),
+    "ReduceL2": lambda xp, x, axes: xp.sqrt(_sum(xp, x * x, axes)),
+    "ReduceLogSum": lambda xp, x, axes: xp.log(_sum(xp, x, axes)),
+    "ReduceLogSumExp": _log_sum_exp,
+    "ReduceMax": lambda xp, x, axes: _extreme(xp, x, axes, largest=True),
+    "ReduceMean": _mean,
+    "ReduceMin": lambda xp, x, axes: _extreme(xp, x, axes, largest=False),
+    "ReduceProd": lambda xp, x, axes: xp.prod(x, axis=axes, keepdims=True),
+    "ReduceSum": _sum,
+    "ReduceSumSquare": lambda xp, x, axes: _sum(xp, x * x, axes),
+}
+
+
+@operator(*_REDUCTIONS, folds=True, static=(1,), halved_dtype=vc.float32)
+def reduce(op: Call, x: Value, axes: Value = None) -> Value:
+    default = () if op.get("noop_with_empty_axes") else range(x.ndim)
+    chosen = tuple(op.integers("axes", axes) or default)
+    result = op.cast(_REDUCTIONS[op.node.op_type](op.xp, op.widened(x), chosen), x.dtype)
+    return result if op["keepdims"] else op.xp.squeeze(result, axis=chosen)
+
+
+@operator("ArgMax", "ArgMin", folds=True)
+def find_extreme(op: Call, x: Value) -> Value:
+    find = op.xp.argmax if op.node.op_type == "ArgMax" else op.xp.argmin
+    axis, keepdims = op["axis"], bool(op["keepdims"])
+    if op.get("select_last_index"):
+        return x.shape[axis] - 1 - find(op.xp.flip(x, axis=axis), axis=axis, keepdims=keepdims)
+    return find(x, axis=axis, keepdims=keepdims)
+
+
+@operator("CumSum", "CumProd", folds=True, static=(1,), halved_dtype=vc.float32)
+def accumulate(op: Call, x: Value, axis: Value) -> Value:
+    scan = op.xp.cumulative_sum if op.node.op_type == "CumSum" else op.xp.cumulative_prod
+    axis, direction = axis.item(), slice(None, None, -1 if op["reverse"] else 1)
+    result = scan(
+        along(x, axis, direction), axis=axis, dtype=x.dtype, include_initial=bool(op["exclusive"])
+    )
+    return along(along(result, axis, slice(x.shape[axis])), axis, direction)
+
+
+@operator("TopK", static=(1,))
+def top_k(op: Call, x: Value, k: Value = None) -> list[Value]:
+    count = op["k"] if k is None else k.item()
+    return list(nn.topk(x, count, axis=op["axis"], largest=bool(op.get("largest", 1))))

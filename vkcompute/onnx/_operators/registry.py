@@ -1,0 +1,109 @@
+"""The table of operators, and what a translation is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import onnx
+
+from .._graph import Graph, Node, Value
+
+_Translation = TypeVar("_Translation", bound=Callable[..., Any])
+
+DTYPES: dict[int, np.dtype[Any]] = {
+    onnx.helper.np_dtype_to_tensor_dtype(dtype): dtype
+    for dtype in map(
+        np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+    )
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """One use of an operator. Indexing it gives an attribute."""
+
+    node: Node
+    xp: Any
+    """The array namespace: NumPy when the node is folded, or else vkcompute."""
+    half: bool
+    """Whether float16 may stand in for the model's float32."""
+    evaluate: Callable[[Graph, Sequence[Value]], list[Value]]
+    """Gives the outputs of a subgraph."""
+
+    def __getitem__(self, name: str) -> Any:
+        return self.node.attributes[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self.node.attributes.get(name, default)
+
+    def integers(self, name: str, given: Value) -> list[int] | None:
+        """A list that is an input in newer opsets, and the attribute `name` in older ones."""
+        values = self.get(name) if given is None else given
+        return None if values is None else integers(values)
+
+    def wants(self, output: int) -> bool:
+        return any(self.node.outputs[output : output + 1])
+
+    def cast(self, x: Value, dtype: Any) -> Value:
+        return x if x.dtype == dtype else self.xp.astype(x, dtype)
+
+    def widened(self, x: Value) -> Value:
+        """float16 as float32, so that a formula of several steps rounds once."""
+        return self.cast(x, np.float32) if x.dtype == np.float16 else x
+
+
+@dataclass(frozen=True)
+class Operator:
+    translate: Callable[..., Any]
+    """Takes a `Call` and the inputs, and returns one value or a list."""
+    folds: bool = False
+    """It is written against `Call.xp`, so it also works on constants and shapes on the host."""
+    static: tuple[int, ...] = ()
+    """The inputs that decide shapes. They arrive as NumPy arrays."""
+    inspects: tuple[int, ...] = ()
+    """The inputs of which it reads only the shape or dtype."""
+    prefers_known: tuple[int, ...] = ()
+    """The inputs that arrive as NumPy arrays if they are known."""
+    is_control_flow: bool = False
+    """All inputs arrive as they are."""
+    halved_dtype: np.dtype[Any] | None = None
+    """The dtype of its float inputs under `precision="float16"`, if not their common one."""
+    refuses: Callable[[Node], str | None] = lambda node: None
+    """Names the option of a node that is not supported."""
+    limits: str = ""
+    """The same, for the table of operators."""
+
+
+OPERATORS: dict[str, Operator] = {}
+
+
+def operator(*names: str, **traits: Any) -> Callable[[_Translation], _Translation]:
+    """Register a translation. The keywords are `Operator`'s fields."""
+
+    def register(translate: _Translation) -> _Translation:
+        for name in names:
+            assert name not in OPERATORS
+            OPERATORS[name] = Operator(translate, **traits)
+        return translate
+
+    return register
+
+
+def integers(values: Any) -> list[int]:
+    return [int(value) for value in np.ravel(values)]
+
+
+def along(x: Value, axis: int, key: Any) -> Value:
+    """`x` indexed on one axis."""
+    return x[(*[slice(None)] * checked_axis(axis, x.ndim), key, ...)]
+
+
+def on_axis(x: Value, axis: int, rank: int) -> Value:
+    """A vector as a tensor of that rank, to broadcast along every other axis."""
+    axis = checked_axis(axis, rank)
+    return x[tuple(slice(None) if i == axis else None for i in range(rank))]
+
+
+def checked_axis(axis: int, rank: int) -> int:
+    return int(np.lib.array_utils.normalize_axis_index(axis, rank))

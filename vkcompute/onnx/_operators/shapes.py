@@ -1,0 +1,167 @@
+"""Operators that rearrange elements. Most of them give views."""
+
+import itertools
+import math
+
+import numpy as np
+
+import vkcompute as vc
+
+from .._graph import Value
+from .._weights import as_tensor
+from .registry import Call, along, checked_axis, integers, on_axis, operator
+
+
+@operator("Reshape", folds=True, static=(1,))
+def reshape(op: Call, x: Value, shape: Value) -> Value:
+    sizes = integers(shape)
+    if not op.get("allowzero"):
+        sizes = [size or x.shape[axis] for axis, size in enumerate(sizes)]
+    return op.xp.reshape(x, tuple(sizes))
+
+
+@operator("Flatten", folds=True)
+def flatten(op: Call, x: Value) -> Value:
+    return op.xp.reshape(x, (math.prod(x.shape[: op["axis"]]), math.prod(x.shape[op["axis"] :])))
+
+
+@operator("Squeeze", folds=True, static=(1,))
+def squeeze(op: Call, x: Value, axes: Value = None) -> Value:
+    chosen = op.integers("axes", axes)
+    if chosen is None:
+        chosen = [axis for axis, size in enumerate(x.shape) if size == 1]
+    return op.xp.squeeze(x, axis=tuple(chosen))
+
+
+@operator("Unsqueeze", folds=True, static=(1,))
+def unsqueeze(op: Call, x: Value, axes: Value = None) -> Value:
+    chosen = op.integers("axes", axes) or []
+    for axis in sorted(checked_axis(axis, x.ndim + len(chosen)) for axis in chosen):
+        x = op.xp.expand_dims(x, axis=axis)
+    return x
+
+
+@operator("Transpose", folds=True)
+def transpose(op: Call, x: Value) -> Value:
+    return op.xp.permute_dims(x, tuple(op.get("perm") or reversed(range(x.ndim))))
+
+
+@operator("Expand", folds=True, static=(1,))
+def expand(op: Call, x: Value, shape: Value) -> Value:
+    return op.xp.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(integers(shape))))
+
+
+@operator("Tile", folds=True, static=(1,))
+def tile(op: Call, x: Value, repeats: Value) -> Value:
+    return op.xp.tile(x, tuple(integers(repeats)))
+
+
+@operator("Concat", folds=True)
+def concat(op: Call, *parts: Value) -> Value:
+    filled = [part for part in parts if part.shape != (0,)] or parts[:1]
+    return filled[0] if len(filled) == 1 else op.xp.concat(filled, axis=op["axis"])
+
+
+@operator("Split", folds=True, static=(1,))
+def split(op: Call, x: Value, lengths: Value = None) -> list[Value]:
+    total, count = x.shape[op["axis"]], len(op.node.outputs)
+    sizes = op.integers("split", lengths)
+    if sizes is None:
+        most = -(-total // count)
+        sizes = [max(min(most, total - part * most), 0) for part in range(count)]
+    if sum(sizes) != total or len(sizes) != count or min(sizes) < 0:
+        raise ValueError(f"cannot split {total} elements into {count} parts of {sizes}")
+    bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return [along(x, op["axis"], slice(start, stop)) for start, stop in bounds]
+
+
+@operator("Slice", folds=True, static=(1, 2, 3, 4))
+def slice_(
+    op: Call,
+    x: Value,
+    starts: Value = None,
+    ends: Value = None,
+    axes: Value = None,
+    steps: Value = None,
+) -> Value:
+    firsts = op.integers("starts", starts) or []
+    for start, end, axis, step in zip(
+        firsts,
+        op.integers("ends", ends) or [],
+        op.integers("axes", axes) or range(len(firsts)),
+        op.integers("steps", steps) or [1] * len(firsts),
+        strict=True,
+    ):
+        # Going backwards from before the first element, Python takes nothing and ONNX takes it.
+        x = along(x, axis, slice(max(start, -x.shape[axis]), end, step))
+    return x
+
+
+@operator("Pad", folds=True, static=(1, 3))
+def pad(op: Call, x: Value, pads: Value = None, fill: Value = None, axes: Value = None) -> Value:
+    amounts = op.integers("pads", pads) or []
+    chosen = op.integers("axes", axes) or range(x.ndim)
+    fill = op.get("value", 0) if fill is None or fill.size == 0 else op.xp.reshape(fill, ())
+    for axis, before, after in zip(
+        chosen, amounts[: len(chosen)], amounts[len(chosen) :], strict=True
+    ):
+        if op["mode"] == "constant":
+            x = padded(op, x, axis, before, after, fill)
+        elif before or after:
+            kept = np.arange(x.shape[axis])[max(-before, 0) : x.shape[axis] + min(after, 0)]
+            sources = np.pad(kept, (max(before, 0), max(after, 0)), op["mode"])
+            x = op.xp.take(x, op.xp.asarray(sources.astype(np.int32)), axis=axis)
+    return x
+
+
+def padded(op: Call, x: Value, axis: int, before: int, after: int, fill: Value = 0) -> Value:
+    """`x` with `fill` around it on one axis. A negative amount crops."""
+    xp, axis = op.xp, checked_axis(axis, x.ndim)
+    x = along(x, axis, slice(max(-before, 0), max(x.shape[axis] + min(after, 0), 0)))
+    if before <= 0 and after <= 0:
+        return x
+    if isinstance(fill, int | float):
+        fill = xp.full((), fill, dtype=x.dtype)
+    first, last = (
+        xp.broadcast_to(fill, (*x.shape[:axis], max(amount, 0), *x.shape[axis + 1 :]))
+        for amount in (before, after)
+    )
+    return xp.concat([first, x, last], axis=axis)
+
+
+@operator("Trilu", folds=True, static=(1,))
+def triangle(op: Call, x: Value, k: Value = None) -> Value:
+    return (op.xp.triu if op["upper"] else op.xp.tril)(x, k=0 if k is None else k.item())
+
+
+@operator("DepthToSpace", folds=True)
+def depth_to_space(op: Call, x: Value) -> Value:
+    (batch, channels, height, width), block = x.shape, op["blocksize"]
+    channels //= block * block
+    if op.get("mode", "DCR") == "DCR":
+        parts, order = (block, block, channels), (0, 3, 4, 1, 5, 2)
+    else:
+        parts, order = (channels, block, block), (0, 1, 4, 2, 5, 3)
+    x = op.xp.permute_dims(op.xp.reshape(x, (batch, *parts, height, width)), order)
+    return op.xp.reshape(x, (batch, channels, height * block, width * block))
+
+
+@operator("SpaceToDepth", folds=True)
+def space_to_depth(op: Call, x: Value) -> Value:
+    (batch, channels, height, width), block = x.shape, op["blocksize"]
+    height, width = height // block, width // block
+    order = (0, 3, 5, 1, 2, 4) if op.get("mode", "DCR") == "DCR" else (0, 1, 3, 5, 2, 4)
+    x = op.xp.permute_dims(op.xp.reshape(x, (batch, channels, height, block, width, block)), order)
+    return op.xp.reshape(x, (batch, channels * block * block, height, width))
+
+
+@operator("ReverseSequence")
+def reverse_sequence(op: Call, x: Value, lengths: Value) -> Value:
+    return reversed_sequences(x, lengths, op["time_axis"], op["batch_axis"])
+
+
+def reversed_sequences(x: Value, lengths: Value, time_axis: int, batch_axis: int) -> Value:
+    steps = on_axis(vc.arange(x.shape[time_axis]), time_axis, x.ndim)
+    lengths = on_axis(as_tensor(lengths), batch_axis, x.ndim)
+    sources = vc.where(steps < lengths, lengths - 1 - steps, steps)
+    return vc.take_along_axis(x, vc.broadcast_to(sources, x.shape), axis=time_axis)

@@ -1,0 +1,192 @@
+"""Recognising layer norm, GELU and attention where an exporter spelled them out in small nodes.
+
+A pattern is matched backwards from its last node, when every shape and constant is known. The nodes
+before it have been recorded already: the sketch drops those that nothing else reads.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import vkcompute as vc
+from vkcompute import nn
+
+from ._graph import Node, Value, is_known
+from ._precision import is_float
+from ._weights import as_tensor
+
+
+@dataclass
+class History:
+    """The values so far, and the nodes that made them."""
+
+    values: Mapping[str, Value]
+    half: bool
+    producers: dict[str, Node] = field(default_factory=dict)
+
+    def origin(self, name: str) -> str:
+        """The value itself, or the one of which it is a plain copy."""
+        while (node := self.producers.get(name)) and node.op_type in _MAY_ONLY_COPY:
+            source = node.inputs[0]
+            if self.values[source] is not self.values[name]:
+                break
+            name = source
+        return name
+
+    def made_by(self, name: str, *op_types: str) -> Node | None:
+        node = self.producers.get(self.origin(name))
+        return node if node is not None and node.op_type in op_types else None
+
+    def operands(self, name: str, op_type: str) -> Iterator[tuple[str, str]]:
+        """If that binary operator made the value: its operands, in each order that is right."""
+        if node := self.made_by(name, op_type):
+            first, second = map(self.origin, node.inputs)
+            yield first, second
+            if op_type in ("Add", "Mul"):
+                yield second, first
+
+    def with_number(self, name: str, op_type: str) -> tuple[str, float] | None:
+        """If the value is `x <op_type> number` and has the shape of `x`: both of them."""
+        for x, other in self.operands(name, op_type):
+            number = self.number(other)
+            if number is not None and self.values[x].shape == self.values[name].shape:
+                return x, number
+        return None
+
+    def number(self, name: str) -> float | None:
+        value = self.values[name]
+        return float(value.item()) if is_known(value) and value.size == 1 else None
+
+    def unscaled(self, name: str) -> tuple[str, float]:
+        """The value as another one and the product of the numbers that multiply and divide it."""
+        scale = 1.0
+        while True:
+            if found := self.with_number(name, "Mul"):
+                name, scale = found[0], scale * found[1]
+            elif (found := self.with_number(name, "Div")) and found[1]:
+                name, scale = found[0], scale / found[1]
+            else:
+                return self.origin(name), scale
+
+
+_MAY_ONLY_COPY = ("Identity", "Dropout", "Cast", "CastLike")
+
+
+def recognise(history: History, node: Node) -> vc.Tensor | None:
+    """The node's result from one fused function, if it ends a pattern."""
+    pattern = _PATTERNS.get(node.op_type)
+    if pattern is None or not is_float(history.values[node.inputs[0]]):
+        return None
+    return pattern(history, *map(history.origin, node.inputs))
+
+
+def _rows_of(history: History, name: str, reduction: str) -> str | None:
+    """If the value is that reduction of another over its last axis, which is kept: that other."""
+    if node := history.made_by(name, reduction):
+        shape = history.values[node.inputs[0]].shape
+        if shape and history.values[name].shape == (*shape[:-1], 1):
+            return history.origin(node.inputs[0])
+    return None
+
+
+def _is_square(history: History, name: str, root: str) -> bool:
+    is_product = (root, root) in history.operands(name, "Mul")
+    return is_product or history.with_number(name, "Pow") == (root, 2)
+
+
+def _layer_norm(history: History, centred: str, deviation: str) -> vc.Tensor | None:
+    """`(x - mean(x)) / sqrt(mean((x - mean(x)) ** 2) + epsilon)`"""
+    root = history.made_by(deviation, "Sqrt")
+    shifted = root and history.with_number(root.inputs[0], "Add")
+    squares = shifted and _rows_of(history, shifted[0], "ReduceMean")
+    if not (shifted and squares and _is_square(history, squares, centred)):
+        return None
+    for name, mean in history.operands(centred, "Sub"):
+        if _rows_of(history, mean, "ReduceMean") == name:
+            x = as_tensor(history.values[name])
+            return nn.layer_norm(x, x.shape[-1:], eps=shifted[1])
+    return None
+
+
+def _gelu(history: History, first: str, second: str) -> vc.Tensor | None:
+    """`x * (1 + erf(x / sqrt(2))) / 2`, with the half anywhere."""
+    if history.number(first) is not None:
+        first, second = second, first
+    if (number := history.number(second)) is not None:
+        products = list(history.operands(first, "Mul")) if history.values[second].ndim == 0 else []
+    else:
+        products, number = [(first, second), (second, first)], 1.0
+    for linear, gate in products:
+        x, x_scale = history.unscaled(linear)
+        gate, gate_scale = history.unscaled(gate)
+        shifted = history.with_number(gate, "Add")
+        erf = shifted and shifted[1] == 1 and history.made_by(shifted[0], "Erf")
+        if erf and number * x_scale * gate_scale == 0.5:
+            argument, scale = history.unscaled(erf.inputs[0])
+            if argument == x and math.isclose(scale, math.sqrt(0.5), rel_tol=1e-6):
+                return nn.gelu(as_tensor(history.values[x]))
+    return None
+
+
+def _zeroes_masked_rows(history: History, guard: Node, mask: str) -> bool:
+    """Whether a `Where` after the softmax puts zeros in the rows that are fully masked."""
+    condition, fill, weights = map(history.origin, guard.inputs)
+    if (
+        history.number(fill) != 0
+        or history.values[guard.outputs[0]].shape != history.values[weights].shape
+    ):
+        return False
+    if test := history.made_by(condition, "IsNaN"):  # PyTorch's way
+        return history.origin(test.inputs[0]) == weights
+    largest = history.with_number(condition, "Equal")  # the Attention operator's
+    return bool(
+        largest and largest[1] == -math.inf and _rows_of(history, largest[0], "ReduceMax") == mask
+    )
+
+
+def _attention(history: History, weights: str, value: str) -> vc.Tensor | None:
+    """`softmax(scale * query @ key + mask) @ value`, with the scale on any of the three."""
+    guard = history.made_by(weights, "Where")
+    softmax = history.made_by(guard.inputs[2] if guard else weights, "Softmax")
+    shape = history.values[weights].shape
+    if not softmax or len(shape) < 3 or softmax.attributes["axis"] not in (-1, len(shape) - 1):
+        return None
+    logits = softmax.inputs[0]
+    for scores, mask in [(logits, ""), *history.operands(logits, "Add")]:
+        scores, scale = history.unscaled(scores)
+        product = history.made_by(scores, "MatMul")
+        if not product or history.values[scores].shape != shape or 0 in shape:
+            continue
+        if guard and not _zeroes_masked_rows(history, guard, mask):
+            continue
+        (query, query_scale), (key, key_scale) = map(history.unscaled, product.inputs)
+        operands = [as_tensor(history.values[name]) for name in (query, key, value)]
+        if any(x.shape[:-2] != shape[:-2] for x in operands):
+            continue
+        q, k, v = (vc.astype(x, vc.float16, copy=False) if history.half else x for x in operands)
+        bias = vc.broadcast_to(as_tensor(history.values[mask]), shape) if mask else None
+        result = nn.scaled_dot_product_attention(
+            q, k.mT, v, attn_mask=bias, scale=scale * query_scale * key_scale
+        )
+        if mask and not guard:
+            return _with_nan_where_masked(result, history.values[mask])
+        return result
+    return None
+
+
+def _with_nan_where_masked(result: vc.Tensor, mask: Value) -> vc.Tensor:
+    """ONNX's softmax of a row of `-inf` is NaN, where `nn` gives zeros."""
+    xp = np if is_known(mask) else vc
+    is_masked = xp.max(xp.reshape(mask, mask.shape or (1,)), axis=-1, keepdims=True) == -math.inf
+    if is_known(is_masked) and not is_masked.any():
+        return result
+    return vc.where(as_tensor(is_masked), math.nan, result)
+
+
+_PATTERNS: dict[str, Callable[[History, str, str], vc.Tensor | None]] = {
+    "Div": _layer_norm,
+    "Mul": _gelu,
+    "MatMul": _attention,
+}

@@ -1,0 +1,43 @@
+"""`precision="float16"`: what is stored in half precision, and what must not be.
+
+Weights and the operands of products are float16, and everything else follows by promotion. So a
+mask made of -3.4e38, or positions cast from integers, stay float32 until a product reads them.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import vkcompute as vc
+
+from ._graph import Value, is_known
+
+_HALF = np.finfo(np.float16)
+
+
+def halved(array: NDArray[Any]) -> NDArray[Any]:
+    """A float32 array in float16, unless it overflows or all of it is too small."""
+    if array.dtype != np.float32:
+        return array
+    largest = np.abs(array).max(initial=0, where=np.isfinite(array))
+    fits = largest == 0 or _HALF.smallest_normal <= largest <= _HALF.max
+    return array.astype(np.float16) if fits else array
+
+
+def is_float(value: Value) -> bool:
+    return value is not None and value.dtype.kind == "f"
+
+
+def unified(operands: list[Value], dtype: np.dtype[Any] | None) -> list[Value]:
+    """The operands with one dtype for all floats: `dtype`, or else the narrowest that is safe."""
+    if dtype is None:
+        tensors = [x for x in operands if is_float(x) and not is_known(x)]
+        arrays = [x for x in operands if is_float(x) and is_known(x)]
+        dtypes = {x.dtype for x in (*tensors, *map(halved, arrays))}
+        dtype = vc.float16 if tensors and dtypes == {vc.float16} else vc.float32
+    return [_cast(x, dtype) if is_float(x) else x for x in operands]
+
+
+def _cast(x: Value, dtype: np.dtype[Any]) -> Value:
+    return (np if is_known(x) else vc).astype(x, dtype, copy=False)

@@ -1,0 +1,136 @@
+"""What is done to the weights once, when a model is loaded."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._evaluation import Scope, Target
+from ._graph import Graph, Node
+
+
+def prepared(graph: Graph, target: Target) -> Graph:
+    graph = _with_constants_folded(graph, target)
+    for rewrite in (_fold_batch_norms, _merge_projections, _store_channels_last):
+        rewrite(graph)
+        graph = graph.pruned(graph.outputs)
+    return graph
+
+
+def _with_constants_folded(graph: Graph, target: Target) -> Graph:
+    scope = Scope(target)
+    scope.values.update(graph.constants)
+    nodes = []
+    for node in graph.nodes:
+        if scope.can_fold(node):
+            scope.add(node)
+        else:
+            nodes.append(node)
+    return Graph(graph.inputs, graph.outputs, nodes, dict(scope.values)).pruned(graph.outputs)
+
+
+def _readers(graph: Graph) -> dict[str, list[Node]]:
+    readers = defaultdict(list)
+    for node in graph.nodes:
+        for name in node.reads():
+            readers[name].append(node)
+    return readers
+
+
+def _sole_readers(graph: Graph) -> dict[str, Node]:
+    readers = _readers(graph).items()
+    return {
+        name: nodes[0] for name, nodes in readers if len(nodes) == 1 and name not in graph.outputs
+    }
+
+
+def _new_name(node: Node, role: str) -> str:
+    return f"{node.outputs[0]}\0{role}"  # no exporter writes a NUL
+
+
+def _add_constant(graph: Graph, node: Node, role: str, array: NDArray[Any]) -> str:
+    name = _new_name(node, role)
+    graph.constants[name] = array
+    return name
+
+
+def _fold_batch_norms(graph: Graph) -> None:
+    """Scale a convolution's weights and bias in place of its result."""
+    sole_readers, folded = _sole_readers(graph), set()
+    for conv in graph.nodes:
+        norm = sole_readers.get(conv.outputs[0])
+        if conv.op_type != "Conv" or norm is None or norm.op_type != "BatchNormalization":
+            continue
+        names = [name for name in (*norm.inputs[1:], *conv.inputs[1:]) if name]
+        if norm.attributes.get("training_mode") or not all(n in graph.constants for n in names):
+            continue
+        scale, shift, mean, variance, weight, *bias = (graph.constants[name] for name in names)
+        if any(x.shape != weight.shape[:1] for x in (scale, shift, mean, variance, *bias)):
+            continue
+        factor = scale / np.sqrt(variance.astype(np.float64) + norm.attributes["epsilon"])
+        new_weight = (weight.T * factor).T.astype(weight.dtype)
+        new_bias = ((sum(bias) - mean.astype(np.float64)) * factor + shift).astype(weight.dtype)
+        conv.inputs[1:] = [
+            _add_constant(graph, conv, "weight", new_weight),
+            _add_constant(graph, conv, "bias", new_bias),
+        ]
+        conv.outputs = norm.outputs[:1]
+        folded.add(norm)
+    graph.nodes = [node for node in graph.nodes if node not in folded]
+
+
+def _merge_projections(graph: Graph) -> None:
+    """Make one product of those that share an input, such as attention's Q, K and V."""
+    readers, sole_readers = _readers(graph), _sole_readers(graph)
+    siblings = defaultdict(list)
+    for node in graph.nodes:
+        weight = graph.constants.get(node.inputs[1]) if node.op_type == "MatMul" else None
+        # Merging would store a shared weight twice.
+        if weight is not None and weight.ndim == 2 and len(readers[node.inputs[1]]) == 1:
+            siblings[node.inputs[0], len(weight), weight.dtype].append(node)
+    replacements: dict[Node, list[Node]] = {}
+    for products in siblings.values():
+        if len(products) > 1:
+            parts = [
+                _Projection(graph, node, sole_readers.get(node.outputs[0])) for node in products
+            ]
+            replacements |= {node: [] for part in parts for node in part.nodes}
+            replacements[products[0]] = _merged(graph, parts)
+    graph.nodes = [new for node in graph.nodes for new in replacements.get(node, [node])]
+
+
+class _Projection:
+    """A product with a constant matrix, and the addition of its bias if one follows."""
+
+    def __init__(self, graph: Graph, product: Node, reader: Node | None) -> None:
+        self.nodes = [product]
+        self.weight = graph.constants[product.inputs[1]]
+        self.bias = np.zeros(self.weight.shape[1], self.weight.dtype)
+        if reader is not None and reader.op_type == "Add":
+            for name in reader.inputs:
+                if name in graph.constants and graph.constants[name].shape == self.bias.shape:
+                    self.bias = graph.constants[name]
+                    self.nodes.append(reader)
+
+
+def _merged(graph: Graph, parts: list[_Projection]) -> list[Node]:
+    first = parts[0].nodes[0]
+    weight = _add_constant(graph, first, "weight", np.hstack([part.weight for part in parts]))
+    bias = _add_constant(graph, first, "bias", np.hstack([part.bias for part in parts]))
+    product, total = _new_name(first, "product"), _new_name(first, "sum")
+    split = {"axis": -1, "split": [len(part.bias) for part in parts]}
+    return [
+        Node("MatMul", [first.inputs[0], weight], [product], {}, first.opset, first.name),
+        Node("Add", [product, bias], [total], {}, first.opset),
+        Node("Split", [total], [part.nodes[-1].outputs[0] for part in parts], split, first.opset),
+    ]
+
+
+def _store_channels_last(graph: Graph) -> None:
+    """Put convolution weights in the order in which the kernels read them."""
+    for node in graph.nodes:
+        weight = graph.constants.get(node.inputs[1]) if node.op_type == "Conv" else None
+        if weight is not None and weight.ndim > 2:
+            stored = np.ascontiguousarray(np.moveaxis(weight, 1, -1))
+            graph.constants[node.inputs[1]] = np.moveaxis(stored, -1, 1)

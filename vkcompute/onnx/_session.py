@@ -1,0 +1,86 @@
+"""`InferenceSession`."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .._device import DeviceLike, as_device
+from .._tensor import download
+from ._evaluation import Target
+from ._files import ModelSource
+from ._interface import NodeArg
+from ._model import Model
+
+_PROVIDER = "VulkanExecutionProvider"
+_IGNORED_KEYWORDS = ("disabled_optimizers", "enable_fallback", "read_config_from_model")
+_reported: set[str] = set()
+
+
+def _report_ignored(**arguments: object) -> None:
+    names = [
+        name for name, value in arguments.items() if value is not None and name not in _reported
+    ]
+    if names:
+        _reported.update(names)
+        warnings.warn(
+            f"onnxruntime's {', '.join(names)} has no effect in vkcompute: a session is set up "
+            "with `device` and `precision`",
+            stacklevel=3,
+        )
+
+
+class InferenceSession:
+    """An ONNX model on a Vulkan device, with the interface of onnxruntime's class of this name.
+
+    The model is a path, bytes or a `ModelProto`. `precision="float16"` stores a float32 model's
+    weights and activations in half precision; its inputs and outputs keep their types.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: ModelSource,
+        sess_options: object = None,
+        providers: Sequence[object] | None = None,
+        provider_options: object = None,
+        *,
+        device: DeviceLike | None = None,
+        precision: str = "float32",
+        **kwargs: object,
+    ) -> None:
+        if precision not in ("float32", "float16"):
+            raise ValueError(f"precision is 'float32' or 'float16': got {precision!r}")
+        if unknown := sorted(kwargs.keys() - _IGNORED_KEYWORDS):
+            raise TypeError(f"InferenceSession got an unexpected keyword argument {unknown[0]!r}")
+        _report_ignored(
+            sess_options=sess_options,
+            providers=None if providers == [_PROVIDER] else providers,
+            provider_options=provider_options,
+            **kwargs,
+        )
+        self._model = Model(path_or_bytes, Target(as_device(device), precision == "float16"))
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: object = None,
+    ) -> list[NDArray[Any]]:
+        """The named outputs, or all of them, for a dict of NumPy arrays or device tensors."""
+        if run_options is not None:
+            _report_ignored(run_options=run_options)
+        workload, arguments = self._model.bind(output_names, input_feed)
+        return download(workload(*arguments))
+
+    def get_inputs(self) -> list[NodeArg]:
+        """The `name`, `type` and `shape` of each input that must be fed."""
+        return list(self._model.inputs)
+
+    def get_outputs(self) -> list[NodeArg]:
+        """The `name`, `type` and `shape` of each output."""
+        return list(self._model.outputs)
+
+    def get_providers(self) -> list[str]:
+        """`["VulkanExecutionProvider"]`"""
+        return [_PROVIDER]
