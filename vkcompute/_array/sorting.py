@@ -1,3 +1,42 @@
-"""Sorting."""
+"""Sorting. It is always stable, NaN is the largest value, and -0.0 equals 0.0."""
 
-__all__: list[str] = []
+from .._dtypes import int64, uint32
+from .._fusion import record
+from .._fusion.tracing import traced
+from .._kernels.sort import Argsort
+from .._tensor import Tensor
+from .manipulation import moveaxis, reshape
+from .ordering import check_positions, order_keys
+from .promotion import as_tensor
+
+__all__ = ["argsort", "sort"]
+
+
+def sorting_columns(rows: Tensor, descending: bool = False) -> Tensor:
+    """Inside a traced function: the uint32 indices that sort along the last axis."""
+    check_positions("a sort", rows.shape[-1])
+    keys = order_keys(rows, "descending" if descending else "ascending")
+    return record.primitive(Argsort(), uint32, rows.shape, keys)
+
+
+def at_columns(rows: Tensor, columns: Tensor) -> Tensor:
+    """Inside a traced function: from each row, the elements at its own columns."""
+    leading = [record.axis_coordinates(columns.shape, axis) for axis in range(rows.ndim - 1)]
+    return record.gather(rows, [*leading, columns])
+
+
+@traced
+def argsort(
+    x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+) -> Tensor:
+    """The int64 indices that sort along an axis. Equal elements keep their order."""
+    x = as_tensor(x)
+    columns = sorting_columns(moveaxis(reshape(x, x.shape or (1,)), axis, -1), descending)
+    return moveaxis(record.cast(columns, int64), -1, axis)
+
+
+@traced
+def sort(x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+    """A copy that is sorted along an axis. NaN comes last, or first when descending."""
+    rows = moveaxis(as_tensor(x), axis, -1)
+    return moveaxis(at_columns(rows, sorting_columns(rows, descending)), -1, axis)

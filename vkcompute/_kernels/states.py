@@ -25,7 +25,7 @@ def pack(hook: Hook, states: Sequence[State]) -> Value:
 
 
 def unpack(hook: Hook, argument: int, words: int, count: int = 1) -> list[State]:
-    """The first `count` states in one of the hook's `uvec4` parameters."""
+    """The first `count` states in one of the hook's vector parameters."""
     packed = words_of(hook, hook.argument(argument), words * count)
     return [packed[state * words : (state + 1) * words] for state in range(count)]
 

@@ -1,3 +1,40 @@
-"""Topk."""
+"""The largest or smallest elements along an axis."""
 
-__all__: list[str] = []
+import operator
+from typing import NamedTuple
+
+from .._array.manipulation import moveaxis, reshape
+from .._array.ordering import order_keys
+from .._array.promotion import as_tensor
+from .._array.searching import first_largest
+from .._array.sorting import at_columns, sorting_columns
+from .._dtypes import int64
+from .._fusion import record
+from .._fusion.tracing import traced
+from .._tensor import Tensor
+
+__all__ = ["topk"]
+
+
+class TopK(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+@traced
+def topk(input: Tensor, k: int, axis: int = -1, largest: bool = True, sorted: bool = True) -> TopK:
+    """The `k` largest or smallest values along an axis, in order, and their int64 indices.
+
+    NaN is the largest value. Of equal values the earliest come first.
+    """
+    x, k = as_tensor(input), operator.index(k)
+    rows = moveaxis(reshape(x, x.shape or (1,)), axis, -1)
+    if not 0 <= k <= rows.shape[-1]:
+        raise ValueError(f"topk: k must be from 0 to {rows.shape[-1]}, the axis's size: got {k}")
+    if k == 1:
+        keys = order_keys(rows, "ascending" if largest else "descending")
+        columns = first_largest("topk", keys, -1, keepdims=True)
+    else:
+        columns = sorting_columns(rows, descending=largest)[..., :k]
+    results = at_columns(rows, columns), record.cast(columns, int64)
+    return TopK(*(moveaxis(r, -1, axis) if x.ndim or not k else r[0] for r in results))
