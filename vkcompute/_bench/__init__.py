@@ -1,0 +1,1 @@
+"""Measuring speed as a ratio to a peer in the same run."""
