@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import vkcompute as vc
 
-from ._device import Device, Storage
+from . import _pickling, _printing
+from ._device import Device, DeviceLike, Storage
 from ._dtypes import DType, as_dtype, narrowed
 from ._layout import Layout, Shape, check_rank
 from ._runtime.interface import Download
 from ._tensor_info import TensorInfo
 from ._tensor_methods import ArrayMethods
+
+DLPACK_CPU = 1
+_DLPACK_VULKAN = 7
 
 
 class Symbolic:
@@ -59,29 +63,46 @@ class Tensor(ArrayMethods):
             info = TensorInfo(layout.shape, self._dtype, quantization=self._info.quantization)
         return Tensor._create(self._storage, layout, self._dtype, info)
 
+    def _quantized_like(self, source: Tensor) -> Tensor:
+        """This tensor, which holds elements of `source`, with their quantization."""
+        if source._info is None or source._info.quantization is None:
+            return self
+        info = TensorInfo(self.shape, self._dtype, quantization=source._info.quantization)
+        return Tensor._create(self._storage, self._layout, self._dtype, info)
+
     @property
     def shape(self) -> Shape:
+        """The size of each axis."""
         return self._layout.shape
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._layout.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return self._layout.size
 
     @property
+    def nbytes(self) -> int:
+        """The number of bytes that a copy of the elements takes."""
+        return self._layout.size * self._dtype.itemsize
+
+    @property
     def dtype(self) -> DType:
+        """The type of the elements, a NumPy dtype."""
         return self._dtype
 
     @property
     def device(self) -> Device:
-        """For a sketch's placeholder this is `None`, which every `device=` accepts."""
+        """Where the elements are. For a sketch's placeholder, `None`."""
         return self._storage.device  # type: ignore[return-value]
 
     @property
     def info(self) -> TensorInfo:
+        """The shape, dtype, quantization and padding."""
         return self._info or TensorInfo(self.shape, self._dtype)
 
     def numpy(self) -> NDArray[Any]:
@@ -92,6 +113,84 @@ class Tensor(ArrayMethods):
         if copy is False:
             raise ValueError("a tensor on a device cannot become a NumPy array without a copy")
         return np.asarray(self.numpy(), dtype)
+
+    def tolist(self) -> Any:
+        """The values as nested lists of Python scalars."""
+        return self.numpy().tolist()
+
+    def item(self) -> Any:
+        """The only element, as a Python scalar."""
+        return self._single().item()
+
+    def _single(self) -> NDArray[Any]:
+        """For conversions to a scalar. NumPy refuses any other size, so that is not fetched."""
+        if self.size == 1:
+            return self.numpy()
+        return np.broadcast_to(np.zeros((), self._dtype), self.shape)
+
+    def __bool__(self) -> bool:
+        return bool(self._single())
+
+    def __int__(self) -> int:
+        return int(self._single())
+
+    def __float__(self) -> float:
+        return float(self._single())
+
+    def __complex__(self) -> complex:
+        return complex(self._single())
+
+    def __index__(self) -> int:
+        if self.ndim or self._dtype.kind not in "iu":
+            raise TypeError(
+                f"only a 0-d integer tensor is an index: got {self._dtype} of shape {self.shape}"
+            )
+        return int(self)
+
+    def __repr__(self) -> str:
+        return _printing.describe(self)
+
+    def __str__(self) -> str:
+        return _printing.values_text(self)
+
+    def __format__(self, specification: str) -> str:
+        if specification and self.ndim == 0:
+            return format(self.numpy(), specification)
+        return super().__format__(specification)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return _pickling.reduce_tensor(self, int(protocol))
+
+    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Tensor:
+        """A copy on another device, or the tensor itself if it is there already."""
+        _refuse_stream(stream)
+        return vc.asarray(self, device=device)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        vc._fusion.graph.check_readable(self)
+        return _DLPACK_VULKAN, self.device.info.index
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        _refuse_stream(stream)
+        if dl_device != (DLPACK_CPU, 0) or copy is False:
+            raise BufferError(
+                "a tensor is exported only as a copy on the host: pass device='cpu' to "
+                "from_dlpack, or call `numpy()`"
+            )
+        return self.numpy().__dlpack__(max_version=max_version)
+
+
+def _refuse_stream(stream: object) -> None:
+    if stream is not None:
+        raise ValueError(f"a device has no streams: got stream={stream!r}")
 
 
 def host_array(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:

@@ -1,17 +1,20 @@
-"""Tensors from other data, and from tensors of other dtypes."""
+"""Tensors from other data, and from tensors of other dtypes or on other devices."""
 
 from typing import Any
 
-from numpy.typing import DTypeLike
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+import vkcompute as vc
 
 from .._device import DeviceLike, as_device
-from .._dtypes import as_dtype
+from .._dtypes import DType, as_dtype
 from .._fusion import record
-from .._fusion.graph import recording
+from .._fusion.graph import check_same_device, recording
 from .._fusion.tracing import traced
-from .._tensor import Tensor, host_array, upload
+from .._tensor import DLPACK_CPU, Symbolic, Tensor, host_array, upload
 
-__all__ = ["asarray", "astype"]
+__all__ = ["asarray", "astype", "from_dlpack"]
 
 
 def asarray(
@@ -22,21 +25,97 @@ def asarray(
     *,
     copy: bool | None = None,
 ) -> Tensor:
-    """A tensor with the values of an array, a list or a scalar. float64 becomes float32."""
-    if isinstance(obj, Tensor):
-        return astype(obj, obj.dtype if dtype is None else dtype, copy=bool(copy))
+    """A tensor with the values of an array, a list or a scalar. float64 becomes float32.
+
+    A tensor is returned as it is, unless `dtype`, `device` or `copy` asks for another. With
+    `copy=False`, whatever needs a copy raises `ValueError`; data on the host always does.
+    """
+    if type(obj) is Tensor:
+        if dtype is None and device is None and not copy:
+            return obj
+        dtype = obj.dtype if dtype is None else as_dtype(dtype)
+        if copy is False and (dtype != obj.dtype or _must_move(obj, device)):
+            raise ValueError("asarray: another dtype or device needs a copy, but copy is False")
+        return astype(obj, dtype, copy=bool(copy), device=device)
+    if copy is False:
+        raise ValueError(
+            f"asarray: a {type(obj).__name__} must be copied to the device, but copy is False"
+        )
+    if _holds_tensors(obj):
+        return asarray(_stacked(obj, dtype), device=device)
     array = host_array(obj, dtype)
     if (graph := recording.get()) is not None:
+        check_recorded_device(device)
         return graph.embed(array)
     return upload(array, as_device(device))
 
 
-def astype(x: Tensor, dtype: DTypeLike, /, *, copy: bool = True) -> Tensor:
-    """Floats are truncated towards zero, and integers wrap."""
-    if x.dtype != as_dtype(dtype):
-        return _cast(x, as_dtype(dtype))
-    return packed(x) if copy else x
+def astype(
+    x: Tensor, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike | None = None
+) -> Tensor:
+    """`x` in another dtype. Floats are truncated towards zero, and integers wrap."""
+    if not isinstance(x, Tensor):
+        return asarray(x, dtype, device)
+    dtype, must_move = as_dtype(dtype), _must_move(x, device)
+    if x.dtype != dtype:
+        x = _cast(x, dtype)
+    elif copy and not must_move:
+        x = packed(x)
+    return upload(x.numpy(), as_device(device))._quantized_like(x) if must_move else x
+
+
+def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Tensor:
+    """A tensor with the values of another library's array, copied through the host."""
+    if isinstance(x, Tensor):
+        return asarray(x, device=device, copy=copy)
+    is_on_host = x.__dlpack_device__()[0] == DLPACK_CPU
+    if copy is False:
+        raise BufferError("from_dlpack: another library's array must be copied, but copy is False")
+    if not isinstance(x, np.ndarray):  # NumPy refuses to export some arrays, such as big-endian
+        x = np.from_dlpack(x) if is_on_host else np.from_dlpack(x, device="cpu")
+    return asarray(x, device=device)
 
 
 _cast = traced(record.cast)
-packed = traced(record.copy)
+
+
+@traced
+def packed(x: Tensor) -> Tensor:
+    """A row-major copy."""
+    return record.copy(x)._quantized_like(x)
+
+
+def as_argument(obj: Any, dtype: DType | None = None) -> Tensor | NDArray[Any]:
+    """For a traced function, which puts host data on the device of its other arguments."""
+    if isinstance(obj, Tensor):
+        return obj
+    return _stacked(obj, dtype) if _holds_tensors(obj) else host_array(obj, dtype)
+
+
+def check_recorded_device(device: DeviceLike | None) -> None:
+    """All that one compiled call makes is on one device."""
+    graph = recording.get()
+    if device is not None and graph is not None and graph.device is not None:
+        check_same_device(graph.device, as_device(device))
+
+
+def _must_move(x: Tensor, device: DeviceLike | None) -> bool:
+    if device is None:
+        return False
+    check_recorded_device(device)
+    return not isinstance(x._storage, Symbolic) and as_device(device) is not x.device
+
+
+def _holds_tensors(obj: Any) -> bool:
+    if not isinstance(obj, list | tuple):
+        return False
+    kinds = set(map(type, obj))
+    return Tensor in kinds or (bool(kinds & {list, tuple}) and any(map(_holds_tensors, obj)))
+
+
+def _stacked(items: Any, dtype: DTypeLike | None) -> Tensor:
+    target = None if dtype is None else as_dtype(dtype)
+    rows = [as_argument(item, target) for item in items]
+    if target is not None:
+        rows = [asarray(row, target) if isinstance(row, Tensor) else row for row in rows]
+    return vc.stack(rows)  # type: ignore[arg-type]

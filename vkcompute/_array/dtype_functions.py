@@ -1,3 +1,65 @@
 """Questions about dtypes."""
 
-__all__: list[str] = []
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._dtypes import DType, float32
+from .._tensor import Tensor
+from .promotion import Scalar, common_dtype
+
+__all__ = ["can_cast", "finfo", "iinfo", "isdtype", "result_type"]
+
+Kind = DTypeLike | tuple[DTypeLike, ...]
+
+
+class FloatLimits(NamedTuple):
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    dtype: DType
+
+
+class IntegerLimits(NamedTuple):
+    bits: int
+    max: int
+    min: int
+    dtype: DType
+
+
+def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, /) -> bool:
+    """Whether NumPy's rules count a conversion between two dtypes as safe."""
+    return bool(np.can_cast(_dtype_of(from_), _dtype_of(to)))
+
+
+def finfo(type: DTypeLike | Tensor, /) -> FloatLimits:
+    """The limits of a floating dtype: `bits`, `eps`, `max`, `min` and `smallest_normal`."""
+    limits = np.finfo(_dtype_of(type))
+    values = (limits.eps, limits.max, limits.min, limits.smallest_normal)
+    eps, largest, lowest, smallest_normal = map(float, values)
+    return FloatLimits(limits.bits, eps, largest, lowest, smallest_normal, limits.dtype)
+
+
+def iinfo(type: DTypeLike | Tensor, /) -> IntegerLimits:
+    """The limits of an integer dtype: `bits`, `max` and `min`."""
+    limits = np.iinfo(_dtype_of(type))
+    return IntegerLimits(limits.bits, limits.max, limits.min, limits.dtype)
+
+
+def isdtype(dtype: DTypeLike, kind: Kind) -> bool:
+    """Whether a dtype is of a kind, such as `"integral"` or `"real floating"`, or of any of some."""
+    return np.isdtype(dtype, kind)  # type: ignore[arg-type]
+
+
+def result_type(*arrays_and_dtypes: Tensor | DTypeLike | Scalar) -> DType:
+    """The dtype that arithmetic on these tensors, dtypes and scalars gives."""
+    return common_dtype(*arrays_and_dtypes)
+
+
+def _dtype_of(x: Any) -> DType:
+    if isinstance(x, Tensor | np.ndarray):
+        return x.dtype
+    return float32 if x is float else np.dtype(x)

@@ -1,56 +1,77 @@
-"""`x[key]` and `x[key] = values`."""
+"""Reading elements by index: `x[key]`, `take` and `take_along_axis`."""
 
-import operator
 from typing import Any
+
+from numpy.lib.array_utils import normalize_axis_index
 
 from .._fusion import record
 from .._fusion.tracing import traced
-from .._layout import Layout
+from .._layout import broadcast_shapes
 from .._tensor import Tensor
-from .promotion import as_tensor
+from . import assignment as assignment
+from .conversion import as_argument
+from .manipulation import broadcast_to
+from .selection import (
+    as_index_array,
+    checked_on_host,
+    element_indices,
+    merge_indexed_axes,
+    positions_along,
+    select,
+)
 
-
-def _basic_view(x: Tensor, key: Any) -> Tensor:
-    items = list(key) if isinstance(key, tuple) else [key]
-    consumed = sum(item is not None and item is not Ellipsis for item in items)
-    if consumed > x.ndim:
-        raise IndexError(f"too many indices: {consumed} for a tensor of shape {x.shape}")
-    layout, axis = x._layout, 0
-    for item in items:
-        shape, strides, offset = layout
-        if item is Ellipsis:
-            axis += x.ndim - consumed
-        elif item is None:
-            layout = Layout(
-                (*shape[:axis], 1, *shape[axis:]), (*strides[:axis], 0, *strides[axis:]), offset
-            )
-            axis += 1
-        elif isinstance(item, slice):
-            layout = layout.slice_axis(axis, item)
-            axis += 1
-        else:
-            index = operator.index(item)
-            if not -shape[axis] <= index < shape[axis]:
-                raise IndexError(f"index {index} is out of bounds for size {shape[axis]}")
-            offset += index % shape[axis] * strides[axis]
-            layout = Layout(
-                shape[:axis] + shape[axis + 1 :], strides[:axis] + strides[axis + 1 :], offset
-            )
-    return x._view(layout)
+__all__ = ["take", "take_along_axis"]
 
 
 def get_item(x: Tensor, key: Any) -> Tensor:
-    return _basic_view(x, key)
+    """`x[key]`: a view, or a copy if the key holds arrays."""
+    selection = select(x, key)
+    if not selection.arrays:
+        return selection.view
+    return _gather(selection.view, selection.indices(), selection.axis)
 
 
-def set_item(x: Tensor, key: Any, values: Any) -> None:
-    assign(_basic_view(x, key), values)
+def take(x: Tensor, indices: Tensor, /, axis: int | None = None) -> Tensor:
+    """The slices of `x` at `indices` along an axis, by default of the flattened `x`."""
+    return _gather(*_arguments("take", x, indices, axis))
+
+
+def take_along_axis(x: Tensor, indices: Tensor, /, axis: int | None = -1) -> Tensor:
+    """For each line of `x` along an axis, the elements that its line of `indices` names."""
+    return _gather_along(*_arguments("take_along_axis", x, indices, axis))
+
+
+def _arguments(name: str, x: Any, indices: Any, axis: int | None) -> tuple[Any, list[Any], int]:
+    x, index = as_argument(x), as_index_array(indices)
+    if index.dtype.kind == "b":
+        raise IndexError(f"{name}: indices must be integers: got bool")
+    if axis is None:
+        x, axis = x.reshape(-1), 0
+    axis = normalize_axis_index(axis, x.ndim)
+    return x, [checked_on_host(index, x.shape[axis])], axis
 
 
 @traced
-def assign(target: Tensor, values: Any) -> None:
-    """`target[...] = values`"""
-    record.assign(target, as_tensor(values, target.dtype))
+def _gather(view: Tensor, indices: list[Any], axis: int) -> Tensor:
+    table, positions = merge_indexed_axes(view, indices, axis)
+    gathered = record.gather(table, element_indices(table, positions, axis), checked=True)
+    return gathered._quantized_like(view)
 
 
-__all__: list[str] = []
+@traced
+def _gather_along(x: Tensor, indices: list[Tensor], axis: int) -> Tensor:
+    (index,) = indices
+    if index.ndim != x.ndim:
+        raise ValueError(
+            f"take_along_axis: indices of shape {index.shape} need the rank of shape {x.shape}"
+        )
+    try:
+        shape = broadcast_shapes((*x.shape[:axis], 1, *x.shape[axis + 1 :]), index.shape)
+    except ValueError:
+        raise IndexError(
+            f"take_along_axis: shapes {x.shape} and {index.shape} differ outside axis {axis}"
+        ) from None
+    table = broadcast_to(x, (*shape[:axis], x.shape[axis], *shape[axis + 1 :]))
+    coordinates = [record.axis_coordinates(shape, i) for i in range(x.ndim)]
+    coordinates[axis] = positions_along(index, x.shape[axis])
+    return record.gather(table, coordinates, checked=True)._quantized_like(x)

@@ -1,3 +1,54 @@
 """The array API's inspection object and constants."""
 
-__all__: list[str] = []
+from math import e, inf, nan, pi
+from typing import Any
+
+from .._device import Device, DeviceLike, default_device, devices
+from .._dtypes import DTYPES, DType, float16, float32, int64
+from .._layout import MAX_RANK
+from .dtype_functions import Kind, isdtype
+
+__all__ = ["__array_namespace_info__", "e", "inf", "nan", "newaxis", "pi"]
+
+newaxis = None
+
+
+class NamespaceInfo:
+    """What the namespace can do. Every device has the same dtypes."""
+
+    def capabilities(self) -> dict[str, Any]:
+        """The standard's optional behaviours. Shapes that depend on data are eager-only."""
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_RANK}
+
+    def default_device(self) -> Device:
+        """The device that `device=None` stands for."""
+        return default_device()
+
+    def default_dtypes(self, *, device: DeviceLike | None = None) -> dict[str, DType | None]:
+        """The default dtype of each kind. There is no complex one."""
+        return {
+            "real floating": float32,
+            "complex floating": None,
+            "integral": int64,
+            "indexing": int64,
+        }
+
+    def devices(self) -> list[Device]:
+        """Every device, opened."""
+        default = default_device()
+        return [default if info == default.info else Device(info) for info in devices()]
+
+    def dtypes(
+        self, *, device: DeviceLike | None = None, kind: Kind | None = None
+    ) -> dict[str, DType]:
+        """The standard's dtypes that a tensor can have, by name. float16 is not the standard's."""
+        return {
+            dtype.name: dtype
+            for dtype in DTYPES
+            if dtype != float16 and (kind is None or isdtype(dtype, kind))
+        }
+
+
+def __array_namespace_info__() -> NamespaceInfo:
+    """The array API's inspection object. It lists no float64 and no complex dtype."""
+    return NamespaceInfo()

@@ -4,19 +4,73 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .._layout import Layout, ShapeLike, as_shape
+from .._layout import Layout, ShapeLike, as_shape, broadcast_shapes
 from .._tensor import Tensor
 from .conversion import asarray, packed
 
-__all__ = ["broadcast_to", "matrix_transpose", "moveaxis", "permute_dims", "reshape"]
+__all__ = [
+    "broadcast_arrays",
+    "broadcast_to",
+    "expand_dims",
+    "flip",
+    "matrix_transpose",
+    "moveaxis",
+    "permute_dims",
+    "reshape",
+    "squeeze",
+    "unstack",
+]
+
+Axes = int | Sequence[int]
 
 
 def broadcast_to(x: Tensor, /, shape: ShapeLike) -> Tensor:
     """A read-only view that repeats `x`."""
     x = asarray(x)
     return x._view(x._layout.broadcast_to(as_shape(shape)))
+
+
+def broadcast_arrays(*arrays: Tensor) -> list[Tensor]:
+    """Views of the tensors, all broadcast to one shape."""
+    device = next((x.device for x in arrays if isinstance(x, Tensor)), None)
+    tensors = [x if isinstance(x, Tensor) else asarray(x, device=device) for x in arrays]
+    shape = broadcast_shapes(*(x.shape for x in tensors))
+    return [broadcast_to(x, shape) for x in tensors]
+
+
+def expand_dims(x: Tensor, /, axis: Axes = 0) -> Tensor:
+    """A view with new axes of size 1, at these positions of the result."""
+    x = asarray(x)
+    rank = x.ndim + (len(axis) if isinstance(axis, Sequence) else 1)
+    added, sizes = normalize_axis_tuple(axis, rank), iter(x.shape)
+    return reshape(x, [1 if place in added else next(sizes) for place in range(rank)])
+
+
+def squeeze(x: Tensor, /, axis: Axes | None = None) -> Tensor:
+    """A view without the given axes of size 1, by default without all of them."""
+    x = asarray(x)
+    units = [place for place, size in enumerate(x.shape) if size == 1]
+    dropped = units if axis is None else normalize_axis_tuple(axis, x.ndim)
+    if not set(dropped) <= set(units):
+        raise ValueError(f"squeeze: axis {axis} of shape {x.shape} does not have size 1")
+    return x._view(x._layout.permute([place for place in range(x.ndim) if place not in dropped]))
+
+
+def flip(x: Tensor, /, axis: Axes | None = None) -> Tensor:
+    """A view with the given axes reversed, by default all of them."""
+    x = asarray(x)
+    layout = x._layout
+    for place in range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim):
+        layout = layout.slice_axis(place, slice(None, None, -1))
+    return x._view(layout)
+
+
+def unstack(x: Tensor, /, *, axis: int = 0) -> tuple[Tensor, ...]:
+    """One view for each position along an axis."""
+    x = asarray(x)
+    return tuple(moveaxis(x, normalize_axis_index(axis, x.ndim), 0))
 
 
 def permute_dims(x: Tensor, /, axes: Sequence[int]) -> Tensor:
@@ -32,10 +86,10 @@ def matrix_transpose(x: Tensor, /) -> Tensor:
     x = asarray(x)
     if x.ndim < 2:
         raise ValueError(f"matrix_transpose needs at least 2 dimensions: got shape {x.shape}")
-    return moveaxis(x, -1, -2)
+    return x._view(x._layout.permute((*range(x.ndim - 2), -1, -2)))
 
 
-def moveaxis(x: Tensor, source: int | Sequence[int], destination: int | Sequence[int], /) -> Tensor:
+def moveaxis(x: Tensor, source: Axes, destination: Axes, /) -> Tensor:
     """A view with some axes moved, and the others in their old order."""
     x = asarray(x)
     sources = normalize_axis_tuple(source, x.ndim, "source")

@@ -1,0 +1,209 @@
+"""What the key in `x[key]` selects."""
+
+import math
+import operator
+from collections.abc import Sequence
+from types import EllipsisType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import vkcompute as vc
+
+from .._dtypes import int32, uint32
+from .._fusion import record
+from .._fusion.graph import recording
+from .._kernels.index import INDEX_LIMIT
+from .._layout import Layout, Shape, broadcast_shapes
+from .._tensor import Symbolic, Tensor
+from .conversion import as_argument
+
+IndexArray = Tensor | NDArray[Any]
+_Item = int | slice | EllipsisType | IndexArray | None
+_BASIC_TYPES = frozenset({int, slice, EllipsisType, type(None)})
+
+
+class Selection(NamedTuple):
+    """A key, with its integers, slices and new axes already applied to `view`.
+
+    The arrays index neighbouring axes of the view, from `axis` on. In the result, their broadcast
+    shape takes the place of those axes.
+    """
+
+    view: Tensor
+    arrays: Sequence[IndexArray] = ()
+    axis: int = 0
+
+    @property
+    def has_only_a_mask(self) -> bool:
+        return len(self.arrays) == 1 and self.arrays[0].dtype.kind == "b"
+
+    def indices(self) -> list[IndexArray]:
+        """One array of integers for each indexed axis. Those on the host are checked."""
+        indices = [i for a in self.arrays for i in (self._nonzero(a) if _is_mask(a) else [a])]
+        if 0 in common_shape(indices):
+            return [np.zeros(index.shape, np.int32) for index in indices]
+        return [
+            checked_on_host(index, extent)
+            for index, extent in zip(indices, self.view.shape[self.axis :], strict=False)
+        ]
+
+    def _nonzero(self, mask: IndexArray) -> Sequence[IndexArray]:
+        if isinstance(mask, np.ndarray):
+            return np.nonzero(mask)
+        if isinstance(mask._storage, Symbolic) or recording.get() is not None:
+            raise TypeError(
+                "the shape that a boolean mask selects depends on its values, so it is eager-only: "
+                "inside vkcompute.compile and in a sketch, use vkcompute.where or x[mask] = scalar"
+            )
+        return vc.nonzero(mask)
+
+
+def select(x: Tensor, key: Any) -> Selection:
+    """NumPy's reading of a key."""
+    items = [_as_item(item) for item in (key if isinstance(key, tuple) else (key,))]
+    spare = x.ndim - sum(map(_axes_taken, items))
+    if spare < 0:
+        raise IndexError(f"too many indices: {x.ndim - spare} for a tensor of shape {x.shape}")
+    if sum(item is Ellipsis for item in items) > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+
+    old_axes, offset = zip(x.shape, x._layout.strides, strict=True), x._layout.offset
+    axes: list[tuple[int, int]] = []  # sizes and strides
+    arrays: list[IndexArray] = []
+    indexed: list[int] = []
+    for item in items:
+        if item is None:
+            axes.append((1, 0))
+        elif item is Ellipsis:
+            axes += [next(old_axes) for _ in range(spare)]
+        elif isinstance(item, int):
+            size, stride = next(old_axes)
+            _check_bounds(item, size)
+            offset += item % size * stride
+        elif isinstance(item, slice):
+            size, stride = next(old_axes)
+            chosen = range(size)[item]
+            offset += chosen.start * stride if chosen else 0
+            axes.append((len(chosen), stride * chosen.step if len(chosen) > 1 else stride))
+        else:
+            taken = [next(old_axes) for _ in range(_axes_taken(item))]
+            if not taken:  # a 0-d mask selects from a new axis
+                taken, item = [(1, 0)], item[None]
+            if _is_mask(item) and item.shape != (sizes := tuple(size for size, _ in taken)):
+                raise IndexError(f"a mask of shape {item.shape} does not match axes of {sizes}")
+            arrays.append(item)
+            indexed += range(len(axes), len(axes) + len(taken))
+            axes += taken
+    axes += old_axes
+    layout = Layout(tuple([size for size, _ in axes]), tuple([step for _, step in axes]), offset)
+    if not arrays:
+        return Selection(x._view(layout))
+
+    # Arrays and integers that stand apart in the key put their axes first.
+    places = [i for i, item in enumerate(items) if isinstance(item, int | Tensor | np.ndarray)]
+    if places[-1] - places[0] < len(places):
+        return Selection(x._view(layout), arrays, indexed[0])
+    order = [*indexed, *(axis for axis in range(len(axes)) if axis not in indexed)]
+    return Selection(x._view(layout.permute(order)), arrays)
+
+
+def as_index_array(indices: Any) -> IndexArray:
+    """Integers or booleans. Those on the host stay there, where they can be checked at once."""
+    try:
+        array = indices if type(indices) is np.ndarray else as_argument(indices)
+    except TypeError as error:
+        raise IndexError(f"a {type(indices).__name__} is no valid index: {error}") from None
+    if isinstance(indices, list | tuple | range) and array.size == 0:
+        return np.zeros(array.shape, np.int64)
+    if array.dtype.kind not in "biu":
+        raise IndexError(
+            "only integers, slices, `...`, `None` and arrays of integers or booleans are valid "
+            f"indices: got {type(indices).__name__} ({array.dtype})"
+        )
+    return array
+
+
+def checked_on_host(index: IndexArray, extent: int) -> IndexArray:
+    if isinstance(index, np.ndarray) and index.size:
+        _check_bounds(int(index.min()), extent)
+        _check_bounds(int(index.max()), extent)
+    return index
+
+
+def common_shape(indices: Sequence[IndexArray]) -> Shape:
+    try:
+        return broadcast_shapes(*(index.shape for index in indices))
+    except ValueError:
+        shapes = " ".join(str(index.shape) for index in indices)
+        raise IndexError(f"index arrays of shapes {shapes} cannot be broadcast together") from None
+
+
+def positions_along(index: Tensor, extent: int) -> Tensor:
+    """Inside a traced function: indices as uint32 that stay out of range if they are."""
+    if extent > INDEX_LIMIT:
+        raise IndexError(f"an array indexes at most 2**31 positions: got {extent:,}")
+    return record.apply("wrap_index", uint32, index, record.constant(extent, uint32))
+
+
+def merge_indexed_axes(view: Tensor, indices: Sequence[Tensor], axis: int) -> tuple[Tensor, Tensor]:
+    """Inside a traced function: a view with one axis for all indexed ones, and positions along it.
+
+    However many arrays a key has, the kernel that moves the data then needs one buffer for them.
+    """
+    shape, strides, offset = view._layout
+    stop = axis + len(indices)
+    if len(indices) == 1:
+        return view, positions_along(indices[0], shape[axis])
+    # The new axis steps through all the memory that the indexed ones reach.
+    reached = Layout(shape[axis:stop], strides[axis:stop])
+    unit = math.gcd(*(stride for _, stride in reached.modes)) or 1
+    extent = len(reached.span[::unit])
+    if extent > INDEX_LIMIT:
+        raise IndexError(f"arrays index at most 2**31 positions: these axes span {extent:,}")
+    positions = record.constant(-reached.span.start // unit, uint32)
+    for index, size, stride in zip(indices, reached.shape, reached.strides, strict=True):
+        step = record.constant(stride // unit if size > 1 else 0, int32)
+        wrapped = positions_along(index, size)
+        positions = record.apply("advance_position", uint32, positions, wrapped, step)
+    merged = Layout(
+        (*shape[:axis], extent, *shape[stop:]),
+        (*strides[:axis], unit, *strides[stop:]),
+        offset + reached.span.start,
+    )
+    return view._view(merged), positions
+
+
+def element_indices(view: Tensor, positions: Tensor, axis: int) -> list[Tensor]:
+    """For `record.gather` and `scatter`: `view[:, ..., :, positions]`, as an index for each axis."""
+    before, after = view.shape[:axis], view.shape[axis + 1 :]
+    shape = (*before, *positions.shape, *after)
+    return [
+        *(record.axis_coordinates(shape, i) for i in range(axis)),
+        positions[(..., *[None] * len(after))],
+        *(record.axis_coordinates(shape, i) for i in range(axis + positions.ndim, len(shape))),
+    ]
+
+
+def _as_item(item: Any) -> _Item:
+    if type(item) in _BASIC_TYPES:
+        return item  # type: ignore[no-any-return]
+    if hasattr(item, "__index__") and not hasattr(item, "__len__") and not isinstance(item, bool):
+        return operator.index(item)
+    return as_index_array(item)
+
+
+def _is_mask(array: IndexArray) -> bool:
+    return array.dtype.kind == "b"
+
+
+def _axes_taken(item: _Item) -> int:
+    if item is None or item is Ellipsis:
+        return 0
+    return 1 if isinstance(item, int | slice) or not _is_mask(item) else item.ndim
+
+
+def _check_bounds(index: int, extent: int) -> None:
+    if not -extent <= index < extent:
+        raise IndexError(f"index {index} is out of bounds for an axis of size {extent}")
