@@ -50,7 +50,7 @@ def iinfo(type: DTypeLike | Tensor, /) -> IntegerLimits:
 
 
 def isdtype(dtype: DTypeLike, kind: Kind) -> bool:
-    """Whether a dtype is of a kind, such as `"integral"` or `"real floating"`, or of any of some."""
+    """Whether a dtype is of a kind, such as `"integral"`, or of any in a tuple of kinds."""
     return np.isdtype(dtype, kind)  # type: ignore[arg-type]
 
 

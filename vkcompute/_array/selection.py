@@ -176,7 +176,7 @@ def merge_indexed_axes(view: Tensor, indices: Sequence[Tensor], axis: int) -> tu
 
 
 def element_indices(view: Tensor, positions: Tensor, axis: int) -> list[Tensor]:
-    """For `record.gather` and `scatter`: `view[:, ..., :, positions]`, as an index for each axis."""
+    """`view[:, ..., :, positions]` as one index for each axis, as `record.gather` takes them."""
     before, after = view.shape[:axis], view.shape[axis + 1 :]
     shape = (*before, *positions.shape, *after)
     return [
