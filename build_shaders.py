@@ -5,6 +5,7 @@ kernels at run time. A TOML file of the same name lists a shader's variants, slo
 a table of preprocessor definitions.
 """
 
+import argparse
 import hashlib
 import json
 import os
@@ -90,15 +91,25 @@ def find_glslang() -> Compiler | None:
     return None
 
 
-def declared_variants(sources: Path) -> list[Variant]:
-    variants = []
-    for source in sorted(sources.rglob("*.comp")):
-        declaration = source.with_suffix(".toml")
-        tables: dict[str, dict[str, int]] = {"portable": {}}
-        if declaration.exists():
-            tables = tomllib.loads(declaration.read_text(encoding="utf-8"))
-        variants += [Variant(source, name, defines) for name, defines in tables.items()]
-    return variants
+def declared_variants(source: Path) -> list[Variant]:
+    declaration = source.with_suffix(".toml")
+    if not declaration.exists():
+        return [Variant(source, "portable", {})]
+    try:
+        tables = tomllib.loads(declaration.read_text(encoding="utf-8"))
+    except tomllib.TOMLDecodeError as error:
+        raise BuildError(f"{declaration}: {error}") from None
+    if not all(isinstance(defines, dict) for defines in tables.values()):
+        raise BuildError(f"{declaration}: each variant must be a table, such as [portable]")
+    return [Variant(source, name, defines) for name, defines in tables.items()]
+
+
+def previous_entries(manifest: Path) -> dict[str, Any]:
+    """Empty if the manifest is missing or an interrupted build cut it short."""
+    try:
+        return dict(json.loads(manifest.read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return {}
 
 
 def text_with_includes(source: Path, includes: Path) -> str:
@@ -146,7 +157,7 @@ def build(sources: Path = ROOT / "shaders", output: Path = COMPILED) -> list[str
         )
     includes, manifest = sources / "include", output / MANIFEST_NAME
     output.mkdir(parents=True, exist_ok=True)
-    previous = json.loads(manifest.read_bytes()) if manifest.exists() else {}
+    previous = previous_entries(manifest)
     recipe = glslang.version + Path(__file__).read_text(encoding="utf-8")
     compiled = []
 
@@ -160,8 +171,9 @@ def build(sources: Path = ROOT / "shaders", output: Path = COMPILED) -> list[str
             compiled.append(variant.file)
         return entry
 
+    variants = [v for source in sorted(sources.rglob("*.comp")) for v in declared_variants(source)]
     with ThreadPoolExecutor(os.cpu_count()) as workers:
-        jobs = {v.file: workers.submit(update, v) for v in declared_variants(sources)}
+        jobs = {variant.file: workers.submit(update, variant) for variant in variants}
     entries = {file: job.result() for file, job in jobs.items() if not job.exception()}
     for module in output.glob("*.spv"):
         if module.name not in entries:
@@ -188,6 +200,7 @@ def get_build_hook() -> type:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     try:
         print(f"Compiled {len(build())} shader modules.")
     except BuildError as error:

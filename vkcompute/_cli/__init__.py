@@ -55,11 +55,14 @@ def _dispatch(argv: list[str]) -> int:
     parser = argparse.ArgumentParser("vkcompute", description="Tensor operators on any Vulkan GPU.")
     parser.add_argument("--version", action="version", version=f"vkcompute {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    command = None
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if argv[:1] == [name]:
             command = importlib.import_module(f"{__name__}.{name}")
             command.add_arguments(subparser)
     arguments = parser.parse_args(argv)
+    if command is None:
+        parser.error("the command must come first")
     status: int = command.run(arguments)
     return status

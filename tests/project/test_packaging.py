@@ -1,0 +1,103 @@
+"""The package, installed outside the checkout, runs with no shader compiler."""
+
+import shutil
+import sys
+import tarfile
+import zipfile
+
+import pytest
+
+import vkcompute as vc
+
+from .processes import ROOT, python, run
+
+pytestmark = pytest.mark.host
+
+PROGRAM = """
+import shutil
+import numpy as np
+import vkcompute as vc
+
+assert not any(map(shutil.which, ["glslang", "glslangValidator", "glslc", "spirv-link"]))
+layer = vc.compile(lambda x: vc.ops.Softmax()(vc.ops.Clamp(0, 1)(vc.ops.Gemm()(x, x))))
+expected = np.exp(np.eye(2)) / (np.e + 1)
+np.testing.assert_allclose(layer(3 * np.eye(2)).numpy(), expected, rtol=1e-6)
+print(vc.__file__)
+"""
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """A git repository of the files that a build needs."""
+    folder = tmp_path_factory.mktemp("a clone")
+    for name in ("shaders", "vkcompute"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("compiled"))
+    for name in (".gitignore", "LICENSE", "README.md", "build_shaders.py", "pyproject.toml"):
+        shutil.copy(ROOT / name, folder)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Add all"]):
+        run("git", *identity, *arguments, cwd=folder)
+    return folder
+
+
+def built(repository, target):
+    python("-m", "hatchling", "build", "--target", target, cwd=repository, PYTHONPATH=None)
+    (file,) = repository.glob("dist/*.whl" if target == "wheel" else "dist/*.tar.gz")
+    return file
+
+
+@pytest.fixture(scope="module")
+def wheel(repository):
+    return built(repository, "wheel")
+
+
+@pytest.fixture(scope="module")
+def sdist(repository):
+    return built(repository, "sdist")
+
+
+@pytest.fixture
+def git_url(repository):
+    return f"git+{repository.as_uri()}"
+
+
+def test_the_wheel_is_pure_python_and_complete(wheel):
+    assert wheel.name == f"vkcompute-{vc.__version__}-py3-none-any.whl"
+    with zipfile.ZipFile(wheel) as archive:
+        names = set(archive.namelist())
+        metadata = archive.read(f"vkcompute-{vc.__version__}.dist-info/METADATA").decode()
+    assert "Requires-Python: >=3.11" in metadata
+    files = (f for f in (ROOT / "vkcompute").rglob("*") if f.is_file() and f.suffix != ".pyc")
+    assert {n for n in names if ".dist-info/" not in n} == {
+        file.relative_to(ROOT).as_posix() for file in files
+    }
+    assert {"vkcompute/py.typed", "vkcompute/_spirv/compiled/manifest.json"} <= names
+
+
+def test_the_sdist_has_sources_and_no_binaries(wheel, sdist):
+    with tarfile.open(sdist) as archive:
+        names = {name.partition("/")[2] for name in archive.getnames()}
+    assert {"build_shaders.py", "shaders/softmax.comp", "LICENSE"} <= names
+    assert not [name for name in names if "_spirv/compiled" in name]
+
+
+def test_the_wheel_runs_with_no_compiler(wheel, tmp_path):
+    target = tmp_path / "paquets installés"
+    python("-m", "pip", "install", "--no-deps", "--no-index", "--target", target, wheel)
+    process = python("-c", PROGRAM, cwd=tmp_path, PATH=tmp_path, PYTHONPATH=target)
+    assert process.stdout.startswith(str(target))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "sdist", "git_url"])
+def test_pip_alone_installs_it_in_a_new_environment(request, source, tmp_path):
+    """pip fetches the dependencies, and for its isolated build the compiler."""
+    tools = tmp_path / "environment" / "bin"
+    python("-m", "venv", "--without-pip", tools.parent)
+    (tools / "git").symlink_to(shutil.which("git"))
+    bare = {"cwd": tmp_path, "PATH": tools, "PYTHONPATH": None, "VKCOMPUTE_RUNTIME": None}
+    pip = [sys.executable, "-m", "pip", "--python", tools / "python"]
+    run(*pip, "install", "--no-compile", request.getfixturevalue(source), **bare)
+
+    assert run(tools / "python", "-c", PROGRAM, **bare).stdout.startswith(str(tools.parent))
+    assert "direct (kp is not installed)" in run(tools / "vkcompute", "devices", **bare).stdout
