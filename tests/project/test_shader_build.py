@@ -100,7 +100,8 @@ def test_a_bad_declaration_names_its_file(sources, tmp_path, text, message):
 
 
 def test_push_constants_past_the_guaranteed_limit_are_refused(sources, tmp_path):
-    (sources / "fill.comp").write_text(FILL.replace("uint offset;", "uint offset; uint more[32];"))
+    more = "".join(f"uint more{i}; " for i in range(32))
+    (sources / "fill.comp").write_text(FILL.replace("uint offset;", f"{more}uint offset;"))
     with pytest.raises(BuildError, match="over 128 bytes of push constants"):
         build(sources, tmp_path / "output")
 

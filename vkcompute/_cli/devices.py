@@ -40,9 +40,13 @@ def _describe(info: DeviceInfo) -> dict[str, str]:
         "features": ", ".join(sorted(info.features)) or "none",
         "memory": f"{info.memory_bytes / 2**30:.1f} GiB",
         "compute units": str(info.compute_units or "unknown"),
-        **{name: f"{value:,}" for name, value in limits.items()},
+        **{name: _limit(value) for name, value in limits.items()},
         "matrix shapes": ", ".join(shapes) or "none",
     }
+
+
+def _limit(value: int | tuple[int, ...]) -> str:
+    return " x ".join(map(_limit, value)) if isinstance(value, tuple) else f"{value:,}"
 
 
 def _tiers(info: DeviceInfo) -> str:
