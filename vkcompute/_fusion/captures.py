@@ -106,6 +106,8 @@ def _fixed_parts(owner: Any) -> Iterable[Any]:
     kind = type(owner)
     if issubclass(kind, tuple):
         return owner[:_LONGEST_CONTAINER]  # type: ignore[no-any-return]
+    if kind is FunctionType:
+        return (owner.__defaults__, owner.__kwdefaults__)
     if kind is MethodType:
         return (owner.__self__, owner.__func__)
     if kind is functools.partial:

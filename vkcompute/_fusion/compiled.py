@@ -87,9 +87,9 @@ class _Compiled:
         return f"vkcompute.compile({self.__wrapped__!r})"
 
 
-def _signature(arguments: Any) -> tuple[list[Hashable], dict[Any, int]]:
+def _signature(arguments: Any) -> tuple[list[Any], dict[Any, int]]:
     args, kwargs = arguments
-    signature: list[Hashable] = []
+    signature: list[Any] = []
     storages: dict[Any, int] = {}
     describe((*args, kwargs) if kwargs else args, signature, storages)
     return [len(args), *signature], storages

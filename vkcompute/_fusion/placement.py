@@ -96,7 +96,7 @@ class Placement:
             if isinstance(node.operation, Update)
         }
         self.placed = {n for n in nodes if not isinstance(n.operation, Elementwise)}
-        self.placed.update(outputs, self._overwritten_at)
+        self.placed.update(outputs)
         self.footprints: dict[Node, Footprint] = {}
         self._place_shared_values(self._epilogues() if fuse else {}, fuse)
         while not self._place_to_fit():

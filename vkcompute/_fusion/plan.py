@@ -1,10 +1,13 @@
 """A graph made ready to run on one device."""
 
+import copy
 from collections.abc import Sequence
+from typing import Self
 
 from .._device import Device, Storage
 from .._kernels.nodes import Node
-from .._kernels.operations import Clone
+from .._kernels.operations import Clone, Constant
+from .._runtime.interface import Dispatch
 from .graph import Graph, check_same_device
 from .schedule import schedule
 
@@ -36,10 +39,20 @@ class Plan:
         self.captured = frozenset(captured)
         self.updated_arguments = [i for i, given in enumerate(graph.arguments) if given.is_updated]
         self._updated_captures = {s for s, given in captured.items() if given.is_updated}
+        scalars = [node.dtype for node in nodes if isinstance(node.operation, Constant)]
+        self.scalar_dtype = scalars[0] if len(scalars) == 1 and scalars[0].itemsize <= 4 else None
+        """If it has exactly one scalar, of one word."""
         self._held = [*captured, *map(device._upload, embedded.values())]
         self._held_buffers = [storage.buffer for storage in self._held]
         self._fault = device._fault_word() if self.schedule.reports_faults else None
         self._queue = device._runtime.prepare(self.schedule.dispatches, fixed=len(self._held))
+
+    def with_dispatches(self, dispatches: list[Dispatch]) -> Self:
+        """A plan that queues these instead, on the same buffers."""
+        plan = copy.copy(self)
+        plan.schedule = self.schedule._replace(dispatches=dispatches)
+        plan._queue = self.device._runtime.prepare(dispatches, fixed=len(self._held))
+        return plan
 
     def check_aliases(self, arguments: Sequence[Storage]) -> None:
         """The plan takes its inputs for separate memory, so it would miss such an update."""

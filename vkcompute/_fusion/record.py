@@ -1,5 +1,6 @@
 """The operations that `traced` functions are made of. They check nothing: their callers do."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,11 +29,14 @@ def _graph() -> Graph:
     return graph
 
 
+def scalar_bits(value: Any, dtype: DType) -> int:
+    with np.errstate(over="ignore"):
+        return int.from_bytes(np.array(value, dtype).tobytes(), sys.byteorder)
+
+
 def constant(value: Any, dtype: DType) -> Tensor:
     """A 0-d tensor whose value travels in push constants."""
-    with np.errstate(over="ignore"):
-        bits = int(np.array(value, dtype).view(f"u{dtype.itemsize}"))
-    return _graph().placeholder(_graph().add(Constant(bits), dtype, ()))
+    return _graph().placeholder(_graph().add(Constant(scalar_bits(value, dtype)), dtype, ()))
 
 
 def coordinates(shape: Shape, strides: Sequence[int], offset: int = 0) -> Tensor:
@@ -129,6 +133,8 @@ def assign(target: Tensor, values: Tensor) -> None:
     target, values = (x._view(x._layout.permute(order)) for x in (target, values))
     graph = _graph()
     variable = graph.variable(target)
+    if graph.variable(values) is variable and values._layout == target._layout:
+        return  # as in the last step of `x[key] += y`
     if variable.is_input or not graph.view(target).is_whole:
         _update(Update(), target, values)
     else:  # nothing of the old value is left, so this can fuse like any other operation

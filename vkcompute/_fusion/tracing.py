@@ -1,7 +1,7 @@
 """The one path from a call to the device: trace it once for each signature, then run its plan."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -151,7 +151,11 @@ def uploaded(arguments: Arguments, storages: Iterable[Any], default: Any) -> Arg
     return result
 
 
-def traced(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+def traced(
+    function: Callable[_Parameters, _Result],
+    *,
+    make_trace: Callable[[Callable[..., Any], Arguments, Device], Trace] = Trace,
+) -> Callable[_Parameters, _Result]:
     """Make a library function out of one that works on placeholders.
 
     The body runs once for each signature, so its checks cost nothing on later calls, and all that
@@ -163,7 +167,7 @@ def traced(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
     def call(*args: Any, **kwargs: Any) -> Any:
         if (graph := recording.get()) is not None:
             return record_call(graph, function, (args, kwargs))
-        signature: list[Hashable] = [function]
+        signature: list[Any] = [function]
         storages: dict[Any, int] = {}
         describe(args, signature, storages)
         if kwargs:
@@ -178,7 +182,7 @@ def traced(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
         key = tuple(signature)
         trace = device._plans.find(key)
         if trace is None:
-            trace = device._plans.remember(key, Trace(function, (args, kwargs), device))
+            trace = device._plans.remember(key, make_trace(function, (args, kwargs), device))
         return trace.run(list(storages))
 
     return call

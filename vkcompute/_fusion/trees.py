@@ -58,7 +58,7 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     return mapped
 
 
-def describe(values: Iterable[Any], signature: list[Hashable], storages: dict[Any, int]) -> None:
+def describe(values: Iterable[Any], signature: list[Any], storages: dict[Any, int]) -> None:
     """Append to `signature` all that a trace may depend on, and number the storages.
 
     Every call pays for this, so the commonest kinds come first and nothing is nested.
