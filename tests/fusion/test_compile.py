@@ -1,0 +1,317 @@
+import collections
+import copy
+import dataclasses
+import functools
+import gc
+import pickle
+import subprocess
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import vkcompute as vc
+from tests.support import assert_same, recorded_dispatches
+from vkcompute._fusion import compiled
+
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+Pair = collections.namedtuple("Pair", "first second")
+offset = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Scaled:
+    tensor: vc.Tensor
+    scale: float
+
+
+class Model:
+    def __init__(self):
+        self.layers = [{"bias": vc.asarray(X)}]
+
+    def plain(self, x):
+        return x + self.layers[0]["bias"].T.T
+
+    @vc.compile
+    def decorated(self, x):
+        return self.plain(x)
+
+
+@vc.compile
+def decorated(x):
+    """Adds one."""
+    return x + 1
+
+
+def undecorated(x):
+    return x + 1
+
+
+def counted(function):
+    """The compiled function, and a list with an entry for each time that it is traced."""
+    traces = []
+
+    def counting(*args, **kwargs):
+        traces.append(None)
+        return function(*args, **kwargs)
+
+    return vc.compile(counting), traces
+
+
+@pytest.fixture
+def x():
+    return vc.asarray(X)
+
+
+@pytest.fixture
+def no_collector():
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
+
+
+def test_one_trace_for_each_signature(x):
+    function, traces = counted(lambda a, b=None: None)
+    calls = [
+        *[(t,) for t in (x, x.T, x[::-1], x[:1], vc.astype(x, "int32"), (x,), [x], {"a": x})],
+        *[(x, b) for b in (x, vc.asarray(X), 1, 1.0, True, "1", 0.0, -0.0, np.nan, np.float32(1))],
+        *[(x, b) for b in (((1,), 2), ((1, 2),), slice(1, 2), vc.float32, np.float32, {"b": 1})],
+    ]
+    for arguments in calls * 2:
+        function(*arguments)
+    assert len(traces) == len(calls)
+    function(X + 1)
+    assert len(traces) == len(calls)
+    function(x, b=1)
+    assert len(traces) == len(calls) + 1
+
+
+def test_nested_arguments_and_results(x):
+    @vc.compile
+    def function(inputs, *, scaled):
+        total = inputs["pair"].first + inputs["pair"].second[0] * scaled.scale
+        return {"all": [Pair(total, None), Scaled(scaled.tensor + 1, 2.0)], "name": "text"}
+
+    for shift in (0, 10):
+        result = function({"pair": Pair(x, [X + shift])}, scaled=Scaled(x, 3.0))
+        pair, scaled = result.pop("all")
+        assert (result, pair.second, scaled.scale) == ({"name": "text"}, None, 2.0)
+        assert_same(pair.first, X + (X + shift) * 3)
+        assert_same(scaled.tensor, X + 1)
+
+
+def test_results_share_memory_just_as_they_do_eagerly(x):
+    captured = vc.asarray(X)
+
+    def function(x):
+        y = x + 1
+        return x.T, captured[0], y, y[1], x + 1, vc.asarray(X), vc.zeros(3), vc.zeros(3)
+
+    def sharing(results):
+        storages = [t._storage for t in (x, captured, *results)]
+        return [storages.index(storage) for storage in storages]
+
+    fused = vc.compile(function)
+    assert sharing([*fused(x), *fused(x)]) == sharing([*function(x), *function(x)])
+
+
+def test_a_write_to_one_of_two_equal_values_spares_the_other(x):
+    @vc.compile
+    def function(x):
+        a, b, c = x + 1, x + 1, vc.asarray(X)
+        a[0] = 0
+        c[0] += 1
+        return a, b, c
+
+    for _ in range(2):
+        a, b, c = function(x)
+        assert_same(a, np.float32([[0, 0, 0], [4, 5, 6]]))
+        assert_same(b, X + 1)
+        assert_same(c, np.float32([[1, 2, 3], [3, 4, 5]]))
+
+
+def test_a_range_can_be_written_to():
+    @vc.compile
+    def function():
+        numbers = vc.arange(4, dtype=vc.int32)
+        numbers[1] = 9
+        return numbers
+
+    assert_same(function(), np.int32([0, 9, 2, 3]))
+
+
+def test_captured_tensors_are_read_afresh_and_can_be_updated(x):
+    total = vc.zeros((2, 3))
+    function, traces = counted(lambda x: total.__iadd__(x) * 2)
+    function(x)
+    total += 1
+    assert_same(function(x), (2 * X + 1) * 2)
+    assert_same(total, 2 * X + 1)
+    assert len(traces) == 1
+    with pytest.raises(ValueError, match="shares its memory"):
+        function(total)
+
+
+def test_rebinding_a_global_or_a_closure_variable_is_seen(x, monkeypatch):
+    function, traces = counted(lambda x: x * scale + offset)
+    for step in range(3):
+        if step != 1:
+            scale = vc.asarray(X + step)
+        if step != 2:
+            monkeypatch.setitem(globals(), "offset", vc.asarray(X - step))
+        for _ in range(2):
+            assert_same(function(x), X * scale.numpy() + offset.numpy())
+    assert len(traces) == 3
+
+
+@pytest.mark.parametrize(
+    "bind",
+    [
+        lambda model: model.decorated,
+        lambda model: vc.compile(model.plain),
+        lambda model: vc.compile(functools.partial(Model.plain, model)),
+        lambda model: vc.compile(lambda x: model.decorated(x)),
+        lambda model: vc.compile(lambda x, model=model: model.plain(x)),
+    ],
+)
+def test_rebinding_an_attribute_or_item_is_seen(x, bind):
+    model = Model()
+    function = bind(model)
+    assert_same(function(x), X * 2)
+    model.layers[0]["bias"] = vc.zeros((2, 3))
+    assert_same(function(x), X)
+    model.layers = [{"bias": vc.asarray(X * 2)}]
+    assert_same(function(x), X * 3)
+
+
+def test_nested_compiled_functions_fuse(x):
+    with recorded_dispatches() as dispatches:
+        result = vc.compile(lambda x: decorated(decorated(x) * 2))(x)
+    assert len(dispatches) == 1
+    assert_same(result, (X + 1) * 2 + 1)
+
+
+@pytest.mark.parametrize("read", [bool, float, int, np.asarray, vc.Tensor.numpy])
+def test_reading_a_value_says_why_it_cannot_work(x, read):
+    with pytest.raises(TypeError, match="placeholder has no value"):
+        vc.compile(lambda t: read(t[0, 0]))(x)
+    with pytest.raises(TypeError, match="replay its old value"):
+        vc.compile(lambda t: read(x[0, 0]))(x)
+
+
+def test_a_failed_trace_changes_nothing(x):
+    def function(x):
+        x += 1
+        raise KeyError("the user's own")
+
+    fused = vc.compile(function)
+    for _ in range(2):
+        with pytest.raises(KeyError, match="user's own"):
+            fused(x)
+    assert_same(x + 0, X)
+
+
+def test_a_placeholder_that_escapes_is_refused(x):
+    kept = []
+    vc.compile(lambda x: kept.append(x + 1))(x)
+    with pytest.raises(ValueError, match="kept after"):
+        kept[0] + 1
+    with pytest.raises(vc.ValidationError, match="another sketch or compiled call"):
+        vc.compile(lambda x: x + kept[0])(x)
+
+
+def test_changes_that_the_caller_would_miss_are_refused(x):
+    def replace(state):
+        state["w"] = state["w"] + 1
+
+    def update(state):
+        state["w"] += 1
+
+    with pytest.raises(TypeError, match="changed the dict"):
+        vc.compile(replace)({"w": x})
+    with pytest.raises(TypeError, match="cannot write to a NumPy array"):
+        vc.compile(update)({"w": X})
+    assert_same(vc.compile(lambda state: replace(state) or state)({"w": x})["w"], X + 1)
+    vc.compile(update)({"w": x})
+    assert_same(x, X + 1)
+
+
+def test_what_cannot_be_traced_is_named(x):
+    with pytest.raises(TypeError, match="type set cannot be traced"):
+        vc.compile(lambda x, options: x)(x, {1})
+    with pytest.raises(TypeError, match="takes a function"):
+        vc.compile(x)
+
+
+def test_caches_are_bounded(x, device, monkeypatch):
+    monkeypatch.setattr(compiled, "_TRACES_PER_FUNCTION", 4)
+    monkeypatch.setattr(device._plans, "capacity", 4)
+    device._plans.clear()
+    function = vc.compile(vc.add)
+    for i in range(10):
+        assert_same(function(x, i) + i, X + 2 * i)
+    assert len(function._entries) == len(device._plans) == 4
+
+
+@pytest.mark.usefixtures("no_collector")
+def test_a_cache_keeps_neither_its_function_nor_its_arguments_alive(device):
+    before = device.memory.used
+    model = Model()
+    function = vc.compile(model.plain)
+    function(model.decorated(vc.asarray(X)))
+    references = [weakref.ref(model), weakref.ref(function)]
+    del model, function
+    assert [reference() for reference in references] == [None, None]
+    assert device.memory.used == before
+
+
+def test_a_model_that_holds_its_compiled_method_is_collected(x):
+    model = Model()
+    model.forward = vc.compile(model.plain)
+    model.forward(x)
+    reference = weakref.ref(model)
+    del model
+    gc.collect()
+    assert reference() is None
+
+
+def test_threads_trace_and_run_at_once(device):
+    function = vc.compile(lambda x, n: x * n + 1)
+
+    def work(n):
+        return function(vc.asarray(X + n, device=device), n % 5).numpy()
+
+    with ThreadPoolExecutor(4) as pool:
+        for n, result in enumerate(pool.map(work, range(40))):
+            np.testing.assert_array_equal(result, (X + n) * (n % 5) + 1)
+
+
+def test_it_looks_like_the_function():
+    assert (decorated.__name__, decorated.__doc__) == ("decorated", "Adds one.")
+
+
+@pytest.mark.parametrize("function", [decorated, vc.compile(undecorated), vc.compile(decorated)])
+def test_pickling_and_copying(x, function):
+    function(x)
+    for clone in (pickle.loads(pickle.dumps(function)), copy.deepcopy(function)):
+        assert_same(clone(x), X + 1)
+
+
+@pytest.mark.host
+def test_a_scripts_function_reaches_another_process(x):
+    script = """if True:
+        import pickle, sys, cloudpickle, vkcompute as vc
+        @vc.compile
+        def triple(x):
+            return x * 3
+        for _ in range(2):
+            assert pickle.loads(pickle.dumps(triple)).__wrapped__ is triple.__wrapped__
+        sys.stdout.buffer.write(cloudpickle.dumps(triple))
+    """
+    done = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, check=True)
+    function = pickle.loads(done.stdout)
+    assert_same(function(x), X * 3)
+    assert function.__name__ == "triple"
