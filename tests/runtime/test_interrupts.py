@@ -1,0 +1,100 @@
+"""Ctrl-C."""
+
+import itertools
+import os
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+import vkcompute as vc
+from tests.support import assert_same
+
+from .fakes import TIMEOUT, interrupt_at, long_chain, long_chain_reference, ramp
+
+VALUES = np.arange(8, dtype=np.float32)
+LARGE = np.arange(1 << 19, dtype=np.float32)  # copied by several threads, and submitted at once
+
+
+def eager(device, x):
+    return (x * x + x).numpy()
+
+
+def transfer(device, x):
+    return vc.asarray(LARGE).numpy()
+
+
+def replay(device, x):
+    return long_chain(x), x + x
+
+
+def profiled(device, x):
+    device._runtime.start_timing()
+    return x + x
+
+
+@pytest.mark.parametrize("action", [eager, transfer, replay, profiled])
+def test_an_interrupt_at_any_point_leaves_the_device_right(fresh, action):
+    x = ramp()
+    kept = [long_chain(x), x * x + x]
+    for point in itertools.count(1):
+        pending = x + x  # queued before the interrupt, and used after it
+        try:
+            with interrupt_at(point):
+                # Keeping the results makes each replay a new recording.
+                kept = [*kept[-12:], action(fresh, x)]
+        except KeyboardInterrupt:
+            was_interrupted = True
+        else:
+            was_interrupted = False
+        fresh._runtime.stop_timing()
+        assert_same(pending + x, 3 * VALUES)
+        if not was_interrupted:
+            break
+    assert point > 10
+    np.testing.assert_allclose(long_chain(x).numpy(), long_chain_reference(VALUES), rtol=1e-5)
+    assert_same(vc.asarray(LARGE), LARGE)
+
+
+def test_an_interrupt_while_memory_is_taken_or_released(fresh):
+    x = ramp()
+    for point in itertools.count(1):
+        try:
+            with interrupt_at(point):
+                vc.empty(1000)
+                fresh.memory.release()
+            break
+        except KeyboardInterrupt:
+            fresh.memory.release()
+            assert_same(x, VALUES)
+    assert point > 10
+
+
+def test_dropping_a_tensor_runs_no_python_that_could_swallow_an_interrupt(device):
+    x, used = ramp(), device.memory.used
+    with interrupt_at(1):
+        del x
+    assert device.memory.used < used
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_a_real_signal_ends_a_wait(direct, driver):
+    x, waiting = ramp(), threading.Event()
+    doubled = x + x
+
+    def never_done(real, *arguments):
+        waiting.set()
+        return TIMEOUT
+
+    sender = threading.Thread(target=lambda: (waiting.wait(), os.kill(os.getpid(), signal.SIGINT)))
+    sender.start()
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with driver.replace("vkWaitForFences", never_done), pytest.raises(KeyboardInterrupt):
+            doubled.numpy()
+    finally:
+        waiting.set()
+        sender.join()
+        signal.signal(signal.SIGINT, handler)
+    assert_same(doubled, 2 * VALUES)

@@ -1,0 +1,137 @@
+"""Closing, losing, exiting and forking."""
+
+import os
+import threading
+
+import numpy as np
+import pytest
+
+import vkcompute as vc
+from tests.support import assert_same
+from vkcompute._runtime.direct import runtime as direct_runtime
+
+from .fakes import DEVICE_LOST, OUT_OF_DEVICE_MEMORY, Driver, long_chain, ramp, run_python
+
+VALUES = np.arange(8, dtype=np.float32)
+
+
+def assert_unusable(device, x, error, message):
+    uses = [
+        x.numpy,
+        lambda: x + x,
+        lambda: x * x,
+        lambda: long_chain(x),
+        lambda: vc.empty(8, device=device),
+        lambda: vc.asarray(VALUES, device=device),
+        device.synchronize,
+        device.memory.release,
+        vc.profile(device).__enter__,
+    ]
+    for use in uses:
+        with pytest.raises(error, match=message):
+            use()
+
+
+def test_use_after_close_raises(fresh):
+    x = ramp()
+    dropped_later = long_chain(x + x)
+    fresh.close()
+    fresh.close()
+    del dropped_later
+    assert_unusable(fresh, x, vc.DeviceError, "closed")
+    assert (fresh.memory.used, fresh.memory.reserved) == (0, 0)
+    assert vc.default_device() is not fresh
+    assert_same(ramp(), VALUES)
+    with pytest.raises(vc.DeviceError, match="closed"):
+        x + ramp()
+
+
+@pytest.mark.parametrize(
+    ("call", "result"),
+    [
+        ("vkQueueSubmit", DEVICE_LOST),
+        ("vkQueueSubmit", OUT_OF_DEVICE_MEMORY),
+        ("vkEndCommandBuffer", OUT_OF_DEVICE_MEMORY),
+        ("vkWaitForFences", DEVICE_LOST),
+        ("vkCreateComputePipelines", DEVICE_LOST),
+    ],
+)
+def test_a_lost_device_stays_lost_and_can_be_replaced(direct, driver, call, result):
+    x = ramp()
+    with driver.returning(call, result), pytest.raises(vc.DeviceLostError, match=call):
+        (x + x).numpy()
+    assert_unusable(direct, x, vc.DeviceLostError, call)
+    replacement = vc.Device(runtime="direct")
+    assert replacement is not direct
+    assert_same(vc.asarray(VALUES, device=replacement), VALUES)
+    assert_unusable(direct, x, vc.DeviceLostError, call)
+
+
+def test_a_refused_pipeline_leaves_the_device_usable(direct, driver):
+    x = ramp()
+    with (
+        driver.returning("vkCreateComputePipelines", OUT_OF_DEVICE_MEMORY),
+        pytest.raises(vc.OutOfMemoryError),
+    ):
+        x + x
+    assert_same(x + x, 2 * VALUES)
+
+
+@pytest.mark.parametrize("call", ["vkCreateCommandPool", "vkAllocateMemory", "vkMapMemory"])
+def test_a_failed_open_leaves_nothing_behind(private_devices, monkeypatch, call):
+    open_device, destroyed, threads = direct_runtime.open_device, [], threading.active_count()
+
+    def open_failing(*arguments):
+        api = open_device(*arguments)
+        destroyed.append(Driver(api).watch("vkDestroyDevice"))
+        setattr(api, call, lambda *_: OUT_OF_DEVICE_MEMORY)
+        return api
+
+    with monkeypatch.context() as patch, pytest.raises(vc.OutOfMemoryError, match=call):
+        patch.setattr(direct_runtime, "open_device", open_failing)
+        vc.Device(runtime="direct")
+    assert len(destroyed[0]) == 1 and threading.active_count() <= threads
+    assert_same(vc.asarray(VALUES, device=vc.Device(runtime="direct")), VALUES)
+
+
+@pytest.mark.tiers
+def test_exit_with_live_tensors_cycles_and_unfinished_work():
+    process = run_python("""
+        import atexit, logging
+        import numpy as np
+        import vkcompute as vc
+
+        x = vc.asarray(np.ones(1 << 20, np.float32))
+        atexit.register(lambda: print(float(x.numpy().sum()), logging.root.handlers))
+        atexit.register(lambda: cycle.append(x + x))
+        cycle = [x]
+        cycle.append(cycle)
+        for _ in range(20):
+            cycle.append(x + x)
+    """)
+    assert (process.returncode, process.stderr, process.stdout) == (0, "", "1048576.0 []\n")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
+def test_a_forked_child_is_told_to_spawn():
+    process = run_python("""
+        import gc, os, sys, warnings
+        import vkcompute as vc
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        x = vc.asarray([1.0, 2.0])
+        y = x + x
+        if os.fork() == 0:
+            for use in (y.numpy, lambda: x + x, lambda: vc.zeros(3), vc.Device):
+                try:
+                    use()
+                except vc.DeviceError as error:
+                    print("spawn" in str(error), flush=True)
+            x.device.close()
+            del x, y, use
+            gc.collect()
+            sys.exit(0)
+        print(os.wait()[1], y.numpy(), (y + y).numpy())
+    """)
+    assert (process.returncode, process.stderr) == (0, "")
+    assert process.stdout == "True\n" * 4 + "0 [2. 4.] [4. 8.]\n"

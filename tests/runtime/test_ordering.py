@@ -1,0 +1,137 @@
+"""Batching, barriers, replay and the caches that make later calls cheap."""
+
+import numpy as np
+import pytest
+
+import vkcompute as vc
+from tests.support import assert_same
+from vkcompute._runtime.direct import pipelines, queue
+
+from .fakes import TIMEOUT, long_chain, long_chain_reference, ramp
+
+VALUES = np.arange(8, dtype=np.float32)
+
+
+class CountingManager:
+    def __init__(self, runtime):
+        self.real, runtime._manager = runtime._manager, self
+        self.calls = []
+
+    def __getattr__(self, name):
+        self.calls.append(name)
+        return getattr(self.real, name)
+
+
+def test_independent_dispatches_share_a_submission_without_barriers(direct, driver):
+    x = ramp()
+    direct.synchronize()
+    barriers, submissions = driver.watch("vkCmdPipelineBarrier"), driver.watch("vkQueueSubmit")
+    results = [x + x for _ in range(10)]
+    assert not submissions
+    direct.synchronize()
+    assert (len(barriers), len(submissions)) == (0, 1)
+    assert_same(results[-1], 2 * VALUES)
+
+
+def test_each_kind_of_hazard_gets_one_barrier(direct, driver):
+    x, y, z = ramp(), ramp(), ramp()
+    barriers = driver.watch("vkCmdPipelineBarrier")
+    for count, (target, source) in enumerate([(y, x), (z, y), (y, x), (y, x)]):
+        target[...] = source  # then: read after write, write after read, write after write
+        assert len(barriers) == count
+
+
+def test_a_long_plan_is_recorded_once_and_replayed(direct, driver):
+    x = ramp()
+    dispatches, created = driver.watch("vkCmdDispatch"), driver.watch("vkCreateComputePipelines")
+    for turn in range(5):
+        before = len(dispatches), len(created)
+        long_chain(x)
+        assert turn == 0 or (len(dispatches), len(created)) == before
+    assert len(dispatches) == 5
+
+
+@pytest.mark.tiers
+def test_replays_are_ordered_among_eager_calls(device):
+    x, expected = ramp(), VALUES
+    for _ in range(20):
+        x[...] = long_chain(x + x) + x
+        expected = long_chain_reference(2 * expected) + expected
+    np.testing.assert_allclose(x.numpy(), expected, rtol=1e-5)
+
+
+def test_a_long_recording_is_submitted_in_parts(direct, driver):
+    direct._runtime._long_work = 2 * (2 * VALUES.nbytes)
+    x = ramp()
+    submissions = driver.watch("vkQueueSubmit")
+    result = long_chain(x)
+    assert len(submissions) == 3
+    np.testing.assert_allclose(result.numpy(), long_chain_reference(VALUES), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("most_work", "most_queued"), [(1 << 60, 16), (0, 3)])
+def test_a_loop_that_never_reads_does_not_queue_without_limit(
+    direct, driver, most_work, most_queued
+):
+    direct._runtime._queue._most_work = most_work
+    x = ramp()
+    submitted, retired = driver.watch("vkQueueSubmit"), driver.watch("vkResetFences")
+    queued = []
+    for _ in range(64 * (queue._MOST_IN_FLIGHT + 4)):
+        x + x
+        queued.append(len(submitted) - len(retired))
+    assert max(queued) == most_queued
+
+
+def test_a_wait_outlasts_its_timeouts(direct, driver):
+    answers = [TIMEOUT] * 3
+    with driver.replace("vkWaitForFences", lambda real, *a: answers.pop() if answers else real(*a)):
+        assert_same(ramp(), VALUES)
+    assert not answers
+
+
+def test_forgotten_pipelines_are_destroyed_but_not_while_in_use(private_devices, monkeypatch):
+    monkeypatch.setattr(pipelines, "_CACHED_PIPELINES", 1)
+    with vc.Device(runtime="direct") as device:
+        x, owner = ramp(), device._runtime._owner
+        results = []
+        for function in (vc.add, vc.multiply, vc.subtract):
+            results.append(function(x, x))
+            device._plans.clear()
+        owned = len(owner._destructors)
+        for result, expected in zip(results, [2 * VALUES, VALUES**2, 0 * VALUES], strict=True):
+            assert_same(result, expected)
+        device.memory.release()
+        assert len(owner._destructors) <= owned - 2
+
+
+def test_kompute_batches_independent_dispatches_and_splits_dependent_ones(kompute):
+    x = ramp()
+    kompute.synchronize()
+    manager = CountingManager(kompute._runtime)
+    results = [x + x for _ in range(5)]
+    kompute.synchronize()
+    assert manager.calls.count("sequence") == 1
+    total = results[0] + results[1] + results[2] + results[3]
+    kompute.synchronize()
+    assert manager.calls.count("sequence") == 1 + 3
+    assert_same(total, 8 * VALUES)
+
+
+def test_kompute_caps_the_work_in_a_sequence(kompute):
+    x = ramp()
+    kompute.synchronize()
+    kompute._runtime._long_work = 2 * (2 * VALUES.nbytes)
+    manager = CountingManager(kompute._runtime)
+    results = [x + x for _ in range(6)]
+    kompute.synchronize()
+    assert manager.calls.count("sequence") == len(results) // 2
+
+
+def test_kompute_reuses_tensors_and_algorithms(kompute):
+    x = ramp()
+    assert_same(x * 2.0, VALUES * 2)
+    manager = CountingManager(kompute._runtime)
+    for factor in (3.0, 4.0, 5.0):
+        assert_same(x * factor, VALUES * factor)
+    assert set(manager.calls) == {"sequence"}

@@ -1,0 +1,99 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import vkcompute as vc
+from tests.support import assert_same
+from vkcompute._runtime.api import ffi
+
+from .fakes import ramp, run_python
+
+
+@pytest.mark.tiers
+def test_eight_threads_share_a_device_from_a_cold_start():
+    process = run_python("""
+        import sys, threading
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy as np
+        import vkcompute as vc
+        from tests.runtime.fakes import long_chain, long_chain_reference
+
+        start = threading.Barrier(8)
+
+        def work(seed):
+            rng = np.random.default_rng(seed)
+            start.wait()
+            for turn in range(15):
+                values = rng.standard_normal(8).astype(np.float32)
+                x = vc.asarray(values)
+                result = (long_chain(x * x) + x).numpy()
+                np.testing.assert_allclose(
+                    result, long_chain_reference(values**2) + values, atol=1e-6
+                )
+                if turn == seed:
+                    x.device.memory.release()
+            return x.device
+
+        sys.setswitchinterval(1e-5)
+        print(len(set(ThreadPoolExecutor(8).map(work, range(8)))))
+    """)
+    assert (process.returncode, process.stderr, process.stdout) == (0, "", "1\n")
+
+
+def test_a_wait_lets_other_threads_run(direct, driver):
+    """The fence is one that only another Python thread can get signalled."""
+    queue, x = direct._runtime._queue, ramp()
+    fence, api = queue._new_fence(), driver.api
+    signal = threading.Timer(0.05, api.vkQueueSubmit, (queue._handle, 0, ffi.NULL, fence[0]))
+    results = []
+
+    def wait(real, device, count, fences, *rest):
+        if not results:
+            signal.start()
+            results.append(real(device, 1, fence, True, 20 * 10**9))
+            signal.join()
+        return real(device, count, fences, *rest)
+
+    with driver.replace("vkWaitForFences", wait):
+        assert_same(x, np.arange(8, dtype=np.float32))
+    assert results == [0]
+
+
+def test_a_with_block_changes_only_its_own_thread(private_devices):
+    usual = vc.default_device()
+    other = vc.Device(runtime="direct" if usual.runtime == "kompute" else "kompute")
+    with other, ThreadPoolExecutor(1) as pool:
+        assert pool.submit(vc.default_device).result() is usual
+        with usual:
+            assert vc.default_device() is usual
+        assert vc.default_device() is other
+    assert vc.default_device() is usual
+
+
+def test_no_bad_index_is_lost_between_threads(fresh):
+    x, bad = ramp(), vc.asarray([99])
+    stop, reports = threading.Event(), []
+
+    def read():
+        try:
+            x.numpy()
+        except IndexError:
+            reports.append(True)
+
+    def keep_reading():
+        while not stop.is_set():
+            read()
+
+    reader = threading.Thread(target=keep_reading)
+    reader.start()
+    try:
+        for _ in range(30):
+            vc.take(x, bad, axis=0)
+            read()
+    finally:
+        stop.set()
+        reader.join()
+    assert len(reports) == 30
+    assert_same(x, np.arange(8, dtype=np.float32))
