@@ -102,6 +102,20 @@ def test_a_fallback_is_said_once():
     assert process.returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("families", "expected"),
+    [("GCT T CT", 2), ("G GC", 1), ("T G", None)],
+)
+def test_a_queue_family_without_graphics_is_preferred(families, expected):
+    bits = {"G": 1, "C": 2, "T": 4}
+    device = object.__new__(discovery.PhysicalDevice)
+    device.queue_families = [
+        SimpleNamespace(queueFlags=sum(map(bits.get, family)), timestampValidBits=64)
+        for family in families.split()
+    ]
+    assert device.compute_family == expected
+
+
 def enabled_extensions(create_info):
     names = create_info.ppEnabledExtensionNames
     return {ffi.string(names[i]).decode() for i in range(create_info.enabledExtensionCount)}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from .._kernels.nodes import Node, Primitive, Source
 from .._kernels.operations import Update
+from .._kernels.user import Written
 from .._runtime.info import Limits
 from .placement import Footprint, Placement, path_of, scratch_bindings
 
@@ -79,7 +80,7 @@ class Grouping:
 
     def _candidates(self, node: Node) -> list[Group]:
         """The group of the node's latest input, and an element-wise group near or after it."""
-        if isinstance(node.operation, Primitive):
+        if isinstance(node.operation, Primitive | Written):
             return []
         buffers = self._footprints[node].buffers
         producer = earliest = max((self._made_in.get(read, -1) for read in buffers), default=-1)
@@ -100,6 +101,8 @@ class Grouping:
         """The group with the node in it, if one kernel can do both."""
         first = group.members[0].operation
         if group.size != _size(node) or (isinstance(first, Primitive) and not first.has_epilogue):
+            return None
+        if isinstance(first, Written):
             return None
         own = self._footprints[node]
         inner = [(read, p) for read, p in own.reads if self._made_in.get(read) == group.number]

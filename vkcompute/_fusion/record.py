@@ -18,6 +18,7 @@ from .._kernels.operations import (
     Pack,
     Update,
 )
+from .._kernels.user import UserDispatch, Written
 from .._layout import Layout, Shape, broadcast_shapes
 from .._tensor import Tensor
 from .graph import Graph, Variable, recording
@@ -160,15 +161,61 @@ def scatter(
     _update(Update(checked, keep_maximum), target, *operands)
 
 
-def _update(operation: Update, target: Tensor, *operands: Tensor) -> None:
+def in_place(operation: UserDispatch, tensors: Sequence[Tensor], writes: Sequence[bool]) -> None:
+    """Run a kernel that binds each tensor as a row-major buffer, and writes to some of them.
+
+    A view that is no such buffer goes through a copy.
+    """
+    graph = _graph()
+    targets = [x for x, is_written in zip(tensors, writes, strict=True) if is_written and x.size]
+    for target in targets:
+        _check_target(target)
+
+    def place(x: Tensor) -> tuple[Variable, Layout]:
+        return graph.variable(x), x._layout.reshape((x.size,)) or x._layout
+
+    def starts_buffer(x: Tensor) -> bool:
+        return x._layout.offset == 0 and x._layout.is_contiguous
+
+    def read_from(x: Tensor) -> Tensor:
+        is_computed = isinstance(graph.view(x).node.operation, Elementwise)
+        is_overwritten = any(graph.variable(x) is variable for variable, _ in written)
+        return x if starts_buffer(x) and not (is_computed or is_overwritten) else pack(x)
+
+    # Narrow values may be written as whole words, which must not reach past a view's end.
+    written = {
+        place(x): (x, x if starts_buffer(x) and x.size * x.dtype.itemsize % 4 == 0 else copy(x))
+        for x in targets
+    }
+    bound = [
+        written[place(x)][1] if is_written and x.size else read_from(x)
+        for x, is_written in zip(tensors, writes, strict=True)
+    ]
+    variables = dict.fromkeys(graph.variable(buffer) for _, buffer in written.values())
+    for variable in variables:
+        graph.make_writable(variable)
+    done = graph.add(operation, int32, (1,), *map(graph.view, bound)).whole()
+    for variable in variables:
+        old = variable.node
+        variable.node = graph.add(Written(), old.dtype, old.shape, old.whole(), done)
+    for target, buffer in written.values():
+        if buffer is not target:
+            assign(target, buffer)
+
+
+def _check_target(target: Tensor) -> None:
     if target._layout.repeats_elements:
         raise ValueError("assignment destination is read-only: it is a broadcast view")
-    graph = _graph()
-    if not (graph.sees_every_call or isinstance(target._storage, Variable)):
+    if not (_graph().sees_every_call or isinstance(target._storage, Variable)):
         raise TypeError(
             "a placeholder can be written into a real tensor only inside `with sketch:`. Outside, "
             "later calls on that tensor would run at once and miss the write"
         )
+
+
+def _update(operation: Update, target: Tensor, *operands: Tensor) -> None:
+    _check_target(target)
+    graph = _graph()
     variable = graph.variable(target)
     # An operand that overlaps the target needs a node of its own, which can be stored first.
     views = [graph.view(copy(x) if graph.variable(x) is variable else x) for x in operands]

@@ -11,6 +11,7 @@ from .._dtypes import uint32
 from .._kernels.map import plan_map
 from .._kernels.nodes import Node, Primitive, Source
 from .._kernels.operations import Constant, Iota, Update
+from .._kernels.user import Written
 from .._kernels.work import Work
 from .._runtime.info import DeviceInfo
 from .._runtime.interface import Dispatch, size_class
@@ -81,7 +82,7 @@ def _plan(work: Work, group: Group) -> None:
     first = group.members[0]
     if isinstance(first.operation, Primitive):
         first.operation.plan(work, first)
-    else:
+    elif not isinstance(first.operation, Written):
         plan_map(work)
 
 

@@ -86,8 +86,13 @@ class PhysicalDevice:
 
     @property
     def compute_family(self) -> int | None:
-        flags = (family.queueFlags for family in self.queue_families)
-        return next((i for i, f in enumerate(flags) if f & vk.VK_QUEUE_COMPUTE_BIT), None)
+        """One without graphics, if there is one: NVIDIA gives it more shared memory."""
+        offers = [
+            (family.queueFlags & vk.VK_QUEUE_GRAPHICS_BIT, not family.timestampValidBits, index)
+            for index, family in enumerate(self.queue_families)
+            if family.queueFlags & vk.VK_QUEUE_COMPUTE_BIT
+        ]
+        return min(offers)[-1] if offers else None
 
     @property
     def is_usable(self) -> bool:

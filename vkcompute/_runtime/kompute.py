@@ -76,7 +76,7 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
         self._physical = physical
         self._transfer = transfer
         extensions = [name for f in self.info.features for name in REQUIREMENTS[f].extensions]
-        self._manager = self._kp.Manager(info.index, [], extensions)
+        self._manager = self._kp.Manager(info.index, [physical.compute_family], extensions)
         self._algorithms: LruCache[tuple[Any, ...], Any] = LruCache(_CACHED_ALGORITHMS)
         self._staging: dict[int, KomputeBuffer] = {}
         self._operations: list[Any] = []

@@ -7,6 +7,7 @@ class Op(IntEnum):
     UNDEF = 1
     NAME = 5
     MEMBER_NAME = 6
+    LINE = 8
     EXTENSION = 10
     EXT_INST_IMPORT = 11
     EXT_INST = 12
@@ -29,6 +30,9 @@ class Op(IntEnum):
     CONSTANT_FALSE = 42
     CONSTANT = 43
     CONSTANT_COMPOSITE = 44
+    SPEC_CONSTANT_TRUE = 48
+    SPEC_CONSTANT_FALSE = 49
+    SPEC_CONSTANT = 50
     FUNCTION = 54
     FUNCTION_PARAMETER = 55
     FUNCTION_END = 56
@@ -37,12 +41,15 @@ class Op(IntEnum):
     LOAD = 61
     STORE = 62
     ACCESS_CHAIN = 65
+    IN_BOUNDS_ACCESS_CHAIN = 66
+    ARRAY_LENGTH = 68
     DECORATE = 71
     MEMBER_DECORATE = 72
     VECTOR_SHUFFLE = 79
     COMPOSITE_CONSTRUCT = 80
     COMPOSITE_EXTRACT = 81
     COMPOSITE_INSERT = 82
+    COPY_OBJECT = 83
     BITCAST = 124
     I_ADD = 128
     I_SUB = 130
@@ -66,6 +73,8 @@ class Decoration(IntEnum):
     SPEC_ID = 1
     BLOCK = 2
     BUFFER_BLOCK = 3
+    ARRAY_STRIDE = 6
+    BUILT_IN = 11
     RESTRICT = 19
     ALIASED = 20
     NON_WRITABLE = 24
@@ -75,7 +84,9 @@ class Decoration(IntEnum):
 
 
 class StorageClass(IntEnum):
+    UNIFORM_CONSTANT = 0
     UNIFORM = 2
+    WORKGROUP = 4
     PUSH_CONSTANT = 9
     STORAGE_BUFFER = 12
 
@@ -102,7 +113,9 @@ SECTION_OF: dict[int, Section] = {
     Op.ENTRY_POINT: Section.ENTRY_POINTS,
     **dict.fromkeys([Op.EXECUTION_MODE, 331], Section.EXECUTION_MODES),
     **dict.fromkeys([2, 3, 4, Op.NAME, Op.MEMBER_NAME, 7, 330], Section.DEBUG),
-    **dict.fromkeys([Op.DECORATE, Op.MEMBER_DECORATE, 332, 5632, 5633], Section.ANNOTATIONS),
+    **dict.fromkeys(
+        [Op.DECORATE, Op.MEMBER_DECORATE, 73, 74, 75, 332, 5632, 5633], Section.ANNOTATIONS
+    ),
 }
 
 _TYPE_COOPERATIVE_MATRIX = 4456

@@ -5,7 +5,7 @@ from functools import lru_cache
 from . import catalog
 from .grammar import Decoration, Op, Section, StorageClass
 from .importer import Importer, component_type
-from .module import Instruction, encode_string
+from .module import Instruction, encode_string, refusing_damage
 from .program import INLINE_OPERATIONS, Access, Program, Step
 from .reflect import push_constant_block
 
@@ -18,7 +18,8 @@ _FLOAT16_CAPABILITY = Instruction(Op.CAPABILITY, (9,))
 @lru_cache(maxsize=64)
 def link(kernel: catalog.Variant, program: Program, features: frozenset[str]) -> bytes:
     """The SPIR-V of `kernel` with `program` in it, from the libraries that `features` allow."""
-    return _Linker(kernel, program, features).link()
+    with refusing_damage():
+        return _Linker(kernel, program, features).link()
 
 
 def _decorations(access: Access) -> list[Decoration]:
@@ -62,11 +63,13 @@ class _Linker:
     def _extend_push_constants(self) -> None:
         """Append words to the kernel's block, whose last member must be a `uint`."""
         block = push_constant_block(self._base)
-        assert block is not None
+        if block is None:
+            raise ValueError("a kernel with hooks needs a block of push constants")
         self._push_variable, struct = block
         declarations = self._target.module.sections[Section.GLOBALS]
         declaration = self._base.declarations[struct]
-        assert self._base.type_name(declaration.operands[-1]) == "uint"
+        if self._base.type_name(declaration.operands[-1]) != "uint":
+            raise ValueError("a kernel's push constants must end in a uint")
         declarations[declarations.index(declaration)] = Instruction(
             Op.TYPE_STRUCT,
             declaration.operands + declaration.operands[-1:] * self._program.push_words,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from array import array
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,6 +19,19 @@ _HEADER_WORDS = 5
 class Instruction(NamedTuple):
     opcode: int
     operands: tuple[int, ...]
+
+
+def is_spirv(code: bytes) -> bool:
+    return array("I", [_MAGIC]).tobytes() == code[:4]
+
+
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    """Code that reads a module trusts its ids and operand counts. This reports where they lie."""
+    try:
+        yield
+    except (KeyError, IndexError, OverflowError, RecursionError, StopIteration) as error:
+        raise ValueError(f"damaged SPIR-V: an id or operand is wrong ({error!r})") from error
 
 
 def decode_string(words: tuple[int, ...]) -> str:
@@ -41,9 +56,9 @@ class Module:
     def parse(cls, code: bytes) -> Module:
         if len(code) % 4 or len(code) < 4 * _HEADER_WORDS:
             raise ValueError(f"not SPIR-V: {len(code)} bytes are no header followed by words")
-        words = tuple(array("I", code))
-        if words[0] != _MAGIC:
+        if not is_spirv(code):
             raise ValueError("not SPIR-V: the magic number is missing")
+        words = tuple(array("I", code))
         module = cls(words[1], words[3], [[] for _ in Section], {})
         function: list[Instruction] | None = None
         position = _HEADER_WORDS

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .grammar import Decoration, Op, Section, StorageClass
-from .module import Module, decode_string
+from .module import Module, decode_string, refusing_damage
 
 # The device feature that each SPIR-V capability needs.
 _FEATURE_OF_CAPABILITY = {
@@ -17,6 +17,28 @@ _FEATURE_OF_CAPABILITY = {
     6022: "cooperative_matrix",
 }
 _ALWAYS_AVAILABLE = {0, 1}  # Matrix, Shader
+# No runtime enables these. Their names make a refusal clear.
+_OTHER_CAPABILITIES = {
+    10: "shaderFloat64",
+    11: "shaderInt64",
+    12: "shaderBufferInt64Atomics",
+    22: "shaderInt16",
+    39: "shaderInt8",
+    5347: "bufferDeviceAddress",
+    6033: "shaderBufferFloat32AtomicAdd",
+}
+# Each is part of Vulkan 1.1, or comes with one of the capabilities above.
+_KNOWN_EXTENSIONS = {
+    f"SPV_KHR_{name}"
+    for name in (
+        "16bit_storage",
+        "8bit_storage",
+        "cooperative_matrix",
+        "float_controls",
+        "storage_buffer_storage_class",
+        "vulkan_memory_model",
+    )
+}
 
 
 class BufferBinding(NamedTuple):
@@ -30,6 +52,10 @@ class PushConstant(NamedTuple):
     type: str
     offset: int
 
+    @property
+    def size(self) -> int:
+        return 4 * (int(self.type[-1]) if "vec" in self.type else 1)
+
 
 class Interface(NamedTuple):
     features: frozenset[str]
@@ -41,22 +67,27 @@ class Interface(NamedTuple):
 
     @property
     def push_bytes(self) -> int:
-        return max((member.offset + 4 for member in self.push_constants), default=0)
+        return max((member.offset + member.size for member in self.push_constants), default=0)
 
 
-def reflect(module: Module) -> Interface:
+def needed_features(module: Module) -> frozenset[str]:
+    names = _FEATURE_OF_CAPABILITY | _OTHER_CAPABILITIES
     capabilities = {operands[0] for _, operands in module.sections[Section.CAPABILITIES]}
-    features = frozenset(
-        _FEATURE_OF_CAPABILITY.get(capability, f"SPIR-V capability {capability}")
-        for capability in capabilities - _ALWAYS_AVAILABLE
-    )
+    extensions = {decode_string(operands) for _, operands in module.sections[Section.EXTENSIONS]}
+    features = {names.get(c, f"SPIR-V capability {c}") for c in capabilities - _ALWAYS_AVAILABLE}
+    return frozenset(features | extensions - _KNOWN_EXTENSIONS)
+
+
+@refusing_damage()
+def reflect(module: Module) -> Interface:
+    features = needed_features(module)
     constants = {
         name: number
         for target, name in module.names.items()
         if (number := module.decoration(target, Decoration.SPEC_ID)) is not None
     }
     functions = frozenset(module.overloads) - {"main"}
-    return Interface(features, _bindings(module), _push_constants(module), constants, functions)
+    return Interface(features, _bindings(module), push_constants(module), constants, functions)
 
 
 def push_constant_block(module: Module) -> tuple[int, int] | None:
@@ -80,11 +111,15 @@ def _member_names(module: Module, struct: int) -> dict[int, str]:
     }
 
 
+def buffer_name(module: Module, variable: int, struct: int) -> str:
+    return module.names.get(variable) or _member_names(module, struct).get(0, "")
+
+
 def _bindings(module: Module) -> tuple[BufferBinding, ...]:
     found: dict[int, BufferBinding] = {}
     for variable, struct in _blocks(module, StorageClass.STORAGE_BUFFER):
         number = module.decoration(variable, Decoration.BINDING) or 0
-        name = module.names.get(variable) or _member_names(module, struct).get(0, "")
+        name = buffer_name(module, variable, struct)
         writes = module.decoration(struct, Decoration.NON_WRITABLE, member=0) is None
         if number in found:  # the same buffer, declared again with another element type
             name, writes = found[number].name, writes or found[number].writes
@@ -92,7 +127,7 @@ def _bindings(module: Module) -> tuple[BufferBinding, ...]:
     return tuple(sorted(found.values()))
 
 
-def _push_constants(module: Module) -> tuple[PushConstant, ...]:
+def push_constants(module: Module) -> tuple[PushConstant, ...]:
     block = push_constant_block(module)
     if block is None:
         return ()
@@ -100,7 +135,7 @@ def _push_constants(module: Module) -> tuple[PushConstant, ...]:
     names = _member_names(module, struct)
     return tuple(
         PushConstant(
-            names.get(member, ""),
+            names.get(member) or f"member{member}",
             module.type_name(type_id),
             module.decoration(struct, Decoration.OFFSET, member) or 0,
         )

@@ -9,7 +9,7 @@ import numpy as np
 from ..interface import Bytes
 
 PARALLEL_COPY_BYTES = 2 << 20
-_THREADS = min(4, os.cpu_count() or 1)
+_COPY_THREADS = min(4, os.cpu_count() or 1)
 
 
 class HostCopier:
@@ -19,7 +19,7 @@ class HostCopier:
         self._jobs: SimpleQueue[tuple[Bytes, Bytes, SimpleQueue[None]] | None] = SimpleQueue()
         self._helpers = [
             threading.Thread(target=self._serve, name="vkcompute-copy", daemon=True)
-            for _ in range(_THREADS - 1)
+            for _ in range(_COPY_THREADS - 1)
         ]
         try:
             for helper in self._helpers:
