@@ -29,6 +29,9 @@ vec4 held[CHUNKS];
 
 uint column_of(const uint chunk) { return (chunk * TEAM + gl_LocalInvocationIndex % TEAM) * LANES; }
 
+// Only the last chunk can be past the row's end.
+bool is_inside(const uint chunk) { return chunk + 1 < CHUNKS || column_of(chunk) < columns; }
+
 // Subtracts `centre` from what is held. Returns the row's mean and mean square after that.
 vec2 moments_about(const float centre) {
     vec2 sums = vec2(0);
@@ -36,7 +39,7 @@ vec2 moments_about(const float centre) {
         precise const vec4 moved = held[chunk] - centre;
         held[chunk] = moved;
         [[unroll]] for (uint lane = 0; lane < LANES; lane++) {
-            const float value = column_of(chunk) < columns ? moved[lane] : 0;
+            const float value = is_inside(chunk) ? moved[lane] : 0;
             sums += vec2(value, value * value);
         }
     }
@@ -47,7 +50,7 @@ void main() {
     const uint row = group_index() * (THREADS / TEAM) + gl_LocalInvocationIndex / TEAM;
     // Loads past the end are moved into range: a branch would make them wait for each other.
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
-        held[chunk] = read(min(row, rows - 1), min(column_of(chunk), columns - LANES));
+        held[chunk] = read(min(row, rows - 1), is_inside(chunk) ? column_of(chunk) : 0);
     }
 
     vec2 moments = moments_about(0);
@@ -60,8 +63,9 @@ void main() {
     const float variance = moments.y - residue * residue;
     const float scale = inversesqrt((variance < 0 ? 0 : variance) + epsilon);
 
+    if (row >= rows) return;
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
         precise const vec4 results = (held[chunk] - residue) * scale;
-        if (row < rows && column_of(chunk) < columns) write(row, column_of(chunk), results);
+        if (is_inside(chunk)) write(row, column_of(chunk), results);
     }
 }
