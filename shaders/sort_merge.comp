@@ -11,6 +11,7 @@ layout(push_constant) uniform Parameters {
     uint rows;
     uint columns;
     uint run_length;
+    uint kept; // how many of each row's first records are written
 };
 
 void main() {
@@ -40,6 +41,6 @@ void main() {
 
     [[unroll]] for (uint i = 0; i < ITEMS; i++) {
         const uint place = thread + i * THREADS;
-        if (place < count) write(row, first_column + place, from_tile(place));
+        if (first_column + place < kept) write(row, first_column + place, from_tile(place));
     }
 }

@@ -1,7 +1,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
-// The start of the merge sort, and all of it for short rows: each team of threads sorts TEAM * ITEMS
-// neighbouring elements of a row.
+// The start of the merge sort, and all of it for short rows: each team of threads sorts a run of
+// TEAM * ITEMS neighbouring elements of a row.
 #include "record_tile.glsl"
 
 layout(constant_id = 3) const uint TEAM = 1;
@@ -9,6 +9,7 @@ layout(constant_id = 3) const uint TEAM = 1;
 layout(push_constant) uniform Parameters {
     uint rows;
     uint columns;
+    uint kept; // how many of each run's first records are written, with no gaps between runs
 };
 
 // Odd-even transposition: only neighbours swap, so equal keys keep their order.
@@ -30,7 +31,8 @@ void main() {
     const uint team = group_index() * (THREADS / TEAM) + thread / TEAM;
     const uint teams_in_row = ceil_divide(columns, TEAM * ITEMS);
     const uint row = team / teams_in_row;
-    const uint first_column = team % teams_in_row * TEAM * ITEMS + member;
+    const uint run = team % teams_in_row;
+    const uint first_column = run * TEAM * ITEMS + member;
     const uint first_place = (thread - member) * ITEMS + member;
 
     // Places past the row's end get the largest key, and so stay behind all others.
@@ -52,8 +54,10 @@ void main() {
         held_to_tile();
     }
 
+    if (row >= rows) return;
+    const uint count = min(kept, columns - run * TEAM * ITEMS);
     [[unroll]] for (uint i = 0; i < ITEMS; i++) {
-        const uint column = first_column + i * TEAM;
-        if (row < rows && column < columns) write(row, column, from_tile(first_place + i * TEAM));
+        const uint rank = member + i * TEAM;
+        if (rank < count) write(row, run * kept + rank, from_tile(first_place + i * TEAM));
     }
 }

@@ -12,11 +12,12 @@ from .promotion import as_tensor
 __all__ = ["argsort", "sort"]
 
 
-def sorting_columns(rows: Tensor, descending: bool = False) -> Tensor:
-    """Inside a traced function: the uint32 indices that sort along the last axis."""
+def sorting_columns(rows: Tensor, descending: bool = False, first: int | None = None) -> Tensor:
+    """Inside a traced function: the uint32 indices that sort along the last axis, or the first."""
     check_positions("a sort", rows.shape[-1])
     keys = order_keys(rows, "descending" if descending else "ascending")
-    return record.primitive(Argsort(), uint32, rows.shape, keys)
+    shape = rows.shape if first is None else (*rows.shape[:-1], first)
+    return record.primitive(Argsort(), uint32, shape, keys)
 
 
 def at_columns(rows: Tensor, columns: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Planning a stable merge sort: `shaders/sort_tiles.comp`, `sort_splits.comp`, `sort_merge.comp`.
 
 Tiles are sorted in shared memory. Each later pass merges pairs of runs, between two buffers.
+If only the first few of a row are wanted, the first few of each tile form a shorter row instead.
 """
 
 from collections.abc import Callable
@@ -21,18 +22,24 @@ _ITEMS = 11
 _SHORT_ROW_ITEMS = 3
 _SOFTWARE_ITEMS = 3  # more take seconds to compile there
 _LONGEST_SHORT_ROW = 192
+# A row is only shortened if that makes it at least this many times shorter.
+_LEAST_SHORTENING = 4
 _MOST_SHARED_BYTES = 30 << 10  # so that a compute unit holds at least two groups
 
 
 @dataclass(frozen=True)
 class Argsort(Primitive):
-    """The columns, as uint32, that sort each row of unsigned keys. A row is the last axis."""
+    """The columns, as uint32, that sort each row of unsigned keys. A row is the last axis.
+
+    The result's rows may be shorter: they then hold the columns of the smallest keys.
+    """
 
     scratch_bindings = 2
 
     def plan(self, work: Work, node: Node) -> None:
-        keys, rows = node.operands[0], node.size // node.shape[-1]
-        work.in_parts(rows, lambda part: _Sort(work, keys, Axis(rows, part=part)).plan())
+        keys, wanted = node.operands[0], node.shape[-1]
+        rows = node.size // wanted
+        work.in_parts(rows, lambda part: _Sort(work, keys, Axis(rows, part=part), wanted).plan())
 
 
 def _choose_items(work: Work, columns: int, bytes_per_item: int) -> int:
@@ -44,68 +51,79 @@ def _choose_items(work: Work, columns: int, bytes_per_item: int) -> int:
 
 
 class _Records(NamedTuple):
-    """Where a pass finds its records."""
+    """What a pass reads."""
 
     rows: Axis
+    columns: int
     read: Callable[[Hook], list[State]]
 
 
 class _Sort:
-    def __init__(self, work: Work, keys: View, rows: Axis) -> None:
-        self._work, self._keys, self._rows = work, keys, rows
-        self._columns = keys.shape[-1]
+    def __init__(self, work: Work, keys: View, rows: Axis, wanted: int) -> None:
+        self._work, self._keys, self._rows, self._wanted = work, keys, rows, wanted
         self._words = 1 + keys.dtype.itemsize // 4
         self._threads = work.threads(_THREADS)
-        self._items = _choose_items(work, self._columns, 4 * self._words * self._threads)
+        self._items = _choose_items(work, keys.shape[-1], 4 * self._words * self._threads)
         self._tile = self._threads * self._items
         self._constants = {
             "THREADS": self._threads,
             "WIDE_KEYS": self._words == 3,
             "ITEMS": self._items,
         }
-        self._push = {"rows": len(rows.covered), "columns": self._columns}
 
     def plan(self) -> None:
-        records, run_length = self._sort_tiles(), self._tile
-        while records is not None:
+        keys, tile, wanted = self._keys, self._tile, self._wanted
+        records = _Records(self._rows, keys.shape[-1], lambda hook: keys_with_columns(hook, keys))
+        while records.columns > tile >= wanted * _LEAST_SHORTENING:
+            records = self._sort_tiles(records, kept=wanted)
+        records = self._sort_tiles(records, kept=tile if records.columns > tile else wanted)
+        run_length = tile
+        while run_length < records.columns:
             records = self._merge(records, run_length)
             run_length *= 2
 
-    def _sort_tiles(self) -> _Records | None:
-        team = min(next_power_of_two(ceil_divide(self._columns, self._items)), self._threads)
-        teams = len(self._rows.covered) * ceil_divide(self._columns, self._tile)
-        keys = _Records(self._rows, lambda hook: keys_with_columns(hook, self._keys))
-        launch = self._launch("sort_tiles", keys)
-        written = self._define_write(launch, self._tile)
-        groups = ceil_divide(teams, self._threads // team)
-        launch.dispatch(groups, self._constants | {"TEAM": team}, self._push)
+    def _sort_tiles(self, records: _Records, kept: int) -> _Records:
+        rows, columns = len(self._rows.covered), records.columns
+        team = min(next_power_of_two(ceil_divide(columns, self._items)), self._threads)
+        full_tiles, rest = divmod(columns, self._tile)
+        launch = self._launch("sort_tiles", records)
+        written = self._define_write(
+            launch, full_tiles * kept + min(rest, kept), is_last=columns <= self._tile
+        )
+        launch.dispatch(
+            ceil_divide(rows * ceil_divide(columns, self._tile), self._threads // team),
+            self._constants | {"TEAM": team},
+            {"rows": rows, "columns": columns, "kept": kept},
+        )
         return written
 
-    def _merge(self, records: _Records, run_length: int) -> _Records | None:
-        tiles = len(self._rows.covered) * ceil_divide(self._columns, self._tile)
+    def _merge(self, records: _Records, run_length: int) -> _Records:
+        rows, columns = len(self._rows.covered), records.columns
+        tiles, is_last = rows * ceil_divide(columns, self._tile), 2 * run_length >= columns
+        kept = self._wanted if is_last else columns
         buffers = {"splits": self._work.scratch((tiles,), uint32)}
-        push = self._push | {"run_length": run_length}
+        push = {"rows": rows, "columns": columns, "run_length": run_length, "kept": kept}
         launch = self._launch("sort_splits", records)
         launch.dispatch(ceil_divide(tiles, self._threads), self._constants, push, buffers=buffers)
         launch = self._launch("sort_merge", records)
-        written = self._define_write(launch, 2 * run_length)
+        written = self._define_write(launch, kept, is_last)
         launch.dispatch(tiles, self._constants, push, buffers=buffers)
         return written
 
     def _launch(self, shader: str, records: _Records) -> Launch:
         launch = self._work.launch(shader)
-        hook = launch.hook("read", records.rows, Axis(self._columns))
+        hook = launch.hook("read", records.rows, Axis(records.columns))
         hook.returns(hook.vector(records.read(hook)[0], "uvec3"))
         return launch
 
-    def _define_write(self, launch: Launch, run_length: int) -> _Records | None:
-        """For a pass that leaves runs of this length. `None` if that ends the sort."""
-        if run_length >= self._columns:
-            hook = launch.hook("write", self._rows, Axis(self._columns))
+    def _define_write(self, launch: Launch, columns: int, is_last: bool) -> _Records:
+        """The last pass writes the result, and leaves no records."""
+        if is_last:
+            hook = launch.hook("write", self._rows, Axis(columns))
             hook.finish(hook.components(hook.argument(2)))
-            return None
+            return _Records(self._rows, 0, lambda hook: [])
         rows = Axis(len(self._rows.covered))
-        buffer = StateBuffer(self._work, rows.size * self._columns, self._words)
-        hook = launch.hook("write", rows, Axis(self._columns))
+        buffer = StateBuffer(self._work, rows.size * columns, self._words)
+        hook = launch.hook("write", rows, Axis(columns))
         buffer.write(hook, unpack(hook, 2, self._words))
-        return _Records(rows, buffer.read)
+        return _Records(rows, columns, buffer.read)

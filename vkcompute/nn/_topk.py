@@ -35,6 +35,6 @@ def topk(input: Tensor, k: int, axis: int = -1, largest: bool = True, sorted: bo
         keys = order_keys(rows, "ascending" if largest else "descending")
         columns = first_largest("topk", keys, -1, keepdims=True)
     else:
-        columns = sorting_columns(rows, descending=largest)[..., :k]
+        columns = sorting_columns(rows, descending=largest, first=k)
     results = at_columns(rows, columns), record.cast(columns, int64)
     return TopK(*(moveaxis(r, -1, axis) if x.ndim or not k else r[0] for r in results))
