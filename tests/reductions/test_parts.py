@@ -7,7 +7,7 @@ import vkcompute as vc
 from tests.support import assert_same, planned_for, random_array, recorded_dispatches
 from vkcompute import nn
 
-BINDING_BYTES = 1 << 15
+BINDING_BYTES = 1 << 16
 
 
 def check_in_parts(device, compute, check):
@@ -22,9 +22,11 @@ def check_in_parts(device, compute, check):
     check(result)
 
 
-@pytest.mark.parametrize("name", ["sum", "argmax", "cumulative_sum"])
 @pytest.mark.parametrize(
-    ("shape", "axis"), [((30_001,), 0), ((300, 100), 1), ((300, 100), 0), ((2, 15_000), 0)]
+    "name", ["argmax", "cumulative_sum", pytest.param("sum", marks=pytest.mark.slow)]
+)
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((30_001,), 0), ((300, 100), 1), ((300, 100), 0), ((2, 17_000), 0)]
 )
 def test_reductions_and_scans(device, rng, name, shape, axis):
     array = random_array(rng, shape, np.int32)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import vkcompute as vc
+from tests.reductions.cases import EVERY_DTYPE, FORMS, check
 from tests.support import (
     GUARANTEED,
     assert_same,
@@ -9,27 +10,9 @@ from tests.support import (
     random_array,
     recorded_dispatches,
 )
-from vkcompute._dtypes import DTYPES
 from vkcompute._kernels import reduce
 
 EXACT = ["sum", "prod", "max", "min", "any", "all", "argmax", "argmin", "count_nonzero"]
-# Short rows, teams wider than a subgroup, segments, and the same with rows side by side.
-FORMS = [
-    ((300, 3), 1),
-    ((70, 64), 1),
-    ((3, 2049), 1),
-    ((70_003,), 0),
-    ((2, 40_000), 1),
-    ((3, 1028), 0),
-    ((500, 132), 0),
-    ((9000, 3), 0),
-    ((3, 200, 10), 1),
-]
-
-
-def check(name, array, **options):
-    tensor = getattr(vc, name)(vc.asarray(array), **options)
-    assert_same(tensor, getattr(np, name)(array, **options))
 
 
 @pytest.mark.tiers
@@ -48,7 +31,7 @@ def test_wide_loads_of_every_width(rng, dtype):
     check("argmin", array, axis=1)
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", EVERY_DTYPE)
 @pytest.mark.parametrize("name", EXACT)
 def test_every_dtype(rng, name, dtype):
     array = random_array(rng, (6, 4), dtype)

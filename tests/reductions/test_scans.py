@@ -2,27 +2,9 @@ import numpy as np
 import pytest
 
 import vkcompute as vc
+from tests.reductions.cases import EVERY_DTYPE, FORMS, check
 from tests.support import GUARANTEED, assert_same, planned_for, random_array, recorded_dispatches
-from vkcompute._dtypes import DTYPES
 from vkcompute._kernels import scan
-
-# Short rows, teams wider than a subgroup, segments, and the same with rows side by side.
-FORMS = [
-    ((300, 3), 1),
-    ((70, 64), 1),
-    ((3, 2049), 1),
-    ((70_003,), 0),
-    ((2, 40_000), 1),
-    ((3, 1028), 0),
-    ((500, 132), 0),
-    ((9000, 3), 0),
-    ((3, 200, 10), 1),
-]
-
-
-def check(name, array, **options):
-    tensor = getattr(vc, name)(vc.asarray(array), **options)
-    assert_same(tensor, getattr(np, name)(array, **options))
 
 
 @pytest.mark.tiers
@@ -39,7 +21,7 @@ def test_two_word_and_narrow_results(rng, axis):
     check("cumulative_prod", array | 1, axis=axis, dtype=np.int8, include_initial=True)
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", EVERY_DTYPE)
 @pytest.mark.parametrize("name", ["cumulative_sum", "cumulative_prod"])
 def test_every_dtype(rng, name, dtype):
     array = random_array(rng, (6, 3), dtype)

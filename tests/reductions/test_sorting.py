@@ -3,9 +3,9 @@ import pytest
 import torch
 
 import vkcompute as vc
+from tests.reductions.cases import EVERY_DTYPE
 from tests.support import GUARANTEED, assert_same, planned_for, random_array, recorded_dispatches
 from vkcompute import nn
-from vkcompute._dtypes import DTYPES
 from vkcompute._kernels import sort
 
 TILE = sort._THREADS * sort._SOFTWARE_ITEMS
@@ -54,7 +54,7 @@ def test_lopsided_merges(array):
     check_argsort(array.astype(np.uint32))
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", EVERY_DTYPE)
 def test_every_dtype(rng, dtype):
     array = rng.choice(random_array(rng, 8, dtype), (3, 12))
     if dtype.itemsize == 8:
@@ -114,6 +114,16 @@ def test_topk(rng, k, axis, largest):
     result = nn.topk(vc.asarray(array), k, axis, largest)
     assert_same(result.values, torch.topk(torch.tensor(array), k, axis, largest).values.numpy())
     assert_same(result.indices, stable_order(array, axis, largest).take(range(k), axis))
+
+
+@pytest.mark.parametrize("k", [5, TILE // 4, TILE // 4 + 1, TILE + 1])
+@pytest.mark.parametrize("columns", [6 * TILE, 5 * TILE + 3])
+def test_topk_of_long_rows(rng, columns, k):
+    array = rng.integers(0, 300, (2, columns)).astype(np.float32)
+    array[0, -1] = 300
+    values, indices = nn.topk(vc.asarray(array), k)
+    assert_same(indices, stable_order(array, descending=True)[:, :k])
+    assert_same(values, -np.sort(-array)[:, :k])
 
 
 def test_topk_of_no_dimensions():
