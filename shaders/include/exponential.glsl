@@ -41,8 +41,8 @@ float exponential(const float x) { return keep_nan(x, shifted_exp(x, 0)); }
 // exp(-|x|), for x that is no NaN. It cannot overflow, so it is cheaper.
 precise float decay(const float x) {
     int n;
-    const float rest = reduce_by_ln_2(max(-abs(x), -88.0), n), scale = power_of_two(n);
-    return fma(reduced_expm1(rest), scale, scale);
+    const float rest = reduce_by_ln_2(max(-abs(x), -88.0), n);
+    return (reduced_expm1(rest) + 1.0) * power_of_two(n);
 }
 
 // exp(x) - 1, for x up to 88 that is no NaN.

@@ -14,13 +14,14 @@ precise float op_silu(const float x) { return x * logistic(x); }
 precise float op_softsign(const float x) { return divide(x, 1.0 + abs(x)); }
 precise float op_tanhshrink(const float x) { return x - hyperbolic_tangent(x); }
 
-precise float op_logsigmoid(const float x) {
-    return keep_nan(x, min(x, 0.0) - log_one_plus(decay(x)));
-}
+// log(1 + exp(x))
+precise float soft_relu(const float x) { return keep_nan(x, max(x, 0.0) + log_one_plus(decay(x))); }
+
+float op_logsigmoid(const float x) { return negate(soft_relu(-x)); }
 
 precise float op_softplus(const float x, const float beta, const float threshold) {
     const float z = x * beta;
-    return z > threshold ? x : divide(-op_logsigmoid(-z), beta);
+    return z > threshold ? x : divide(soft_relu(z), beta);
 }
 
 // tanh(softplus(x)) is n / (n + 2), where n = exp(x) * (exp(x) + 2).

@@ -18,36 +18,37 @@ int shifted_modulo(const int rest, const int shift, const int modulus) {
     return (rest << shift) - int(roundEven(quotient)) * modulus;
 }
 
-// C's fmod, which is exact: the mantissas are divided as integers.
-precise float truncated_remainder(const float a, const float b) {
-    const int top = floatBitsToInt(magnitude(a)), bottom = floatBitsToInt(magnitude(b));
-    if (!is_finite(a) || is_nan(b) || bottom >> 23 == 0) return NAN;
-    if (top < bottom) return a;
-    const int modulus = bottom & 0x7fffff | 0x800000;
-    const int gap = (top >> 23) - (bottom >> 23);
-    int rest = shifted_modulo(top & 0x7fffff | 0x800000, gap % DIGIT_BITS, modulus);
+int mantissa_of(const float x) { return floatBitsToInt(x) & 0x7fffff | 0x800000; }
+int exponent_of(const float x) { return floatBitsToInt(x) >> 23 & 0xff; }
+
+// |a mod b| in units of b's last place, where |a| >= |b|. It is exact: the mantissas are divided
+// as integers. The loop is unrolled because lavapipe caps a thread's iterations.
+int remainder_units(const float a, const float b) {
+    const int modulus = mantissa_of(b), gap = max(exponent_of(a) - exponent_of(b), 0);
+    int rest = shifted_modulo(mantissa_of(a), gap % DIGIT_BITS, modulus);
     if (gap >= DIGIT_BITS) {
         [[unroll]] for (int done = DIGIT_BITS; done < 256; done += DIGIT_BITS) {
             rest = done <= gap ? shifted_modulo(rest, DIGIT_BITS, modulus) : rest;
         }
     }
-    const float fraction = float(rest < 0 ? rest + modulus : rest) * power_of_two(-23);
-    return copy_sign(fraction * intBitsToFloat(bottom & int(INFINITY_BITS)), a);
+    if (sign_bit(a) != sign_bit(b)) rest = -rest;
+    return rest < 0 ? rest + modulus : rest;
 }
 
 precise float op_remainder(const float a, const float b) {
-    const float rest = truncated_remainder(a, b);
-    if (is_zero(rest)) return copy_sign(0.0, b);
-    return sign_bit(rest) == sign_bit(b) ? rest : rest + b;
+    if (!is_finite(a) || is_nan(b) || exponent_of(b) == 0) return NAN;
+    if (abs(a) < abs(b)) return is_zero(a) || sign_bit(a) == sign_bit(b) ? copy_sign(a, b) : a + b;
+    const float fraction = float(remainder_units(a, b)) * power_of_two(-23);
+    return copy_sign(fraction * power_of_two(exponent_of(b) - 127), b);
 }
 
+// floor(a / b) would be one too large wherever the quotient rounds up to a whole number.
 precise float op_floor_divide(const float a, const float b) {
-    const float rest = truncated_remainder(a, b);
-    if (abs(b) < SMALLEST_NORMAL) return divide(a, b);
-    const bool went_up = !is_zero(rest) && sign_bit(rest) != sign_bit(b);
-    const float quotient = divide(a - rest, b) - float(went_up);
-    const float whole = floor(quotient);
-    return copy_sign(quotient - whole > 0.5 ? whole + 1.0 : whole, flip_sign(a, b));
+    const float quotient = divide(a, b), sign = flip_sign(a, b);
+    if (exponent_of(b) == 0) return quotient;
+    if (!is_finite(a) || is_nan(b)) return NAN;
+    if (abs(a) < abs(b)) return copy_sign(float(sign_bit(sign) && !is_zero(a)), sign);
+    return roundEven(quotient - float(remainder_units(a, b)) / float(mantissa_of(b)));
 }
 
 void main() {}

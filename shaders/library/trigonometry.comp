@@ -1,8 +1,8 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 // Sine, cosine and tangent. Vulkan promises only 11 bits of GLSL's own, and none beyond pi.
-#include "floats.glsl"
 #include "integers.glsl"
+#include "sine.glsl"
 
 // 96 bits of 2 / pi, highest word first. Bit 32 is the first after the point.
 uvec3 two_over_pi(const uint first_bit) {
@@ -27,14 +27,6 @@ precise float reduce_angle(const float x, out uint quadrant) {
     const Int64 rest = Int64(quarters.x, quarters.y - (quadrant << 30));
     const float angle = nearest_float(magnitude64(rest)) * (HALF_PI * power_of_two(-62));
     return rest.y < 0 ? -angle : angle;
-}
-
-// sin(quadrant * pi / 2 + r), from minimax polynomials.
-precise float sine(const float r, const uint quadrant) {
-    const float z = r * r;
-    const float odd = fma(fma(fma(-1.9507186e-4, z, 0.0083321035), z, -0.16666654), z * r, r);
-    const float even = fma(fma(fma(2.4430665e-5, z, -0.0013887301), z, 0.041666646), z, -0.5);
-    return flip_sign(quadrant % 2 == 0 ? odd : fma(even, z, 1.0), uintBitsToFloat(quadrant << 30));
 }
 
 float op_sin(const float x) {

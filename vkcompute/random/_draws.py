@@ -1,0 +1,82 @@
+"""The distributions. Each call is one draw, which moves a generator's state on in place.
+
+The state is a tensor of two uint64s: the key, and the number of the next draw. It lies on the
+device so that a replayed plan gives fresh values.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._array.elementwise import add, equal, multiply, subtract, where
+from .._array.promotion import Operand, as_tensor
+from .._dtypes import DType, float32, int32, uint64
+from .._fusion import record
+from .._fusion.tracing import traced
+from .._layout import Layout, Shape, ShapeLike, as_shape, broadcast_shapes
+from .._tensor import Tensor
+
+MOST_ELEMENTS = 2**31  # of one draw: their numbers are int32
+
+
+def _shape(size: ShapeLike | None, *parameters: Tensor) -> Shape:
+    shapes = [parameter.shape for parameter in parameters]
+    if size is None:
+        return broadcast_shapes((), *shapes)
+    shape = as_shape(size)
+    if broadcast_shapes(shape, *shapes) != shape:
+        raise ValueError(f"size {shape} is too small for parameters of shapes {shapes}")
+    return shape
+
+
+def _draw(function: str, dtype: DType, state: Tensor, shape: Shape, *extra: Tensor) -> Tensor:
+    layout = Layout.contiguous(shape)
+    if layout.size > MOST_ELEMENTS:
+        raise ValueError(f"one draw makes at most {MOST_ELEMENTS} values: got size {shape}")
+    key, number = state[0], state[1]
+    indices = record.coordinates(shape, layout.strides)
+    values = record.apply(function, dtype, key, number, indices, *extra, costly=True)
+    record.assign(number, add(number, 1))
+    return values
+
+
+def _unit(state: Tensor, shape: Shape, grid: DType) -> Tensor:
+    """In float32, but with so few bits that none rounds up to 1 in `grid`."""
+    bits = record.constant(np.finfo(grid).nmant + 1, int32)
+    return _draw("op_random_unit", float32, state, shape, bits)
+
+
+@traced
+def unit(state: Tensor, size: ShapeLike | None, dtype: DType) -> Tensor:
+    return record.cast(_unit(state, _shape(size), dtype), dtype)
+
+
+@traced
+def uniform(
+    state: Tensor, low: Operand, high: Operand, size: ShapeLike | None, dtype: DType
+) -> Tensor:
+    start, stop = as_tensor(low, float32), as_tensor(high, float32)
+    fractions = _unit(state, _shape(size, start, stop), float32)
+    values = record.cast(add(start, multiply(subtract(stop, start), fractions)), dtype)
+    rounded_up_to_stop = equal(values, record.cast(stop, dtype))
+    return where(rounded_up_to_stop, record.cast(start, dtype), values)
+
+
+@traced
+def normal(
+    state: Tensor, loc: Operand, scale: Operand, size: ShapeLike | None, dtype: DType
+) -> Tensor:
+    mean, deviation = as_tensor(loc, float32), as_tensor(scale, float32)
+    standard = _draw("op_random_normal", float32, state, _shape(size, mean, deviation))
+    return record.cast(add(mean, multiply(deviation, standard)), dtype)
+
+
+@traced
+def integers(
+    state: Tensor, low: Any, high: Any, size: ShapeLike | None, dtype: DType, endpoint: bool
+) -> Tensor:
+    """The arithmetic is modulo 2**64, which serves every dtype."""
+    start, stop = (as_tensor(x % 2**64 if isinstance(x, int) else x, uint64) for x in (low, high))
+    last = subtract(subtract(stop, start), not endpoint)
+    offsets = _draw("op_random_integer", uint64, state, _shape(size, start, stop), last)
+    return record.cast(add(start, offsets), dtype)
