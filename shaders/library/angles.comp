@@ -21,7 +21,7 @@ precise float small_atan(const float t) {
 
 precise float op_atan2(const float y, const float x) {
     const float a = magnitude(y), b = magnitude(x);
-    float angle = small_atan(is_zero(a) ? 0.0 : a == b ? 1.0 : divide(min(a, b), max(a, b)));
+    float angle = small_atan(a == 0.0 ? 0.0 : a == b ? 1.0 : divide(min(a, b), max(a, b)));
     if (a > b) angle = from_quarters(1.0, flip_sign(angle, x));
     else if (sign_bit(x)) angle = from_quarters(2.0, angle);
     return either_is_nan(x, y) ? NAN : copy_sign(angle, y);

@@ -5,7 +5,7 @@ import pytest
 
 import vkcompute as vc
 
-from .reference import SPECIAL, all_pairs, assert_within, floats, on_device
+from .reference import SPECIAL, all_pairs, assert_within, floats, on_device, ulp_errors
 
 pytestmark = pytest.mark.tiers
 
@@ -26,6 +26,7 @@ BINARY = {
     "geometry": {"atan2": 4, "hypot": 2},
     "power": {"pow": 1},
 }
+SAMPLES = 5000
 ALL_HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16)
 
 
@@ -39,23 +40,38 @@ def check(bounds, *arrays):
 
 
 def with_special_pairs(a, b):
-    return [np.concatenate(parts) for parts in zip(all_pairs(SPECIAL, SPECIAL), (a, b), strict=True)]
+    return [
+        np.concatenate(parts) for parts in zip(all_pairs(SPECIAL, SPECIAL), (a, b), strict=True)
+    ]
 
 
 @pytest.mark.parametrize("group", UNARY)
 def test_unary(group, rng):
-    check(UNARY[group], np.concatenate([SPECIAL, floats(rng, 5000)]))
+    check(UNARY[group], np.concatenate([SPECIAL, floats(rng, SAMPLES)]))
 
 
 @pytest.mark.parametrize("group", BINARY)
 def test_binary(group, rng):
-    check(BINARY[group], *with_special_pairs(floats(rng, 5000), rng.permutation(floats(rng, 5000))))
+    check(
+        BINARY[group],
+        *with_special_pairs(floats(rng, SAMPLES), rng.permutation(floats(rng, SAMPLES))),
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("group", UNARY)
 def test_every_float16_is_rounded_once(group):
     check({name: min(ulps, 0.501) for name, ulps in UNARY[group].items()}, ALL_HALVES)
+
+
+@pytest.mark.parametrize("group", UNARY)
+def test_a_subnormal_counts_as_itself_or_as_zero(group):
+    x = np.resize(np.float32([1e-45, -1e-45, 1e-38, -1e-38]), SPECIAL.size + 6 * SAMPLES)
+    results = on_device([getattr(vc, name) for name in UNARY[group]], x)
+    for (name, ulps), actual in zip(UNARY[group].items(), results, strict=True):
+        with np.errstate(all="ignore"):
+            kept, flushed = (getattr(np, name)(np.float64(x) * factor) for factor in (1, 0))
+        assert np.minimum(ulp_errors(actual, kept), ulp_errors(actual, flushed)).max() <= ulps, name
 
 
 def test_angles_close_to_multiples_of_half_pi():
@@ -117,7 +133,9 @@ def test_logaddexp(rng):
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 def test_nextafter(dtype):
     with np.errstate(all="ignore"):
-        values = np.append(SPECIAL.astype(dtype), np.finfo(dtype).smallest_subnormal * dtype([1, -1]))
+        values = np.append(
+            SPECIAL.astype(dtype), np.finfo(dtype).smallest_subnormal * dtype([1, -1])
+        )
         a, b = all_pairs(values, values)
         expected = np.nextafter(a, b)
     actual = vc.nextafter(a, b).numpy()

@@ -41,7 +41,9 @@ def test_integers_round_once_to_float32(dtype):
 def assert_same_with_signs(tensor, expected):
     assert_same(tensor, expected)
     numbers = ~np.isnan(expected)
-    np.testing.assert_array_equal(np.signbit(tensor.numpy()[numbers]), np.signbit(expected[numbers]))
+    np.testing.assert_array_equal(
+        np.signbit(tensor.numpy()[numbers]), np.signbit(expected[numbers])
+    )
 
 
 def test_every_float16_widens_exactly():

@@ -1,5 +1,6 @@
 """Rounding to whole numbers. Integers keep their dtype and values."""
 
+from ..._dtypes import float16
 from ..._fusion import record
 from ..._fusion.tracing import traced
 from ..._tensor import Tensor
@@ -36,4 +37,7 @@ def trunc(x: Operand, /) -> Tensor:
 @traced
 def round(x: Operand, /) -> Tensor:
     """Round to the nearest whole number, and a tie to the even one."""
-    return _rounded("op_round", x)
+    values = as_tensor(x)
+    return (
+        record.cast(values, float16) if values.dtype.kind == "b" else _rounded("op_round", values)
+    )
