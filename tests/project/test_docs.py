@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+import vkcompute as vc
+
 from .processes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -27,3 +29,11 @@ def test_links_to_files_exist(page):
     prose = ANY_CODE.sub("", page.read_text("utf-8"))
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)[^)]*\)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_names_that_are_mentioned_exist(page):
+    modules = {"vc": vc, "ops": vc.ops, "nn": vc.nn}
+    mentions = re.findall(r"`(vc|ops|nn)\.(\w+)", page.read_text("utf-8"))
+    assert [f"{m}.{name}" for m, name in mentions if not hasattr(modules[m], name)] == []

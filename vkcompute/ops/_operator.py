@@ -119,7 +119,7 @@ class Operator(ABC):
         call = functools.partial(self, *inputs, out=out)
         if out.size == 0 or recording.get() is not None:
             return call
-        with Sketch() as sketch:
+        with out.device, Sketch() as sketch:
             call()
         workload = sketch.compile(out.device)
         # Inside a compiled function, a run is recorded like any other call.
