@@ -17,6 +17,7 @@ COMMANDS = {
     "devices": "list the devices, their limits and tiers, and the runtime that each would get",
     "check": "run a short self-test on this machine's driver",
     "run": "run an ONNX model, and report its latency, dispatches and memory",
+    "bench": "check and time a few operators beside PyTorch CUDA, or else NumPy",
 }
 
 # What bad input or a missing part raises. Anything else is our fault, and keeps its traceback.
