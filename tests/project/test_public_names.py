@@ -11,10 +11,17 @@ from pathlib import Path
 import pytest
 
 import vkcompute as vc
+from vkcompute._device import Memory
+from vkcompute._profile import Profile, Record
+from vkcompute._runtime.info import Limits
+from vkcompute._tensor_info import ValidRegion
+from vkcompute.ops._operator import Step
 
 pytestmark = pytest.mark.host
 
 PINNED = Path(__file__).with_name("public_names.txt")
+# Users cannot name these classes, but are handed their instances.
+RETURNED = [Limits, Memory, Profile, Record, Step, ValidRegion]
 
 
 def is_public(name):
@@ -47,10 +54,17 @@ def public_names():
         yield name
         if inspect.isclass(value):
             yield from (f"{name}.{member}" for member in members(value))
+    for kind in RETURNED:
+        yield from (f"({kind.__name__}).{member}" for member in members(kind))
 
 
 def test_the_public_names_are_the_pinned_ones():
     assert set(public_names()) == set(PINNED.read_text().split())
+
+
+def test_no_private_module_is_reachable_by_a_public_name():
+    leaked = [name for name, x in public_objects() if inspect.ismodule(x) and x.__name__ != name]
+    assert leaked == []
 
 
 def test_each_public_function_and_class_has_a_docstring():
