@@ -13,9 +13,10 @@ from .._fusion.tracing import traced
 from .._layout import Layout, Shape
 from .._tensor import Tensor
 from .conversion import as_argument
+from .elementwise import where
+from .index_keys import element_indices, merge_indexed_axes, select
 from .manipulation import broadcast_to, reshape
 from .promotion import as_tensor
-from .selection import element_indices, merge_indexed_axes, select
 
 # Duplicate indices are settled in a table with an entry for each position, unless that is both
 # large and much larger than the indices. Then they are sorted.
@@ -71,7 +72,7 @@ def _fill_where(view: Tensor, mask: Any, axis: int, values: Any) -> None:
     before, after = view.shape[:axis], view.shape[axis + mask.ndim :]
     values = _fitted(values, view, (*before, 1, *after))
     values = reshape(values, (*before, *[1] * mask.ndim, *after))
-    record.assign(view, vc.where(mask[(..., *[None] * len(after))], values, view))
+    record.assign(view, where(mask[(..., *[None] * len(after))], values, view))
 
 
 @traced

@@ -8,8 +8,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
-import vkcompute as vc
-
 from .._device import DeviceLike, as_device
 from .._dtypes import DType, as_dtype, float32, int64, uint32, uint64
 from .._fusion import record
@@ -20,6 +18,7 @@ from .._layout import Layout, Shape, ShapeLike, as_shape, check_rank
 from .._tensor import Symbolic, Tensor
 from .._tensor_info import TensorInfo
 from .conversion import asarray, check_recorded_device, packed
+from .elementwise import where
 from .manipulation import broadcast_to, reshape
 from .promotion import Scalar, as_tensor
 
@@ -219,7 +218,7 @@ def _linspace(
     check_recorded_device(device)
     counter = _counter(count)
     rising, falling = _ramp(first, step, counter), _ramp(last, -step, counter[::-1])
-    return record.cast(vc.where(counter < (count + 1) // 2, rising, falling), dtype)
+    return record.cast(where(counter < (count + 1) // 2, rising, falling), dtype)
 
 
 @traced
@@ -242,14 +241,14 @@ def eye(
 def tril(x: Tensor, /, k: int = 0) -> Tensor:
     """Each matrix of `x`, with zeros above diagonal `k`."""
     x = asarray(x)
-    return vc.where(_past_diagonal(x.shape, k) <= 0, x, record.constant(0, x.dtype))
+    return where(_past_diagonal(x.shape, k) <= 0, x, record.constant(0, x.dtype))
 
 
 @traced
 def triu(x: Tensor, /, k: int = 0) -> Tensor:
     """Each matrix of `x`, with zeros below diagonal `k`."""
     x = asarray(x)
-    return vc.where(_past_diagonal(x.shape, k) >= 0, x, record.constant(0, x.dtype))
+    return where(_past_diagonal(x.shape, k) >= 0, x, record.constant(0, x.dtype))
 
 
 @traced

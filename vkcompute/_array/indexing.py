@@ -8,10 +8,9 @@ from .._fusion import record
 from .._fusion.tracing import traced
 from .._layout import broadcast_shapes
 from .._tensor import Tensor
-from . import assignment as assignment
+from . import assignment as assignment  # Tensor reaches it through the package
 from .conversion import as_argument
-from .manipulation import broadcast_to
-from .selection import (
+from .index_keys import (
     as_index_array,
     checked_on_host,
     element_indices,
@@ -19,6 +18,7 @@ from .selection import (
     positions_along,
     select,
 )
+from .manipulation import broadcast_to
 
 __all__ = ["take", "take_along_axis"]
 
