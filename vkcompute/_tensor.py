@@ -161,7 +161,7 @@ class Tensor(ArrayMethods):
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         return _pickling.reduce_tensor(self, int(protocol))
 
-    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Tensor:
+    def to_device(self, device: DeviceLike, /, stream: None = None) -> Tensor:
         """A copy on another device, or the tensor itself if it is there already."""
         _refuse_stream(stream)
         return vc.asarray(self, device=device)
