@@ -49,12 +49,15 @@ Uint64 truncate64(const float x) {
     return shift < 64 ? shift_left64(Uint64(mantissa, 0), shift) : Uint64(0);
 }
 
+// Some drivers round twice from 2**31 on. Here only the sum rounds.
+precise float nearest_float(const uint x) { return float(x >> 16) * 65536.0 + float(x & 0xffff); }
+
 // Keeps the top 32 bits, with the lowest set if any were dropped, so that it rounds only once.
-float nearest_float(const Uint64 x) {
-    if (x.y == 0) return float(x.x);
+precise float nearest_float(const Uint64 x) {
+    if (x.y == 0) return nearest_float(x.x);
     const uint spare = 31 - findMSB(x.y);
     const Uint64 top = shift_left64(x, spare);
-    return float(top.y | uint(top.x != 0)) * uintBitsToFloat((127 + 32 - spare) << 23);
+    return nearest_float(top.y | uint(top.x != 0)) * uintBitsToFloat((127 + 32 - spare) << 23);
 }
 
 #endif

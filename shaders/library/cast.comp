@@ -34,7 +34,7 @@ THROUGH_UINT64(Uint64)
 
 float to_float(const bool x) { return float(x); }
 float to_float(const int x) { return float(x); }
-float to_float(const uint x) { return float(x); }
+float to_float(const uint x) { return nearest_float(x); }
 float to_float(const float x) { return x; }
 float to_float(const Uint64 x) { return nearest_float(x); }
 float to_float(const Int64 x) { return copy_sign(nearest_float(magnitude64(x)), float(x.y)); }

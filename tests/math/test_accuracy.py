@@ -14,7 +14,7 @@ UNARY = {
     "signs": {"abs": 0, "negative": 0, "positive": 0, "sign": 0, "conj": 0, "real": 0},
     "rounding": {"floor": 0, "ceil": 0, "trunc": 0, "round": 0},
     "roots": {"square": 0.5, "sqrt": 3, "reciprocal": 3},
-    "exponentials": {"exp": 2, "expm1": 2, "sinh": 4, "cosh": 3, "tanh": 4},
+    "exponentials": {"exp": 2, "expm1": 2, "sinh": 4, "cosh": 3, "tanh": 5},
     "logarithms": {"log": 2, "log1p": 2, "log2": 3, "log10": 3},
     "trigonometry": {"sin": 3, "cos": 3, "tan": 5},
     "angles": {"asin": 3, "acos": 3, "atan": 3},

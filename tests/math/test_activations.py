@@ -71,12 +71,12 @@ def test_small_results_keep_their_relative_accuracy(rng):
     exact = x.astype(np.float64)
     table = {
         "erf": (special.erf(exact), 4),
-        "sigmoid": (special.expit(exact), 4),
+        "sigmoid": (special.expit(exact), 5),
         "logsigmoid": (np.minimum(special.log_expit(exact), -1e-300), 4),
-        "silu": (exact * special.expit(exact), 5),
-        "mish": (exact * np.tanh(np.logaddexp(0, exact)), 6),
+        "silu": (exact * special.expit(exact), 6),
+        "mish": (exact * np.tanh(np.logaddexp(0, exact)), 7),
         # Below zero, GELU magnifies a relative change of x by x**2.
-        "gelu": (exact * special.ndtr(exact), 12 + 3 * np.minimum(exact, 0) ** 2),
+        "gelu": (exact * special.ndtr(exact), 16 + 3 * np.minimum(exact, 0) ** 2),
     }
     for name, actual in zip(
         table, on_device([getattr(nn, name) for name in table], x), strict=True

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._dtypes import float32
 from ..._fusion import record
+from ..._fusion.scalars import traced_for_any_scalar
 from ..._fusion.tracing import traced
 from ..._tensor import Tensor
 from ..manipulation import broadcast_to
@@ -28,25 +29,25 @@ __all__ = [
 ]
 
 
-@traced
+@traced_for_any_scalar
 def add(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 + x2`"""
     return apply_as(np.add, "op_add", x1, x2)
 
 
-@traced
+@traced_for_any_scalar
 def subtract(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 - x2`"""
     return apply_as(np.subtract, "op_subtract", x1, x2)
 
 
-@traced
+@traced_for_any_scalar
 def multiply(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 * x2`"""
     return apply_as(np.multiply, "op_multiply", x1, x2)
 
 
-@traced
+@traced_for_any_scalar
 def divide(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 / x2`. Integers give float32."""
     return apply_as(np.divide, "op_divide", x1, x2)

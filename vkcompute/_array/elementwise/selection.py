@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._dtypes import bool_
 from ..._fusion import record
+from ..._fusion.scalars import traced_for_any_scalar
 from ..._fusion.tracing import traced
 from ..._tensor import Tensor
 from ..promotion import Operand, as_tensor, promote
@@ -12,13 +13,13 @@ from .ufuncs import apply_as
 __all__ = ["clip", "maximum", "minimum", "where"]
 
 
-@traced
+@traced_for_any_scalar
 def maximum(x1: Operand, x2: Operand, /) -> Tensor:
     """The larger of each pair, or NaN if either is."""
     return apply_as(np.maximum, "op_maximum", x1, x2)
 
 
-@traced
+@traced_for_any_scalar
 def minimum(x1: Operand, x2: Operand, /) -> Tensor:
     """The smaller of each pair, or NaN if either is."""
     return apply_as(np.minimum, "op_minimum", x1, x2)
