@@ -156,6 +156,17 @@ def test_neighbours_are_fused(rng):
     assert_same(result, a @ b + 1)
 
 
+@pytest.mark.parametrize("name", ["max", "cumulative_sum", "sort"])
+def test_a_result_may_overwrite_its_input(rng, name):
+    def overwrite(x):
+        x[...] = getattr(vc, name)(x, axis=0)
+
+    array = random_array(rng, (900, 3), np.int64)
+    tensor = vc.asarray(array)
+    vc.compile(overwrite)(tensor)
+    assert_same(tensor, np.broadcast_to(getattr(np, name)(array, axis=0), array.shape))
+
+
 @pytest.mark.parametrize(("shape", "axis"), [FORMS[4], FORMS[6]])
 def test_guaranteed_limits(rng, shape, axis):
     with planned_for(without=["subgroups"], **GUARANTEED):

@@ -32,6 +32,9 @@ def test_searchsorted_special_values_through_a_sorter(side):
 
 def test_searchsorted_scalars_and_no_elements():
     assert_same(vc.searchsorted(vc.asarray([1, 2, 3]), 2.5), np.int64(2))
+    assert_same(vc.searchsorted(vc.asarray(np.int8([1, 2])), 1000), np.int64(2))
+    assert_same(vc.searchsorted(vc.asarray(np.float16([1, 2])), 1.0001), np.int64(1))
+    assert_same(vc.searchsorted(vc.asarray(np.uint64([2**60, 2**60 + 1])), 2**60 + 1), np.int64(1))
     assert_same(vc.searchsorted(vc.zeros(0), vc.zeros(2)), np.int64([0, 0]))
     assert_same(vc.searchsorted(vc.zeros(2), vc.zeros(0)), np.int64([]))
 

@@ -11,7 +11,7 @@ from .._fusion.tracing import traced
 from .._kernels.accumulators import Fold
 from .._kernels.scan import Scan
 from .._tensor import Tensor
-from . import joining
+from .joining import concat
 from .manipulation import broadcast_to, permute_dims, reshape
 from .promotion import Operand, as_tensor, promote
 from .reductions import addition, arithmetic_input
@@ -101,9 +101,7 @@ def diff(
     if prepend is not None or append is not None:
         parts = promote(*(part for part in (prepend, x, append) if part is not None))
         edge = _with_length(x, axis, 1)
-        x = joining.concat(
-            [part if part.ndim else broadcast_to(part, edge) for part in parts], axis=axis
-        )
+        x = concat([part if part.ndim else broadcast_to(part, edge) for part in parts], axis=axis)
     function = "op_not_equal" if x.dtype == bool_ else "op_subtract"
     for _ in range(min(n, max(x.shape[axis], 1))):
         x = record.apply(function, x.dtype, _along(x, axis, 1, None), _along(x, axis, None, -1))

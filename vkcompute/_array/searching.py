@@ -11,10 +11,10 @@ from .._kernels.accumulators import FirstLargest
 from .._kernels.search import SearchSorted
 from .._layout import Shape
 from .._tensor import Tensor
-from . import indexing
 from .compaction import Tally, eager_input
 from .creation import zeros
 from .elementwise import floor_divide, remainder
+from .indexing import take
 from .ordering import check_positions, order_keys
 from .promotion import Operand, as_tensor, promote
 from .reductions import check_not_empty, chosen_axes, reduce_in_order
@@ -72,7 +72,9 @@ def searchsorted(
     sorter: Tensor | None = None,
 ) -> Tensor:
     """Where each value of `x2` would go in the sorted vector `x1`, as int64 indices."""
-    elements, queries = promote(as_tensor(x1), x2)
+    x1 = as_tensor(x1)
+    # A Python scalar keeps its own width: it need not be a value of the elements' dtype.
+    elements, queries = promote(x1, x2 if x1.dtype.itemsize == 8 else as_tensor(x2))
     if side not in ("left", "right"):
         raise ValueError(f"searchsorted: side must be 'left' or 'right': got {side!r}")
     if elements.ndim != 1:
@@ -84,7 +86,7 @@ def searchsorted(
             raise ValueError(
                 f"searchsorted: sorter must have shape {elements.shape}: got {sorter.shape}"
             )
-        elements = indexing.take(elements, sorter)
+        elements = take(elements, sorter)
     if elements.size == 0:
         return zeros(queries.shape, int64)
     keys = order_keys(elements), order_keys(queries)
