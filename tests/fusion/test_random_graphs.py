@@ -6,7 +6,7 @@ import vkcompute as vc
 from tests.fusion.interpreter import interpreted
 from tests.fusion.programs import random_program
 from tests.support import GUARANTEED, planned_for
-from vkcompute._fusion import placement
+from vkcompute._fusion import footprint, placement
 
 
 def compiled(program):
@@ -44,7 +44,7 @@ class TestPlans:
             check_plans(range(100), 20)
 
     def test_split_by_every_threshold(self, monkeypatch):
-        monkeypatch.setattr(placement, "_MOST_OPERATIONS", 5)
+        monkeypatch.setattr(footprint, "_MOST_OPERATIONS", 5)
         monkeypatch.setattr(placement, "_MOST_BROADCAST_OPERATIONS", 1)
         monkeypatch.setattr(placement, "_LARGE_BROADCAST", 8)
         with interpreted(bindings=6, push_constant_bytes=40):

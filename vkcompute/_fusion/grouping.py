@@ -10,7 +10,8 @@ from .._kernels.nodes import Node, Primitive, Source
 from .._kernels.operations import Update
 from .._kernels.user import Written
 from .._runtime.info import Limits
-from .placement import Footprint, Placement, path_of, scratch_bindings
+from .footprint import Footprint, scratch_bindings
+from .placement import Placement
 
 
 @dataclass(eq=False)
@@ -111,14 +112,14 @@ class Grouping:
         footprint = Footprint()
         footprint.include(group.footprint)
         footprint.include(own)
-        if isinstance(node.operation, Update):
-            target, written = node.operands[0].node, path_of(node, 0)
-            if any(read is target and path != written for read, path in footprint.reads):
-                return None
+        if isinstance(node.operation, Update) and footprint.races_with(node):
+            return None
+        if not footprint.is_short_enough(self._limits):
+            return None
         readers = group.inner_readers + Counter(own.buffers)
         joined = Group(group.number, group.size, [*group.members, node], footprint, readers)
         stored = self.stored(joined)
         buffers = footprint.buffers.difference(joined.members)
         buffers |= {n.operands[0].node if isinstance(n.operation, Update) else n for n in stored}
-        fits = footprint.fits(self._limits, len(buffers) + scratch_bindings(group.members[0]))
-        return joined if fits else None
+        bindings = len(buffers) + scratch_bindings(group.members[0])
+        return joined if footprint.can_bind(self._limits, bindings) else None
