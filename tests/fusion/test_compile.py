@@ -223,6 +223,21 @@ def test_a_placeholder_that_escapes_is_refused(x):
         vc.compile(lambda x: x + kept[0])(x)
 
 
+def test_state_that_later_calls_would_not_update_is_refused(x):
+    model, state = Model(), x
+
+    def rebind_variable(x):
+        nonlocal state
+        state = state + x
+
+    def rebind_item(x):
+        model.layers[0]["bias"] = model.plain(x)
+
+    for function in (rebind_variable, rebind_item, lambda x: model.layers.append(x + 1)):
+        with pytest.raises(TypeError, match="stored a placeholder"):
+            vc.compile(function)(x)
+
+
 def test_changes_that_the_caller_would_miss_are_refused(x):
     def replace(state):
         state["w"] = state["w"] + 1

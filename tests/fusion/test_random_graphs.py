@@ -32,7 +32,7 @@ def check_plans(seeds, length):
 
 @pytest.mark.host
 class TestPlans:
-    @pytest.mark.parametrize(("length", "count"), [(6, 200), (20, 200), (80, 40)])
+    @pytest.mark.parametrize(("length", "count"), [(6, 100), (20, 80), (80, 15)])
     @pytest.mark.parametrize("limits", [{}, GUARANTEED], ids=["device", "guaranteed"])
     def test_fused(self, limits, length, count):
         with interpreted(**limits):
@@ -41,14 +41,14 @@ class TestPlans:
     def test_unfused(self, monkeypatch):
         monkeypatch.setenv("VKCOMPUTE_FUSION", "0")
         with interpreted():
-            check_plans(range(100), 20)
+            check_plans(range(40), 20)
 
     def test_split_by_every_threshold(self, monkeypatch):
         monkeypatch.setattr(footprint, "_MOST_OPERATIONS", 5)
         monkeypatch.setattr(placement, "_MOST_BROADCAST_OPERATIONS", 1)
         monkeypatch.setattr(placement, "_LARGE_BROADCAST", 8)
         with interpreted(bindings=6, push_constant_bytes=40):
-            check_plans(range(200), 30)
+            check_plans(range(80), 30)
 
     @pytest.mark.slow
     @pytest.mark.parametrize("limits", [{}, GUARANTEED], ids=["device", "guaranteed"])

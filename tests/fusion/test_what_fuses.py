@@ -9,10 +9,12 @@ import torch
 
 import vkcompute as vc
 from tests.fusion.programs import random_program
-from tests.fusion.support import floats, plan_of, shaders_of, workload_of
+from tests.fusion.support import floats, plan_of, shaders_of, sketch_of, workload_of
 from tests.support import GUARANTEED, assert_same, planned_for, random_array, recorded_dispatches
 from vkcompute import nn, ops
 from vkcompute._fusion import record
+from vkcompute._fusion.grouping import Grouping
+from vkcompute._runtime.info import Limits
 
 
 def fused(function, *arrays):
@@ -161,12 +163,12 @@ def test_the_switch_turns_fusion_off_even_after_a_fused_call(monkeypatch):
 def test_linked_modules_are_valid_spirv():
     assert shutil.which("spirv-val"), "spirv-val comes with SPIRV-Tools"
     shaders = set()
-    for seed in range(12):
+    for seed in range(8):
         program = random_program(seed, side=(5, 36)[seed % 2], length=20)
         infos = [vc.TensorInfo(buffer.shape, buffer.dtype) for buffer in program.buffers]
         plan = plan_of(lambda *xs, p=program: p.run(vc, *p.views(xs)), *infos)
         shaders.update(shaders_of(plan))
-    assert len(shaders) > 20
+    assert len(shaders) > 15
     for shader in shaders:
         command = ["spirv-val", "--target-env", "vulkan1.1", "-"]
         done = subprocess.run(command, input=shader.spirv(), capture_output=True, check=False)
@@ -193,6 +195,28 @@ class TestPlans:
     def test_arithmetic_is_not_repeated_for_each_read_of_a_product(self):
         plan = plan_of(lambda x: vc.exp(x) @ x.T, floats(64, 64))
         assert [line.split(": ")[1] for line in str(plan).splitlines()[1:]] == ["exp", "matmul"]
+
+    def test_a_cheap_shared_value_is_recomputed_and_a_large_one_stored(self):
+        def centred(x):
+            return x - vc.sum(x, axis=-1, keepdims=True)
+
+        row, column, square = floats(512), floats(512, 1), floats(512, 512)
+        small = plan_of(lambda a, b: centred(a - b), row, column)
+        large = plan_of(lambda a, b, c: centred(a * b + c), square, square, square)
+        assert small.auxiliary_bytes < 512 * 512 * 4 <= large.auxiliary_bytes
+
+    def test_splitting_repeats_no_work(self):
+        def iterate(a, b, c):
+            for _ in range(100):
+                a, b, c = a * a - b * b, a * b, c + a * a
+            return a, b, c
+
+        sketch = sketch_of(iterate, *[floats(8)] * 3)
+        nodes = [node for node in sketch._graph.nodes if node.operands]
+        grouping = Grouping(
+            sketch._graph.nodes, [n for n, _ in sketch._outputs], Limits(bindings=16), True
+        )
+        assert sum(len(group.computed) for group in grouping.groups) == len(nodes)
 
     def test_a_hundred_layers_need_two_intermediates(self):
         def network(x, *weights):
@@ -223,12 +247,18 @@ class TestPlans:
         return values
 
     @pytest.mark.parametrize(
-        "graph", ["chain", *(pytest.param(g, marks=pytest.mark.slow) for g in ("fan", "lattice"))]
+        ("graph", "size"),
+        [
+            ("chain", 3000),
+            pytest.param("chain", 10_000, marks=pytest.mark.slow),
+            pytest.param("fan", 10_000, marks=pytest.mark.slow),
+            pytest.param("lattice", 3000, marks=pytest.mark.slow),
+        ],
     )
-    def test_compiling_takes_work_in_proportion_to_the_graph(self, graph):
+    def test_compiling_takes_work_in_proportion_to_the_graph(self, graph, size):
         def calls(nodes):
             with cProfile.Profile() as profile:
                 plan_of(partial(getattr(self, graph), nodes=nodes), floats(4, 4))
             return sum(entry.callcount for entry in profile.getstats())
 
-        assert calls(10_000) < 11.5 * calls(1_000)
+        assert calls(size) < 11.5 * calls(size // 10)

@@ -1,13 +1,14 @@
-"""Noticing that a name which led a traced function to a tensor now leads to another."""
+"""The state outside a compiled function: names that lead it to tensors, and that may be rebound."""
 
 import functools
 import operator
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from .._device import Storage
 from .._tensor import Tensor
+from .graph import Variable
+from .tracing import Trace
 
 # The search runs once for each trace. It must end soon even if the function can reach a data set.
 _MOST_LINKS = 100_000
@@ -32,11 +33,21 @@ class _Link(NamedTuple):
     value: Any
 
 
+_Referrers = dict[int, list[tuple[Any, _Link | None]]]
+"""By an object's id: the objects that refer to it, with a link unless the reference is fixed."""
+
+
 class Captures:
     """The globals, closure variables, attributes and items between some roots and some tensors."""
 
-    def __init__(self, roots: Iterable[Any], storages: Collection[Storage]) -> None:
-        links = _links_to(storages, roots) if storages else []
+    def __init__(self, roots: Iterable[Any], trace: Trace) -> None:
+        """The tensors are those that the trace captured."""
+        reached, referrers = _search(roots)
+        tensors = [x for x in reached if type(x) is Tensor]
+        for tensor in tensors:
+            if type(tensor._storage) is Variable and tensor._storage.graph is trace.graph:
+                _check_is_not_state(tensor, referrers)
+        links = _links_to([x for x in tensors if x._storage in trace.captured], referrers)
         self._containers = [link.container for link in links]
         self._keys = [link.key for link in links]
         self._values = [link.value for link in links]
@@ -51,10 +62,10 @@ class Captures:
             return False
 
 
-def _links_to(storages: Collection[Storage], roots: Iterable[Any]) -> list[_Link]:
-    # Outwards, breadth first, noting for each object what refers to it.
+def _search(roots: Iterable[Any]) -> tuple[list[Any], _Referrers]:
+    """What can be reached from the roots, nearest first."""
     reached = list(roots)
-    referrers: dict[int, list[tuple[Any, _Link | None]]] = {id(root): [] for root in reached}
+    referrers: _Referrers = {id(root): [] for root in reached}
     budget = _MOST_LINKS
     for owner in reached:
         for value, link in _references(owner):
@@ -65,8 +76,23 @@ def _links_to(storages: Collection[Storage], roots: Iterable[Any]) -> list[_Link
             referrers[id(value)].append((owner, link))
         if budget < 0:
             break
-    # Then back from the tensors.
-    on_a_path = [x for x in reached if type(x) is Tensor and x._storage in storages]
+    return reached, referrers
+
+
+def _check_is_not_state(placeholder: Tensor, referrers: _Referrers) -> None:
+    """A list that the function itself names is let through: that is how people look at a trace."""
+    for owner, _ in referrers[id(placeholder)]:
+        holders = [type(holder) for holder, _ in referrers[id(owner)]]
+        if type(owner) is not list or FunctionType not in holders:
+            raise TypeError(
+                "a compiled function stored a placeholder in an attribute or an outer variable, "
+                "which later calls would not update. Return the tensor, or write into the old one "
+                "with `old[...] = new`"
+            )
+
+
+def _links_to(tensors: list[Tensor], referrers: _Referrers) -> list[_Link]:
+    on_a_path: list[Any] = list(tensors)
     seen, links = set(map(id, on_a_path)), []
     for value in on_a_path:
         for owner, link in referrers[id(value)]:
@@ -78,7 +104,8 @@ def _links_to(storages: Collection[Storage], roots: Iterable[Any]) -> list[_Link
 
 
 def _references(owner: Any) -> Iterator[tuple[Any, _Link | None]]:
-    """What an object refers to, each with a link unless the reference cannot change."""
+    if type(owner) is FunctionType and str(owner.__module__).startswith("vkcompute."):
+        return
     for container, keys in _mutable_parts(owner):
         for key in keys:
             try:

@@ -35,11 +35,11 @@ class _Returned:
 class Trace:
     """A function's plan for one signature, and the shape of what it returns."""
 
-    __slots__ = ("_result", "_returned_captures", "captured", "plan")
+    __slots__ = ("_result", "_returned_captures", "captured", "graph", "plan")
 
     def __init__(self, function: Callable[..., Any], arguments: Arguments, device: Device) -> None:
         device._runtime.check_usable()
-        graph = Graph(device)
+        self.graph = graph = Graph(device)
         try:
             args, kwargs = _with_placeholders(graph, arguments)
             result = _run_on(graph, function, args, kwargs)
