@@ -13,18 +13,14 @@
 const uint LANES = 8;
 #include "matmul.glsl"
 
-layout(constant_id = 7) const uint MATRIX_ROWS = 16;
-layout(constant_id = 8) const uint MATRIX_COLUMNS = 16;
-layout(constant_id = 9) const uint MATRIX_DEPTH = 16;
-layout(constant_id = 10) const uint SUBGROUP_SIZE = 32;
-layout(constant_id = 11) const uint BLOCK_ROWS = 32;
-layout(constant_id = 12) const uint BLOCK_COLUMNS = 32;
-// With two buffers that take turns, a slice costs one barrier instead of two.
-layout(constant_id = 13) const uint BUFFERS = 1;
+layout(constant_id = 8) const uint MATRIX_ROWS = 16;
+layout(constant_id = 9) const uint MATRIX_COLUMNS = 16;
+layout(constant_id = 10) const uint MATRIX_DEPTH = 16;
+layout(constant_id = 11) const uint SUBGROUP_SIZE = 32;
+layout(constant_id = 12) const uint BLOCK_ROWS = 32;
+layout(constant_id = 13) const uint BLOCK_COLUMNS = 32;
 layout(constant_id = 14) const uint SHARED_VECTORS = 1;
 layout(constant_id = 15) const uint RESULT_LANES = 4;
-
-void write(const uint layer, const uint row, const uint column, const vec4 values) {}
 
 #define MatrixA coopmat<float16_t, gl_ScopeSubgroup, MATRIX_ROWS, MATRIX_DEPTH, gl_MatrixUseA>
 #define MatrixB coopmat<float16_t, gl_ScopeSubgroup, MATRIX_DEPTH, MATRIX_COLUMNS, gl_MatrixUseB>
@@ -38,39 +34,45 @@ const uint ACROSS = BLOCK_COLUMNS / MATRIX_COLUMNS;
 // One spare vector on each line keeps a matrix's lines in different banks.
 const uint A_PITCH = (A_ALONG_K ? TILE_DEPTH : TILE_ROWS) / LANES + 1;
 const uint B_PITCH = (B_ALONG_K ? TILE_DEPTH : TILE_COLUMNS) / LANES + 1;
-const uint A_VECTORS = (A_ALONG_K ? TILE_ROWS : TILE_DEPTH) * A_PITCH;
-const uint B_VECTORS = (B_ALONG_K ? TILE_COLUMNS : TILE_DEPTH) * B_PITCH;
+const uint B_START = (A_ALONG_K ? TILE_ROWS : TILE_DEPTH) * A_PITCH;
 const uint RESULT_PITCH = BLOCK_COLUMNS / 4 + 1;
 shared uvec4 stage[SHARED_VECTORS];
 
 Sums sums[DOWN][ACROSS];
+uvec2 block; // where this subgroup's sums lie in the tile
 
-void stash(const uint start) {
+void stash() {
     [[unroll]] for (uint i = 0; i < TILE_ROWS * TILE_DEPTH / LANES / THREADS; i++) {
         const uvec2 at = place_in_tile(i, A_ALONG_K, TILE_ROWS, LANES);
-        stage[start + at.x * A_PITCH + at.y / LANES] = fetched_a[i];
+        stage[at.x * A_PITCH + at.y / LANES] = fetched_a[i];
     }
     [[unroll]] for (uint i = 0; i < TILE_COLUMNS * TILE_DEPTH / LANES / THREADS; i++) {
         const uvec2 at = place_in_tile(i, B_ALONG_K, TILE_COLUMNS, LANES);
-        stage[start + A_VECTORS + at.x * B_PITCH + at.y / LANES] = fetched_b[i];
+        stage[B_START + at.x * B_PITCH + at.y / LANES] = fetched_b[i];
     }
 }
 
-void multiply_slices(const uint start, const uvec2 block) {
+// Where the element at `position` across a slice and at depth `k` lies in it.
+uint offset_of(const bool along_k, const uint pitch, const uint position, const uint k) {
+    return along_k ? position * pitch + k / LANES : k * pitch + position / LANES;
+}
+
+void multiply_slices() {
+    const uint a_start = offset_of(A_ALONG_K, A_PITCH, block.x, 0);
+    const uint b_start = offset_of(B_ALONG_K, B_PITCH, block.y, 0) + B_START;
     [[unroll]] for (uint k = 0; k < TILE_DEPTH; k += MATRIX_DEPTH) {
-        MatrixA a[DOWN];
-        [[unroll]] for (uint i = 0; i < DOWN; i++) {
-            const uint row = block.x + i * MATRIX_ROWS;
-            if (A_ALONG_K) coopMatLoad(a[i], stage, start + row * A_PITCH + k / LANES, A_PITCH, ROW_MAJOR);
-            else coopMatLoad(a[i], stage, start + k * A_PITCH + row / LANES, A_PITCH, COLUMN_MAJOR);
-        }
+        MatrixB b[ACROSS];
         [[unroll]] for (uint j = 0; j < ACROSS; j++) {
-            const uint column = block.y + j * MATRIX_COLUMNS;
-            const uint slice = start + A_VECTORS;
-            MatrixB b;
-            if (B_ALONG_K) coopMatLoad(b, stage, slice + column * B_PITCH + k / LANES, B_PITCH, COLUMN_MAJOR);
-            else coopMatLoad(b, stage, slice + k * B_PITCH + column / LANES, B_PITCH, ROW_MAJOR);
-            [[unroll]] for (uint i = 0; i < DOWN; i++) sums[i][j] = coopMatMulAdd(a[i], b, sums[i][j]);
+            const uint start = b_start + offset_of(B_ALONG_K, B_PITCH, j * MATRIX_COLUMNS, k);
+            if (B_ALONG_K) coopMatLoad(b[j], stage, start, B_PITCH, COLUMN_MAJOR);
+            else coopMatLoad(b[j], stage, start, B_PITCH, ROW_MAJOR);
+        }
+        [[unroll]] for (uint i = 0; i < DOWN; i++) {
+            const uint start = a_start + offset_of(A_ALONG_K, A_PITCH, i * MATRIX_ROWS, k);
+            MatrixA a;
+            if (A_ALONG_K) coopMatLoad(a, stage, start, A_PITCH, ROW_MAJOR);
+            else coopMatLoad(a, stage, start, A_PITCH, COLUMN_MAJOR);
+            [[unroll]] for (uint j = 0; j < ACROSS; j++) sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
         }
     }
 }
@@ -81,17 +83,22 @@ void subgroup_barrier() {
     );
 }
 
-// Hands one row of matrices, which lies in `stage` from `start` on, to the hook.
-void write_strip(const uint start, const uint layer, const uvec2 corner) {
+// A strip is one row of this subgroup's matrices, which lies in `stage` from `start` on.
+void hand_over_piece(const Tile tile, const uint start, const uint first_row, const uint turn) {
     const uint per_row = BLOCK_COLUMNS / RESULT_LANES;
-    for (uint i = 0; i < MATRIX_ROWS * per_row / SUBGROUP_SIZE; i++) {
-        const uint piece = i * SUBGROUP_SIZE + gl_SubgroupInvocationID;
-        const uvec2 at = uvec2(piece / per_row, piece % per_row * RESULT_LANES);
-        const uint vector = start + at.x * RESULT_PITCH + at.y / 4;
-        const uvec4 bits = RESULT_LANES == 4 ? stage[vector] : uvec4(stage[vector][at.y % 4]);
-        if (all(lessThan(corner + at, uvec2(rows, columns)))) {
-            write(layer, corner.x + at.x, corner.y + at.y, uintBitsToFloat(bits));
-        }
+    const uint piece = turn * SUBGROUP_SIZE + gl_SubgroupInvocationID;
+    const uvec2 at = uvec2(piece / per_row, piece % per_row * RESULT_LANES);
+    const uint vector = start + at.x * RESULT_PITCH + at.y / 4;
+    const uvec4 bits = RESULT_LANES == 4 ? stage[vector] : uvec4(stage[vector][at.y % 4]);
+    hand_over(tile, block + uvec2(first_row, 0) + at, RESULT_LANES, uintBitsToFloat(bits));
+}
+
+void hand_over_strip(const Tile tile, const uint start, const uint first_row) {
+    const uint turns = MATRIX_ROWS * BLOCK_COLUMNS / RESULT_LANES / SUBGROUP_SIZE;
+    if (UNROLLS && RESULT_LANES == 4) {
+        [[unroll]] for (uint i = 0; i < turns; i++) hand_over_piece(tile, start, first_row, i);
+    } else {
+        for (uint i = 0; i < turns; i++) hand_over_piece(tile, start, first_row, i);
     }
 }
 
@@ -99,7 +106,7 @@ void main() {
     const Tile tile = own_tile();
     if (tile.layer >= layers) return;
     const uint blocks_across = TILE_COLUMNS / BLOCK_COLUMNS;
-    const uvec2 block = uvec2(
+    block = uvec2(
         gl_SubgroupID / blocks_across * BLOCK_ROWS, gl_SubgroupID % blocks_across * BLOCK_COLUMNS
     );
 
@@ -107,17 +114,7 @@ void main() {
         [[unroll]] for (uint j = 0; j < ACROSS; j++) sums[i][j] = Sums(0.0);
     }
 
-    uint start = 0;
-    fetch(tile, tile.first_k);
-    [[dont_unroll]] for (uint k = tile.first_k; k < tile.end_k; k += TILE_DEPTH) {
-        stash(start);
-        barrier();
-        if (k + TILE_DEPTH < tile.end_k) fetch(tile, k + TILE_DEPTH);
-        multiply_slices(start, block);
-        if (BUFFERS == 1) barrier();
-        else start = A_VECTORS + B_VECTORS - start;
-    }
-    if (BUFFERS == 2) barrier();
+    sum_over_k(tile);
 
     const uint strip = gl_SubgroupID * MATRIX_ROWS * RESULT_PITCH;
     [[unroll]] for (uint i = 0; i < DOWN; i++) {
@@ -125,7 +122,7 @@ void main() {
             coopMatStore(sums[i][j], stage, strip + j * MATRIX_COLUMNS / 4, RESULT_PITCH, ROW_MAJOR);
         }
         subgroup_barrier();
-        write_strip(strip, tile.layer, uvec2(tile.row + i * MATRIX_ROWS, tile.column) + block);
+        hand_over_strip(tile, strip, i * MATRIX_ROWS);
         subgroup_barrier();
     }
 }

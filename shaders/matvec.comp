@@ -41,14 +41,14 @@ void main() {
         vec4 a[LOADS_IN_FLIGHT];
         vec4 b[LOADS_IN_FLIGHT];
         [[unroll]] for (uint i = 0; i < LOADS_IN_FLIGHT; i++) {
-            const uint at = k + i * TEAM * LANES;
-            a[i] = b[i] = vec4(0);
-            if (at < end) {
-                a[i] = read_matrix(batch, row, at);
-                b[i] = read_vector(batch, at);
-            }
+            // Clamped and not skipped: a branch would make each load wait for the one before.
+            const uint at = min(k + i * TEAM * LANES, end - LANES);
+            a[i] = read_matrix(batch, row, at);
+            b[i] = read_vector(batch, at);
         }
-        [[unroll]] for (uint i = 0; i < LOADS_IN_FLIGHT; i++) sums = fma(a[i], b[i], sums);
+        [[unroll]] for (uint i = 0; i < LOADS_IN_FLIGHT; i++) {
+            sums = mix(sums, fma(a[i], b[i], sums), bvec4(k + i * TEAM * LANES < end));
+        }
     }
     const float total = team_combine(0, LANES == 4 ? (sums.x + sums.y) + (sums.z + sums.w) : sums.x);
     if (member == 0 && layer < layers) write(layer, row, vec4(total));

@@ -14,8 +14,7 @@ layout(push_constant) uniform Parameters {
 
 void main() {
     const uint row = group_index() * (THREADS / TEAM) + gl_LocalInvocationIndex / TEAM;
-    const uint end = row < rows ? columns : 0;
-    const float largest = team_combine(MAXIMUM, load_keys(row, 0, end));
+    const float largest = team_combine(MAXIMUM, load_keys(min(row, rows - 1), 0, columns));
     const float total = team_combine(SUM, weigh_keys(largest, beta_magnitude));
-    write_results(row, 0, end, total);
+    if (row < rows) write_results(row, 0, columns, total);
 }

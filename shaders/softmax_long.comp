@@ -10,8 +10,8 @@
 // each pass is a dispatch, and the second begins by merging what the first found.
 #include "softmax.glsl"
 
-layout(constant_id = 7) const bool MEASURES = true;
-layout(constant_id = 8) const bool WRITES = true;
+layout(constant_id = 8) const bool MEASURES = true;
+layout(constant_id = 9) const bool WRITES = true;
 
 layout(push_constant) uniform Parameters {
     float beta_magnitude;

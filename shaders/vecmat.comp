@@ -40,15 +40,14 @@ void main() {
         vec4 a[LOADS_IN_FLIGHT];
         float b[LOADS_IN_FLIGHT];
         [[unroll]] for (uint i = 0; i < LOADS_IN_FLIGHT; i++) {
-            const uint at = k + i * TEAM;
-            a[i] = vec4(0);
-            b[i] = 0;
-            if (at < end) {
-                a[i] = read_matrix(batch, at, column);
-                b[i] = read_vector(batch, at).x;
-            }
+            // Clamped and not skipped: a branch would make each load wait for the one before.
+            const uint at = min(k + i * TEAM, end - 1);
+            a[i] = read_matrix(batch, at, column);
+            b[i] = read_vector(batch, at).x;
         }
-        [[unroll]] for (uint i = 0; i < LOADS_IN_FLIGHT; i++) sums = fma(a[i], vec4(b[i]), sums);
+        [[unroll]] for (uint i = 0; i < LOADS_IN_FLIGHT; i++) {
+            sums = mix(sums, fma(a[i], vec4(b[i]), sums), bvec4(k + i * TEAM < end));
+        }
     }
 
     [[unroll]] for (uint left = THREADS / 2; left >= LINE; left /= 2) {

@@ -6,6 +6,8 @@ import pytest
 
 import vkcompute as vc
 
+os.environ["VKCOMPUTE_CACHE_DIR"] = ""  # no test may write to the user's own cache
+
 # The Khronos validation layer prints to the process's standard output.
 VALIDATION_MESSAGE = re.compile(r"Validation (Error|Warning|Performance)|SYNC-HAZARD|VUID-")
 

@@ -11,6 +11,9 @@ layout(constant_id = 4) const bool A_ALONG_K = true;
 layout(constant_id = 5) const bool B_ALONG_K = false;
 // Whether the depth is a whole number of tiles, so that no fetch needs a test.
 layout(constant_id = 6) const bool EVEN_DEPTH = false;
+layout(constant_id = 20) const bool FETCHES_EARLY = false;
+// A software driver takes seconds to compile the inner loops unrolled, and gains nothing by it.
+layout(constant_id = 7) const bool UNROLLS = true;
 
 layout(push_constant) uniform Parameters {
     uint rows;
@@ -56,7 +59,11 @@ Tile own_tile() {
 uvec2 place_in_tile(const uint fetch, const bool along_k, const uint width, const uint lanes) {
     const uint vector = fetch * THREADS + gl_LocalInvocationIndex;
     const uint per_line = (along_k ? TILE_DEPTH : width) / lanes;
-    return uvec2(vector / per_line, vector % per_line * lanes);
+    uint line = vector / per_line;
+    // Eight threads store at once. If they span two padded lines, those must be four apart, or two
+    // of the threads would meet in one bank.
+    if (lanes == 8 && per_line == 4) line = line / 8 * 8 + line % 2 * 4 + line % 8 / 2;
+    return uvec2(line, vector % per_line * lanes);
 }
 
 // The same in the whole operand. Past the last row or column it repeats that one: what is computed
@@ -82,11 +89,40 @@ uvec2 place_in_operand(
 VECTOR read_a(const uint batch, const uint slow, const uint fast) { return VECTOR(0); }
 VECTOR read_b(const uint batch, const uint slow, const uint fast) { return VECTOR(0); }
 
+// Like the fetches, results past the end repeat the last row or column, and are not `wanted`. With
+// no branch around it, the hook's own loads (a bias, a residual) can all be in flight at once.
+void write(const uint layer, const uint row, const uint column, const vec4 sums, const bool wanted) {}
+
+void hand_over(const Tile tile, const uvec2 place, const uint lanes, const vec4 sums) {
+    const uint row = tile.row + place.x;
+    const uint column = tile.column + place.y;
+    const uint last_column = (columns - 1) / lanes * lanes;
+    write(tile.layer, min(row, rows - 1), min(column, last_column), sums, row < rows && column < columns);
+}
+
 VECTOR fetched_a[TILE_ROWS * TILE_DEPTH / LANES / THREADS];
 VECTOR fetched_b[TILE_COLUMNS * TILE_DEPTH / LANES / THREADS];
 
-// Starts the loads of the next slice, which then overlap the arithmetic on the current one.
 void fetch(const Tile tile, const uint k) {
     FETCH(fetched_a, read_a, A_ALONG_K, TILE_ROWS, tile.row, rows)
     FETCH(fetched_b, read_b, B_ALONG_K, TILE_COLUMNS, tile.column, columns)
+}
+
+// Each kernel has its own: from the fetched vectors to shared memory, and from there to its sums.
+void stash();
+void multiply_slices();
+
+// The loads of the next slice overlap the arithmetic on this one. The last slice is fetched twice:
+// a branch to avoid that costs more, because drivers then schedule the loads late.
+void sum_over_k(const Tile tile) {
+    const uint last_k = (tile.end_k - 1) / TILE_DEPTH * TILE_DEPTH;
+    fetch(tile, tile.first_k);
+    [[dont_unroll]] for (uint k = tile.first_k; k <= last_k; k += TILE_DEPTH) {
+        stash();
+        if (FETCHES_EARLY) fetch(tile, min(k + TILE_DEPTH, last_k));
+        barrier();
+        if (!FETCHES_EARLY) fetch(tile, min(k + TILE_DEPTH, last_k));
+        multiply_slices();
+        barrier();
+    }
 }

@@ -7,6 +7,8 @@ layout(constant_id = 3) const uint LANES = 4;
 layout(constant_id = 4) const uint CHUNKS = 1;
 layout(constant_id = 5) const bool LOGARITHM = false;
 layout(constant_id = 6) const int BETA_SIGN = 1;
+// How many chunks are sure to lie before the end of the row, and need no test.
+layout(constant_id = 7) const uint WHOLE_CHUNKS = 0;
 
 const uint MAXIMUM = 0;
 const uint SUM = 1;
@@ -44,20 +46,23 @@ uint column_of(const uint first, const uint chunk) {
     return first + (chunk * TEAM + gl_LocalInvocationIndex % TEAM) * LANES;
 }
 
+bool is_inside(const uint first, const uint chunk, const uint end) {
+    return chunk < WHOLE_CHUNKS || column_of(first, chunk) < end;
+}
+
 // Fills `held` with the keys from column `first` on, and returns the largest. That is never -inf,
 // which would make NaN of the masked entries beside it.
 float load_keys(const uint row, const uint first, const uint end) {
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
+        // Clamped and not skipped: a branch would make each load wait for the one before.
         const uint column = column_of(first, chunk);
-        vec4 values = vec4(0);
-        if (column < end) values = read(row, column);
+        const vec4 values = read(row, chunk < WHOLE_CHUNKS ? column : min(column, end - LANES));
         [[unroll]] for (uint lane = 0; lane < LANES; lane++) held[chunk][lane] = values[lane];
     }
     float largest = -LARGEST_FLOAT / 2;
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
         [[unroll]] for (uint lane = 0; lane < LANES; lane++) {
-            const bool inside = column_of(first, chunk) + lane < end;
-            held[chunk][lane] = inside ? key_of(held[chunk][lane]) : -INFINITY;
+            held[chunk][lane] = is_inside(first, chunk, end) ? key_of(held[chunk][lane]) : -INFINITY;
             largest = max(largest, held[chunk][lane]);
         }
     }
@@ -86,6 +91,6 @@ void write_results(const uint row, const uint first, const uint end, const float
         [[unroll]] for (uint lane = 0; lane < LANES; lane++) {
             values[lane] = LOGARITHM ? held[chunk][lane] - scale : held[chunk][lane] * scale;
         }
-        if (column_of(first, chunk) < end) write(row, column_of(first, chunk), values);
+        if (is_inside(first, chunk, end)) write(row, column_of(first, chunk), values);
     }
 }

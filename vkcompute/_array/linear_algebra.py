@@ -45,7 +45,7 @@ def _product_of_half_parts(a: Tensor, b: Tensor) -> Tensor:
     a_parts, a_shifts = _half_parts(a, axis=a.ndim - 1, low_in=0)
     b_parts, b_shifts = _half_parts(b, axis=b.ndim - 2, low_in=1)
     sums = product(a_parts, b_parts)
-    return record.apply("op_scale_by", float32, sums, -(a_shifts + b_shifts))
+    return record.apply("op_scale_by", float32, sums, vc.negative(a_shifts + b_shifts))
 
 
 def _half_parts(x: Tensor, axis: int, low_in: int) -> tuple[Tensor, Tensor]:

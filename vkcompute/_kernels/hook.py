@@ -40,6 +40,8 @@ class Hook:
         self.indexer = Indexer(body, self.lanes)
         self.in_range: list[Value | None] = [None] * self.lanes
         """For each lane, whether it is before the end of its axis. `None` if it always is."""
+        self.is_wanted: Value | None = None
+        """Set this, and all stores depend on it."""
         self._launch = launch
         self._lanes_left: Value | None = None
         self._known: dict[tuple[Node, Index], Lanes] = {}
@@ -151,7 +153,9 @@ class Hook:
         buffer, index = self._launch.bind(node, index, self._elements, writes=True)
         if function or any(c is not None for c in only_if) or not index.is_consecutive(self.lanes):
             for lane, position in enumerate(self.indexer.values(index)):
-                condition = body.all_of([self.in_range[lane], *only_if[lane : lane + 1]])
+                condition = body.all_of(
+                    [self.is_wanted, self.in_range[lane], *only_if[lane : lane + 1]]
+                )
                 guard = body.literal(1, "bool") if condition is None else condition
                 name = function or f"store_{8 * itemsize}"
                 body.keep(body.call(name, guard, position, lanes.bits[lane], buffer=buffer))
@@ -163,9 +167,13 @@ class Hook:
             arguments = [position, self.vector(part, f"uvec{width}") if width > 1 else part[0]]
             if self._lanes_left is not None:
                 left = body.call("smaller", self._lanes_left, body.literal(self.lanes))
+                if self.is_wanted is not None:
+                    left = body.call("bits_or_zero", self.is_wanted, left)
                 left = body.step("multiply", left, body.literal(itemsize))
                 done = body.call("smaller", left, body.literal(number * size))
                 arguments.append(body.step("subtract", left, done))
+            elif self.is_wanted is not None:
+                arguments.insert(0, self.is_wanted)
             body.keep(body.call(f"store_{8 * size}", *arguments, buffer=buffer))
 
     def _vectors(self, index: Index, itemsize: int) -> tuple[int, list[Value]]:

@@ -152,23 +152,38 @@ def _look_up(
     hook: Hook, table: View, indices: Sequence[View], index: Index, checked: bool
 ) -> tuple[Index, list[Value | None]]:
     """The number of an element of `table`, and for each lane whether its indices were in range."""
-    body = hook.body
-    coordinates, valid = [], list[Value | None]([None] * hook.lanes)
-    for view, extent in zip(indices, table.shape, strict=True):
-        consecutive = False
-        if isinstance(view.node.operation, Iota):
-            affine = hook.indexer.locate(view.layout, index)
-            if affine.span.start >= 0 and affine.span.stop <= extent:
-                coordinates.append(affine)
-                continue
-            consecutive = affine.is_consecutive(hook.lanes) and extent % hook.lanes == 0
-        # Read as unsigned, a negative index is too large.
-        wanted = hook.read(view, index).bits
-        tested = [wanted[0]] * hook.lanes if consecutive else wanted
-        inside = [body.step("less", value, body.number(extent)) for value in tested]
-        safe = [body.call("bits_or_zero", *pair) for pair in zip(inside, wanted, strict=True)]
-        coordinates.append(Index.of(Term(safe, extent, consecutive)))
-        valid = [body.all_of(pair) for pair in zip(valid, inside, strict=True)]
+    coordinates = [
+        hook.indexer.locate(view.layout, index)
+        if isinstance(view.node.operation, Iota)
+        else Index.of(Term(hook.read(view, index).bits, extent=1 << 32))
+        for view in indices
+    ]
+    element, valid = within(hook, coordinates, table.shape)
     if checked:
         hook.report_fault(unless=valid)
-    return row_major(coordinates, table.shape), valid
+    return element, valid
+
+
+def within(
+    hook: Hook, coordinates: Sequence[Index], shape: Sequence[int]
+) -> tuple[Index, list[Value | None]]:
+    """The number of the element at the coordinates, and for each lane whether there is one.
+
+    A coordinate that is out of range is replaced by 0, so the number is always safe to read.
+    """
+    body = hook.body
+    safe, valid = [], list[Value | None]([None] * hook.lanes)
+    for coordinate, extent in zip(coordinates, shape, strict=True):
+        if coordinate.span.start >= 0 and coordinate.span.stop <= extent:
+            safe.append(coordinate)
+            continue
+        # Such lanes are all in range or all out of it, which keeps their load wide.
+        together = coordinate.is_consecutive(hook.lanes) and extent % hook.lanes == 0
+        wanted = hook.indexer.values(coordinate)
+        tested = [wanted[0]] * hook.lanes if together else wanted
+        # Read as unsigned, a negative coordinate is too large.
+        inside = [body.step("less", value, body.number(extent)) for value in tested]
+        kept = [body.call("bits_or_zero", *pair) for pair in zip(inside, wanted, strict=True)]
+        safe.append(Index.of(Term(kept, extent, together)))
+        valid = [body.all_of(pair) for pair in zip(valid, inside, strict=True)]
+    return row_major(safe, shape), valid

@@ -1,5 +1,6 @@
 """Planning softmax along the last axis: `shaders/softmax.comp` and `softmax_long.comp`."""
 
+import math
 from dataclasses import dataclass
 
 from .._dtypes import float32
@@ -9,10 +10,11 @@ from .nodes import Node, Primitive, View
 from .work import Work, ceil_divide, next_power_of_two
 
 _THREADS = 256
+_SMALLEST_TEAM = 8
 _LARGEST_TEAM = 1024
-# How many elements a thread holds: what it aims for, and what still fits in registers.
-_PREFERRED_ELEMENTS = 16
-_MOST_ELEMENTS = 32
+# How much of the input a thread holds: what it aims for, and what still fits in registers.
+_PREFERRED_BYTES = 64
+_MOST_ELEMENTS = 52
 _LONG_THREADS = 512
 _LONG_ELEMENTS = 16
 # Long rows are cut into segments until there are this many groups for each compute unit.
@@ -34,7 +36,7 @@ class Softmax(Primitive):
         (source,) = node.operands
         columns = node.shape[-1]
         rows = node.size // columns
-        lanes = 4 if columns % 4 == 0 and work.memory_step(source, 1) == 1 else 1
+        lanes = math.gcd(columns, 4) if work.memory_step(source, 1) == 1 else 1
         fits = columns <= work.threads(_LARGEST_TEAM) * _MOST_ELEMENTS
         plan = self._plan_in_registers if fits else self._plan_long
         work.in_parts(rows, lambda part: plan(work, source, Axis(rows, part=part), lanes))
@@ -53,7 +55,8 @@ class Softmax(Primitive):
         columns = source.shape[-1]
         chunks = ceil_divide(columns, lanes)
         # Even a short row is spread over a few threads, so that their loads are neighbours.
-        team = max(ceil_divide(columns, _PREFERRED_ELEMENTS), min(chunks // 2, 8), 1)
+        size = columns * source.dtype.itemsize
+        team = max(ceil_divide(size, _PREFERRED_BYTES), min(chunks // 2, _SMALLEST_TEAM), 1)
         team = work.threads(min(next_power_of_two(team), _LARGEST_TEAM))
         threads = max(team, work.threads(_THREADS))
         launch = work.launch("softmax")
@@ -61,7 +64,8 @@ class Softmax(Primitive):
         launch.writer("write", rows, Axis(columns, lanes))
         launch.dispatch(
             ceil_divide(len(rows.covered), threads // team),
-            self._constants(work, threads, team, lanes) | {"CHUNKS": ceil_divide(chunks, team)},
+            self._constants(work, threads, team, lanes)
+            | {"CHUNKS": ceil_divide(chunks, team), "WHOLE_CHUNKS": chunks // team},
             {"beta_magnitude": abs(self.beta), "rows": len(rows.covered), "columns": columns},
         )
 
@@ -98,7 +102,8 @@ class Softmax(Primitive):
             launch.dispatch(
                 len(rows.covered) * segments,
                 self._constants(work, threads, threads, lanes)
-                | {"CHUNKS": _LONG_ELEMENTS // lanes, "MEASURES": measures, "WRITES": writes},
+                | {"CHUNKS": _LONG_ELEMENTS // lanes, "WHOLE_CHUNKS": 0}
+                | {"MEASURES": measures, "WRITES": writes},
                 {
                     "beta_magnitude": abs(self.beta),
                     "rows": len(rows.covered),

@@ -27,14 +27,19 @@ class Results:
         self.layers = len(batches.covered) * splits
         self._parts = work.scratch((self.layers, *self._sizes), float32)
 
-    def define_write(self, launch: Launch) -> None:
-        if self._splits == 1:
-            launch.writer("write", self._batches, *self._axes)
-            return
-        local = [Axis(len(axis.covered), axis.lanes) for axis in self._axes]
-        hook = launch.hook("write", Axis(self.layers), *local)
-        sums = hook.components(hook.argument(1 + len(local)))
-        hook.store(self._parts, hook.index, hook.results(float32, sums))
+    def define_write(self, launch: Launch, conditional: bool = False) -> None:
+        """After the coordinates come the sums and, if `conditional`, whether they are wanted."""
+        axes = [self._batches, *self._axes]
+        if self._splits > 1:
+            axes = [Axis(self.layers), *(Axis(len(a.covered), a.lanes) for a in self._axes)]
+        hook = launch.hook("write", *axes)
+        sums = hook.components(hook.argument(len(axes)))
+        if conditional:
+            hook.is_wanted = hook.argument(len(axes) + 1)
+        if self._splits > 1:
+            hook.store(self._parts, hook.index, hook.results(float32, sums))
+        else:
+            hook.finish(sums)
 
     def add_up(self) -> None:
         """Sum the parts in a fixed order, with `vecmat.comp` and its default vector of ones."""

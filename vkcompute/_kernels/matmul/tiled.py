@@ -4,15 +4,16 @@ import math
 
 from ..._dtypes import float16
 from ..hook import Axis
-from ..index import OverLimit, row_major
-from ..lanes import Lanes
+from ..index import OverLimit
 from ..launch import Launch
 from ..map import launch_map
+from ..operations import within
 from ..work import Work, ceil_divide
 from . import tiles
 from .problem import Operand, Part, Problem
 from .results import Results
 
+FLIP = False
 _HALF_LANES = 8
 # An operand that cannot be read 16 bytes at a time is first copied to padded rows, if each of its
 # elements is used in this many multiplications, and the product is worth an extra dispatch.
@@ -27,38 +28,44 @@ def plan_tiled(work: Work, problem: Problem) -> None:
     sizes = (batches, a.width, b.width, depth)
     is_half, along_k = a.view.dtype == float16, (a.along_k, b.along_k)
     choice = tiles.choose(work.info, work.compute_units, sizes, is_half, along_k)
-    if choice.matrix_shape and 2 * math.prod(sizes) >= _REPACK_FROM_FLOPS:
+    if 2 * math.prod(sizes) >= _REPACK_FROM_FLOPS:
         a, b = (
-            _with_wide_loads(work, operand, batches) if uses >= _REPACK_FROM_USES else operand
+            _with_wide_loads(work, operand, batches, choice)
+            if uses >= _REPACK_FROM_USES
+            else operand
             for operand, uses in ((a, b.width), (b, a.width))
         )
     problem.in_parts(work, lambda part: _launch(work, problem, (a, b), choice, part), multiple=128)
 
 
-def _with_wide_loads(work: Work, operand: Operand, batches: int) -> Operand:
-    axes = operand.axes(Axis(batches), range(operand.width), _HALF_LANES)
-    lines, length = batches * axes[1].size, axes[2].size
-    padded = ceil_divide(length, _HALF_LANES) * _HALF_LANES
-    too_large = 2 * lines * padded > work.info.limits.binding_bytes
+def _lanes(choice: tiles.Choice) -> int:
+    return _HALF_LANES if choice.matrix_shape else 4
+
+
+def _with_wide_loads(work: Work, operand: Operand, batches: int, choice: tiles.Choice) -> Operand:
+    """The operand, or a copy that zeros pad to whole cache lines and whole slices."""
+    lanes, dtype = _lanes(choice), operand.view.dtype
+    axes = operand.axes(Axis(batches), range(operand.width), lanes)
+    depth = ceil_divide(operand.depth, choice.tile.depth) * choice.tile.depth
+    width = operand.width if operand.along_k else ceil_divide(operand.width, 64) * 64
+    shape = (batches, width, depth) if operand.along_k else (batches, depth, width)
+    too_large = math.prod(shape) * dtype.itemsize > work.info.limits.binding_bytes
     if too_large or work.reads_vectors(operand.view, *axes):
         return operand
-    copy = work.scratch((lines, padded), float16)
+    copy = work.scratch(shape, dtype)
     launch = work.launch("map")
-    hook = launch.hook("compute", Axis(1), Axis(copy.size, _HALF_LANES))
-    line, column = hook.indexer.divmod(hook.index, padded)
-    inside = [
-        hook.body.step("less", v, hook.body.number(length)) for v in hook.indexer.values(column)
-    ]
-    values = hook.read(operand.view, row_major([line, column], (lines, length)), only_if=inside)
-    hook.store(copy, hook.index, values)
-    launch_map(launch, 1, copy.size, _HALF_LANES)
-    sizes = {"depth" if operand.along_k else "width": padded}
-    return operand._replace(view=copy.whole(), **sizes)
+    hook = launch.hook("compute", Axis(1), Axis(copy.size, lanes))
+    rest, fast = hook.indexer.divmod(hook.index, shape[2])
+    batch, slow = hook.indexer.divmod(rest, shape[1])
+    element, inside = within(hook, [batch, slow, fast], [axis.size for axis in axes])
+    hook.store(copy, hook.index, hook.read(operand.view, element, only_if=inside))
+    launch_map(launch, 1, copy.size, lanes)
+    return Operand(copy.whole(), width, depth, operand.along_k)
 
 
 def _define_read(launch: Launch, name: str, operand: Operand, axes: tuple[Axis, ...]) -> None:
     hook = launch.hook(name, *axes)
-    lanes: Lanes = hook.read(operand.view)
+    lanes = hook.read(operand.view)
     if operand.along_k:  # rows and columns past the end only reach results that are dropped
         lanes = lanes.zeroed_unless(hook.in_range)
     is_packed = hook.lanes == _HALF_LANES
@@ -79,7 +86,7 @@ def _launch(
     a, b = operands
     batches = Axis(problem.batches, part=part.batches)
     splits = ceil_divide(problem.depth, split_depth)
-    lanes = _HALF_LANES if matrix_shape else 4
+    lanes = _lanes(choice)
     result_lanes = 1 if matrix_shape and problem.b.width % 4 else 4
 
     launch = work.launch("matmul_matrix" if matrix_shape else "matmul")
@@ -90,7 +97,7 @@ def _launch(
         Axis(problem.b.width, result_lanes, part.columns),
     ]
     results = Results(work, batches, splits, result_axes)
-    results.define_write(launch)
+    results.define_write(launch, conditional=True)
 
     constants = {
         "THREADS": threads,
@@ -99,7 +106,9 @@ def _launch(
         "TILE_DEPTH": tile.depth,
         "A_ALONG_K": a.along_k,
         "B_ALONG_K": b.along_k,
-        "EVEN_DEPTH": problem.depth % tile.depth == 0,
+        "EVEN_DEPTH": a.depth % tile.depth == b.depth % tile.depth == 0,
+        "UNROLLS": work.info.kind != "software",
+        "FETCHES_EARLY": (matrix_shape is not None) != FLIP,
     }
     if matrix_shape:
         constants |= {
@@ -109,19 +118,13 @@ def _launch(
             "SUBGROUP_SIZE": work.info.limits.subgroup_size,
             "BLOCK_ROWS": tile.block_rows,
             "BLOCK_COLUMNS": tile.block_columns,
-            "BUFFERS": tile.buffers,
             "SHARED_VECTORS": tiles.matrix_shared_vectors(
                 tile, matrix_shape[0], (a.along_k, b.along_k)
             ),
             "RESULT_LANES": result_lanes,
         }
     else:
-        constants |= {
-            "BLOCKS_DOWN": tile.block_rows // 4,
-            "BLOCKS_ACROSS": tile.block_columns // 4,
-            # A software driver takes seconds to compile a whole slice, and gains nothing by it.
-            "UNROLLED_DEPTH": 1 if work.info.kind == "software" else tile.depth,
-        }
+        constants |= {"BLOCKS_DOWN": tile.block_rows // 4, "BLOCKS_ACROSS": tile.block_columns // 4}
     rows, columns = len(part.rows), len(part.columns)
     launch.dispatch(
         results.layers * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns),

@@ -16,26 +16,34 @@ class Tile(NamedTuple):
     block_columns: int
     speed: float
     """On a large product, relative to the best tile of its kind."""
-    buffers: int = 2
 
     @property
     def blocks(self) -> int:
         return self.rows // self.block_rows * (self.columns // self.block_columns)
 
 
+# Speeds and costs were measured on an H100.
 REGISTER_TILES = (
-    Tile(128, 128, 16, 8, 8, speed=1.0),
-    Tile(128, 64, 8, 8, 8, speed=0.9),
-    Tile(64, 64, 16, 8, 4, speed=0.75),
-    Tile(32, 32, 16, 4, 4, speed=0.45),
+    Tile(128, 128, 32, 8, 8, speed=1.0),
+    Tile(128, 128, 16, 8, 8, speed=0.95),
+    Tile(64, 128, 16, 8, 8, speed=0.9),
+    Tile(64, 64, 32, 8, 4, speed=0.82),
+    Tile(64, 64, 16, 8, 4, speed=0.8),
+    Tile(32, 64, 32, 4, 4, speed=0.62),
+    Tile(32, 32, 16, 4, 4, speed=0.55),
 )
 MATRIX_TILES = (
-    Tile(128, 128, 32, 64, 64, speed=1.0, buffers=1),
-    Tile(128, 64, 32, 64, 32, speed=0.8, buffers=1),
-    Tile(64, 64, 32, 32, 32, speed=0.6, buffers=1),
-    Tile(32, 32, 32, 16, 16, speed=0.3, buffers=1),
+    Tile(128, 128, 64, 64, 64, speed=1.0),
+    Tile(128, 128, 32, 64, 64, speed=0.93),
+    Tile(128, 64, 64, 64, 32, speed=0.8),
+    Tile(128, 64, 32, 64, 32, speed=0.7),
+    Tile(64, 64, 64, 32, 32, speed=0.65),
+    Tile(64, 64, 32, 32, 32, speed=0.55),
+    Tile(32, 64, 64, 16, 32, speed=0.45),
+    Tile(32, 32, 64, 16, 16, speed=0.33),
 )
-# A software driver takes many seconds to compile any larger one.
+# A software driver takes many seconds to compile larger ones.
+SOFTWARE_REGISTER_TILES = (Tile(64, 64, 8, 8, 8, speed=1.0), Tile(32, 32, 8, 4, 4, speed=0.45))
 SOFTWARE_MATRIX_TILES = (Tile(32, 32, 8, 16, 16, speed=1.0),)
 
 _LONGEST_SPLIT = 1 << 15  # keeps a thread under `LOOP_LIMIT`
@@ -47,15 +55,15 @@ class Costs(NamedTuple):
 
     tile_overhead: int
     """Starting a group and writing its results, for each element of the tile."""
+    slice_latency: int
+    """The wait in each step along K that no other group's work hides."""
     second_dispatch: int
     partial_sum: float
     """Writing one and reading it back, with the device to itself."""
-    saturating_threads: int
-    """How many threads a compute unit needs to run at full speed."""
 
 
-REGISTER_COSTS = Costs(24, 500_000, 0.5, 256)
-MATRIX_COSTS = Costs(128, 3_500_000, 3.5, 256)
+REGISTER_COSTS = Costs(40, 25_000, 550_000, 0.5)
+MATRIX_COSTS = Costs(160, 350_000, 3_600_000, 3.3)
 
 
 class Choice(NamedTuple):
@@ -71,10 +79,10 @@ def matrix_shared_vectors(tile: Tile, matrix_rows: int, along_k: tuple[bool, boo
         width * (tile.depth // 8 + 1) if k_is_fast else tile.depth * (width // 8 + 1)
         for width, k_is_fast in zip((tile.rows, tile.columns), along_k, strict=True)
     )
-    return max(tile.buffers * slices, tile.blocks * matrix_rows * (tile.block_columns // 4 + 1))
+    return max(slices, tile.blocks * matrix_rows * (tile.block_columns // 4 + 1))
 
 
-def _usable_tiles(
+def usable_tiles(
     info: DeviceInfo, is_half: bool, along_k: tuple[bool, bool]
 ) -> list[tuple[Tile, int, tuple[int, int, int] | None]]:
     """Each with its thread count and, on matrix units, their shape."""
@@ -103,8 +111,8 @@ def _usable_tiles(
             return [*found]
     return [
         (tile, tile.blocks, None)
-        for tile in REGISTER_TILES
-        if fits(tile, tile.blocks, 4, 2 * tile.depth * ((tile.rows + tile.columns) // 4 + 2))
+        for tile in (SOFTWARE_REGISTER_TILES if info.kind == "software" else REGISTER_TILES)
+        if fits(tile, tile.blocks, 4, tile.depth * (tile.rows + tile.columns) // 4 + 16)
     ]
 
 
@@ -128,15 +136,14 @@ def choose(
     """
     batches, rows, columns, depth = sizes
     estimates = []
-    for tile, threads, matrix_shape in _usable_tiles(info, is_half, along_k):
+    for tile, threads, matrix_shape in usable_tiles(info, is_half, along_k):
         costs = MATRIX_COSTS if matrix_shape else REGISTER_COSTS
         tiles = batches * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns)
         for split_depth in _split_depths(depth, tile.depth, units // tiles):
             splits = ceil_divide(depth, split_depth)
             groups = ceil_divide(tiles * splits, units)
-            occupancy = min(1.0, groups * threads / costs.saturating_threads) ** 0.5
             work = groups * tile.rows * tile.columns * (split_depth + costs.tile_overhead)
-            time = work / (tile.speed * occupancy)
+            time = work / tile.speed + split_depth // tile.depth * costs.slice_latency
             if splits > 1:
                 time += (
                     costs.second_dispatch + costs.partial_sum * batches * rows * columns * splits

@@ -1,0 +1,59 @@
+"""The element-wise kernel's ways of reaching memory."""
+
+import numpy as np
+import pytest
+
+import vkcompute as vc
+from tests.support import assert_same, planned_for, random_array, recorded_dispatches
+
+pytestmark = pytest.mark.tiers
+WIDTHS = ["uint8", "float16", "float32", "int64"]
+
+
+def calls(dispatch):
+    steps = [step for _, hook in dispatch.shader.program.hooks for step in hook]
+    return {step.detail[0] for step in steps if step.kind == "call"}
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
+@pytest.mark.parametrize("size", [1023, 1024, 4099])
+def test_a_store_leaves_its_neighbours_alone(rng, dtype, size):
+    old, new = random_array(rng, 4200, dtype), random_array(rng, size, dtype)
+    for start in (16, 17):
+        x, expected = vc.asarray(old), old.copy()
+        x[start : start + size] = expected[start : start + size] = new
+        assert_same(x, expected)
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
+def test_aligned_data_moves_16_bytes_at_a_time(rng, dtype):
+    array = random_array(rng, (33, 96), dtype)
+    x = vc.asarray(array)
+    with recorded_dispatches() as dispatches:
+        assert_same(x[::-1, 16:80], array[::-1, 16:80])
+    assert calls(dispatches[0]) == {"divide", "load_128", "store_128"}
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
+def test_transposes_go_in_tiles(rng, dtype):
+    array = random_array(rng, (2, 67, 131), dtype)
+    x = vc.asarray(array)
+    with recorded_dispatches() as dispatches:
+        assert_same(x.mT, array.mT)
+    shader = dispatches[0].shader
+    assert shader.constants[shader.variant.constants["TILE_ROWS"]] > 1
+
+
+def test_rank_8_with_more_strides_than_push_constants(rng):
+    arrays = [random_array(rng, (3,) * 8, "int32") for _ in range(3)]
+    orders = [rng.permutation(8) for _ in arrays]
+    views = [vc.permute_dims(vc.asarray(a), order) for a, order in zip(arrays, orders, strict=True)]
+    with planned_for(push_constant_bytes=64):
+        result = vc.compile(lambda a, b, c: a + b + c)(*views)
+    assert_same(result, sum(a.transpose(order) for a, order in zip(arrays, orders, strict=True)))
+
+
+def test_more_than_65535_groups():
+    size = 70_000 * 16 + 3
+    with planned_for(threads=4):
+        assert_same(vc.arange(size, dtype=vc.int32), np.arange(size, dtype=np.int32))
