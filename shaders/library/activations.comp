@@ -12,7 +12,14 @@ precise float logistic(const float x) {
 float op_sigmoid(const float x) { return keep_nan(x, logistic(x)); }
 precise float op_silu(const float x) { return x * logistic(x); }
 precise float op_softsign(const float x) { return divide(x, 1.0 + abs(x)); }
-precise float op_tanhshrink(const float x) { return x - hyperbolic_tangent(x); }
+
+// The difference cancels near zero, so a minimax polynomial takes over there.
+precise float op_tanhshrink(const float x) {
+    const float z = x * x;
+    float p = fma(fma(fma(4.210671e-4, z, -0.002511648), z, 0.008220378), z, -0.021660967);
+    p = fma(fma(fma(p, z, 0.05393503), z, -0.13333131), z, 0.3333333);
+    return z < 1.0 ? p * z * x : x - hyperbolic_tangent(x);
+}
 
 // log(1 + exp(x))
 precise float soft_relu(const float x) { return keep_nan(x, max(x, 0.0) + log_one_plus(decay(x))); }

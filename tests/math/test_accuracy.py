@@ -16,7 +16,7 @@ UNARY = {
     "roots": {"square": 0.5, "sqrt": 3, "reciprocal": 3},
     "exponentials": {"exp": 2, "expm1": 2, "sinh": 4, "cosh": 3, "tanh": 5},
     "logarithms": {"log": 2, "log1p": 2, "log2": 3, "log10": 3},
-    "trigonometry": {"sin": 3, "cos": 3, "tan": 5},
+    "trigonometry": {"sin": 4, "cos": 4, "tan": 6},
     "angles": {"asin": 3, "acos": 3, "atan": 3},
     "areas": {"asinh": 4, "acosh": 4, "atanh": 4},
 }

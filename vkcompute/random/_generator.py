@@ -70,9 +70,9 @@ class Generator:
         if not isinstance(start, Tensor) and not isinstance(stop, Tensor):
             fits = (abs(start) <= np.finfo(dtype).max) & (abs(stop) <= np.finfo(dtype).max)
             if not (np.all(fits) and np.all(stop - start <= np.finfo(float32).max)):
-                raise OverflowError(f"uniform: the range from {low} to {high} overflows {dtype}")
+                raise OverflowError(f"uniform: the range from {start} to {stop} overflows {dtype}")
             if np.any(start > stop):
-                raise ValueError(f"uniform: low must not exceed high: got {low} and {high}")
+                raise ValueError(f"uniform: low must not exceed high: got {start} and {stop}")
         return _draws.uniform(self._state(device, start, stop), start, stop, size, dtype)
 
     def standard_normal(
@@ -98,7 +98,7 @@ class Generator:
         """Normally distributed floats with mean `loc` and standard deviation `scale`."""
         dtype, mean, deviation = _float_dtype("normal", dtype), _reals(loc), _reals(scale)
         if not isinstance(deviation, Tensor) and np.any(deviation < 0):
-            raise ValueError(f"normal: scale must not be negative: got {scale}")
+            raise ValueError(f"normal: scale must not be negative: got {deviation}")
         return _draws.normal(self._state(device, mean, deviation), mean, deviation, size, dtype)
 
     def integers(

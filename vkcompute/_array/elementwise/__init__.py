@@ -1,10 +1,10 @@
 """The element-wise functions."""
 
-from .arithmetic import *
-from .bitwise import *
-from .comparison import *
-from .exponential import *
-from .rounding import *
-from .selection import *
-from .signs import *
-from .trigonometry import *
+from ._arithmetic import *
+from ._bitwise import *
+from ._comparison import *
+from ._exponential import *
+from ._rounding import *
+from ._selection import *
+from ._signs import *
+from ._trigonometry import *

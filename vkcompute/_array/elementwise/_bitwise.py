@@ -7,7 +7,7 @@ from ..._fusion import record
 from ..._fusion.tracing import traced
 from ..._tensor import Tensor
 from ..promotion import Operand, as_tensor
-from .ufuncs import apply_as
+from ._ufuncs import apply_as
 
 __all__ = [
     "bitwise_and",

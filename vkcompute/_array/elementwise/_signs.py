@@ -8,7 +8,7 @@ from ..._fusion.tracing import traced
 from ..._tensor import Tensor
 from ..manipulation import broadcast_to
 from ..promotion import Operand, as_tensor
-from .ufuncs import apply_as, resolve
+from ._ufuncs import apply_as, resolve
 
 __all__ = [
     "abs",

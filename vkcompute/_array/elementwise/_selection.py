@@ -8,7 +8,7 @@ from ..._fusion.scalars import traced_for_any_scalar
 from ..._fusion.tracing import traced
 from ..._tensor import Tensor
 from ..promotion import Operand, as_tensor, promote
-from .ufuncs import apply_as
+from ._ufuncs import apply_as
 
 __all__ = ["clip", "maximum", "minimum", "where"]
 

@@ -5,7 +5,7 @@ import numpy as np
 from ..._fusion.tracing import traced
 from ..._tensor import Tensor
 from ..promotion import Operand
-from .ufuncs import apply_as
+from ._ufuncs import apply_as
 
 __all__ = [
     "acos",

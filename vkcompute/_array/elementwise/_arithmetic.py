@@ -9,9 +9,9 @@ from ..._fusion.tracing import traced
 from ..._tensor import Tensor
 from ..manipulation import broadcast_to
 from ..promotion import Operand, as_tensor
-from .comparison import equal
-from .signs import abs
-from .ufuncs import apply_as, resolve
+from ._comparison import equal
+from ._signs import abs
+from ._ufuncs import apply_as, resolve
 
 __all__ = [
     "add",

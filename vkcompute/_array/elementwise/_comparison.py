@@ -10,7 +10,7 @@ from ..._fusion.tracing import traced
 from ..._tensor import Tensor
 from ..manipulation import broadcast_to
 from ..promotion import Operand, as_operand, as_tensor
-from .ufuncs import apply_as
+from ._ufuncs import apply_as
 
 __all__ = ["equal", "greater", "greater_equal", "less", "less_equal", "not_equal"]
 
