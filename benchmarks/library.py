@@ -43,6 +43,9 @@ def memory_bound(torch: Any) -> Iterator[Case]:
     def inputs(vectors: int = 0) -> list[Any]:
         return [random((side, side)), *(random((side,), seed=1 + i) for i in range(vectors))]
 
+    def normalize(norm: Any, x: Any, *weights: Any) -> Any:
+        return norm(x, (side,), *weights)
+
     for ours, theirs in ((vc.sum, torch.sum), (vc.max, torch.amax)):
         for name, axis in (("all", (0, 1)), ("rows", 1), ("columns", 0)):
             yield Case(
@@ -57,10 +60,7 @@ def memory_bound(torch: Any) -> Iterator[Case]:
     )
     yield Case("broadcast add", partial(inputs, 1), operator.add, operator.add)
     for name, vectors in (("layer_norm", 2), ("rms_norm", 1)):
-        ours, theirs = (
-            lambda x, *weights, norm=getattr(library, name): norm(x, (side,), *weights)
-            for library in (nn, functional)
-        )
+        ours, theirs = (partial(normalize, getattr(library, name)) for library in (nn, functional))
         yield Case(name, partial(inputs, vectors), ours, theirs, tolerance=1e-5)
 
 

@@ -153,7 +153,7 @@ def test_the_guaranteed_limits_suffice(rng):
 def test_operands_over_the_binding_limit_are_cut(rng, device, sizes):
     with planned_for(binding_bytes=16384):
         if device.runtime == "kompute":
-            with pytest.raises(vc.DeviceError, match="maxStorageBufferRange|whole"):
+            with pytest.raises(vc.DeviceError, match="binds tensors whole"):
                 multiply(rng, sizes, "float32", (False, True))
         else:
             assert len(multiply(rng, sizes, "float32", (False, True))) > 1
