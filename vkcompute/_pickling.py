@@ -26,7 +26,7 @@ def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
     """Only built-in types are written, so that a pickle depends on no version of NumPy."""
     data = np.asarray(tensor.numpy(), tensor.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
     has_buffers = protocol >= _FIRST_PROTOCOL_WITH_BUFFERS
-    fields = {
+    fields: dict[str, Any] = {
         "shape": tensor.shape,
         "dtype": tensor.dtype.name,
         "data": pickle.PickleBuffer(data.data) if has_buffers else data.tobytes(),

@@ -136,3 +136,12 @@ def test_repeat_by_counts_on_the_device(rng):
 def test_refusals(error, message, call):
     with pytest.raises(error, match=message):
         call(vc.empty((2, 3)))
+
+
+def test_joining_pieces_that_reach_past_one_binding(device):
+    if device.runtime == "kompute":
+        pytest.skip("Kompute binds whole buffers")
+    column = vc.empty((33, 1 << 20))[:, 0]
+    column[...] = np.arange(33)
+    assert vc.roll(column, 1).tolist() == [32, *range(32)]
+    assert vc.concat([column, vc.ones(1)]).tolist() == [*range(33), 1]

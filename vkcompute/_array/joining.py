@@ -16,6 +16,7 @@ from .._fusion import record
 from .._fusion.graph import recording
 from .._fusion.tracing import traced
 from .._layout import Shape, ShapeLike, as_shape
+from .._runtime.info import Limits
 from .._tensor import Symbolic, Tensor
 from .conversion import as_argument, asarray, packed
 from .indexing import take
@@ -62,12 +63,14 @@ def _concat(pieces: list[Any], axis: int | None) -> Tensor:
                 f"concat: shapes {first.shape} and {x.shape} differ outside axis {axis}"
             )
     dtype = common_dtype(*dict.fromkeys(x.dtype for x in pieces))
-    filled = [record.cast(x, dtype) for x in pieces if x.shape[axis]]
+    filled = [x for x in pieces if x.shape[axis]]
     *starts, length = itertools.accumulate((x.shape[axis] for x in filled), initial=0)
     shape = _resized(first.shape, axis, length)
+    can_fuse = 0 < len(filled) <= _MOST_FUSED_PIECES and all(map(_fits_one_binding, filled))
+    filled = [record.cast(x, dtype) for x in filled]
     if len(filled) == 1:
         joined = record.copy(filled[0])
-    elif 0 < len(filled) <= _MOST_FUSED_PIECES:
+    elif can_fuse:
         layers = [_placed(x, shape, axis, start) for x, start in zip(filled, starts, strict=True)]
         joined = record.bitcast(functools.reduce(_overlay, layers), dtype)
     else:
@@ -76,6 +79,11 @@ def _concat(pieces: list[Any], axis: int | None) -> Tensor:
             record.assign(_slice(joined, axis, start, start + x.shape[axis]), x)
     is_uniform = len({(x.dtype, x.info.quantization) for x in pieces}) == 1
     return joined._quantized_like(first) if is_uniform else joined
+
+
+def _fits_one_binding(piece: Tensor) -> bool:
+    """A fused join binds each piece whole, while plain copies can be done in parts."""
+    return len(piece._layout.span) * piece.dtype.itemsize <= Limits().binding_bytes
 
 
 def _placed(piece: Tensor, shape: Shape, axis: int, start: int) -> Tensor:

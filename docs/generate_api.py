@@ -1,0 +1,170 @@
+"""Write `docs/api.md` from the signatures and docstrings of all that is public.
+
+The dtypes are found by calling each function on a sketch's placeholders, so no device is needed.
+"""
+
+import inspect
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import vkcompute as vc
+import vkcompute.onnx
+from vkcompute._dtypes import DTYPES
+
+INTRODUCTION = """\
+# API reference
+
+Generated from the code by `python docs/generate_api.py`. `help()` shows each full description.
+
+The last column lists the dtypes that a function takes for its data, or can make. *Integers* are
+the signed and unsigned ones of 8, 16, 32 and 64 bits, and *floats* are float16 and float32.
+*Eager-only* functions cannot be part of `vc.compile` or a sketch.
+
+The constants are `vc.e`, `vc.inf`, `vc.nan`, `vc.pi` and `vc.newaxis`.
+"""
+
+# Each module of `vkcompute._array` is a section. These are the titles that differ from its name.
+TITLES = {"elementwise": "Element-wise", "dtype_functions": "Dtypes", "conversion": "Creation"}
+DTYPE_GROUPS = {
+    "all": set(DTYPES),
+    "integers": {dtype for dtype in DTYPES if dtype.kind in "iu"},
+    "floats": {dtype for dtype in DTYPES if dtype.kind == "f"},
+}
+
+# A function is probed with these values for the parameters that have no default.
+DATA = {"a", "input", "key", "obj", "query", "value", "weight", "x", "x1", "x2"}
+VALUES = {
+    **dict.fromkeys(["k", "kernel_size", "n_rows", "num", "num_groups", "output_size"], 2),
+    **dict.fromkeys(["fill_value", "repeats", "scale", "shift", "start", "stop"], 1),
+    **dict.fromkeys(["axes", "pad", "repetitions"], (1, 0)),
+    **dict.fromkeys(["destination", "source"], 0),
+    "normalized_shape": (2,),
+    "shape": (2, 2),
+}
+# Calls that do not follow from the parameters' names. `x` is a 2 x 2 placeholder.
+CALLS = {
+    "astype": lambda f, x: f(x, x.dtype),
+    "batch_norm": lambda f, x: f(x, x[0], x[1]),
+    "concat": lambda f, x: f([x, x]),
+    "cumulative_prod": lambda f, x: f(x[0]),
+    "cumulative_sum": lambda f, x: f(x[0]),
+    "dequantize": lambda f, x: f(x, 1.0, 0),
+    "embedding": lambda f, x: f(vc.astype(x, vc.int32), x),
+    "instance_norm": lambda f, x: f(x[None]),
+    "interpolate": lambda f, x: f(x[None], 4),
+    "prelu": lambda f, x: f(x, x[0]),
+    "searchsorted": lambda f, x: f(x[0], x),
+    "stack": lambda f, x: f([x, x]),
+    "take": lambda f, x: f(x, [0]),
+    "take_along_axis": lambda f, x: f(x, [[0]]),
+    "threshold": lambda f, x: f(x, 0, 0),
+    "where": lambda f, x: f(True, x, x),
+}
+WITHOUT_DATA = {"allocate", "compile", "default_device", "default_rng", "devices", "profile"}
+
+
+def call_with_defaults(function, x):
+    parameters = inspect.signature(function).parameters
+    if spatial := re.search(r"(\d)d$", function.__name__):
+        x = vc.broadcast_to(x, (2,) * (int(spatial[1]) + 2))
+    required = [p.name for p in parameters.values() if p.default is p.empty]
+    arguments = [x if name in DATA or name == "arrays" else VALUES[name] for name in required]
+    makes_data = not any(argument is x for argument in arguments)
+    return function(*arguments, **({"dtype": x.dtype} if makes_data else {}))
+
+
+def dtypes_of(name, function):
+    if name in WITHOUT_DATA or function.__module__.endswith(("dtype_functions", "inspection")):
+        return ""
+    taken, refusal = set(), None
+    for dtype in DTYPES:
+        with vc.Sketch() as sketch:
+            x = sketch.input(vc.TensorInfo((2, 2), dtype))
+            try:
+                CALLS.get(name, call_with_defaults)(function, x)
+                taken.add(dtype)
+            except (TypeError, ValueError) as error:
+                refusal = error
+    if not taken:
+        if "eager-only" in str(refusal):
+            return "all; eager-only"
+        raise RuntimeError(f"{name} took no dtype: add a call that suits it to CALLS") from refusal
+    names = []
+    for group, members in DTYPE_GROUPS.items():
+        if members <= taken:
+            names.append(group)
+            taken -= members
+    return ", ".join([dtype.name for dtype in DTYPES if dtype in taken] + names)
+
+
+def parameters_of(function):
+    """The signature without annotations. Classes that users do not construct show none."""
+    if function in (vc.Tensor, vc.Workload, vc.DeviceInfo) or not callable(function):
+        return ""
+    if inspect.isclass(function) and issubclass(function, Exception):
+        return ""
+    parameters = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.name != "self"
+    ]
+    return re.sub(r"dtype\('(\w+)'\)", r"\1", str(inspect.Signature(parameters)))
+
+
+def row(name, value, *more):
+    summary = " ".join((inspect.getdoc(value) or "").split("\n\n")[0].split())
+    cells = [f"`{name}{parameters_of(value)}`", summary, *more]
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+
+def public(namespace):
+    return [
+        (name, inspect.getattr_static(namespace, name))
+        for name in dir(namespace)
+        if not name.startswith("_") or name == "__array_namespace_info__"
+    ]
+
+
+def title_of(module, value):
+    if module is not vc:
+        return f"`{module.__name__}`"
+    _, package, *rest = value.__module__.split(".")
+    if package != "_array":
+        return "Devices, tensors, fusion and errors"
+    return TITLES.get(rest[0], rest[0].replace("_", " ").capitalize())
+
+
+def reference():
+    sections = defaultdict(list)
+    for module in (vc, vc.nn, vc.ops, vc.random, vkcompute.onnx):
+        prefix = "vc" if module is vc else module.__name__.removeprefix("vkcompute.")
+        for name, value in public(module):
+            if inspect.isfunction(value):
+                line = row(f"{prefix}.{name}", value, dtypes_of(name, value))
+                sections[title_of(module, value)].append(line)
+            elif inspect.isclass(value):
+                sections[title_of(module, value)].append(row(f"{prefix}.{name}", value, ""))
+    lines = [INTRODUCTION]
+    for title in sorted(sections, key=lambda title: (title[0] == "`", "," not in title, title)):
+        lines += [f"## {title}", "", "| Name | What it gives | Dtypes |", "|---|---|---|"]
+        lines += [*sections[title], ""]
+    lines += ["## Methods and properties", "", "| Name | What it gives |", "|---|---|"]
+    for owner in (
+        vc.Tensor,
+        vc.Device,
+        vc.Sketch,
+        vc.Workload,
+        vc.random.Generator,
+        vkcompute.onnx.InferenceSession,
+    ):
+        lines += [
+            row(f"{owner.__name__}.{name}", member)
+            for name, member in public(owner)
+            if inspect.isfunction(member) or isinstance(member, property)
+        ]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("api.md").write_text(reference(), encoding="utf-8")
