@@ -19,7 +19,8 @@ Generated from the code by `python docs/generate_api.py`. `help()` shows each fu
 
 The last column lists the dtypes that a function takes for its data, or can make. *Integers* are
 the signed and unsigned ones of 8, 16, 32 and 64 bits, and *floats* are float16 and float32.
-*Eager-only* functions cannot be part of `vc.compile` or a sketch.
+*Eager-only* functions cannot be part of `vc.compile` or a sketch. The dtypes of `vkcompute.ops`
+are on the [operators page](operators.md).
 
 The constants are `vc.e`, `vc.inf`, `vc.nan`, `vc.pi` and `vc.newaxis`.
 """
@@ -147,9 +148,9 @@ def reference():
                 sections[title_of(module, value)].append(row(f"{prefix}.{name}", value, ""))
     lines = [INTRODUCTION]
     for title in sorted(sections, key=lambda title: (title[0] == "`", "," not in title, title)):
-        lines += [f"## {title}", "", "| Name | What it gives | Dtypes |", "|---|---|---|"]
+        lines += [f"## {title}", "", "| Name | Summary | Dtypes |", "|---|---|---|"]
         lines += [*sections[title], ""]
-    lines += ["## Methods and properties", "", "| Name | What it gives |", "|---|---|"]
+    lines += ["## Methods and properties", "", "| Name | Summary |", "|---|---|"]
     for owner in (
         vc.Tensor,
         vc.Device,

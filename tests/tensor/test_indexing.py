@@ -199,6 +199,8 @@ def test_indexing_inside_compile(rng):
     assert_same(vc.compile(function)(x, rows), function(x, rows))
     with pytest.raises(TypeError, match="eager-only"):
         vc.compile(lambda x: x[x > 0])(x)
+    with pytest.raises(TypeError, match="eager-only"):
+        vc.Sketch().input(vc.TensorInfo(4, "float32"))[vc.asarray(ROWS)]
 
 
 def test_masked_fill_and_gather_are_one_dispatch_each():

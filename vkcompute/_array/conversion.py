@@ -92,6 +92,11 @@ def as_argument(obj: Any, dtype: DType | None = None) -> Tensor | NDArray[Any]:
     return _stacked(obj, dtype) if _holds_tensors(obj) else host_array(obj, dtype)
 
 
+def is_recorded(*tensors: Tensor) -> bool:
+    """Whether a call on these tensors is recorded, so that it cannot depend on their values."""
+    return recording.get() is not None or any(isinstance(x._storage, Symbolic) for x in tensors)
+
+
 def check_recorded_device(device: DeviceLike | None) -> None:
     """All that one compiled call makes is on one device."""
     graph = recording.get()

@@ -13,11 +13,10 @@ import vkcompute as vc
 
 from .._dtypes import int32, uint32
 from .._fusion import record
-from .._fusion.graph import recording
 from .._kernels.index import INDEX_LIMIT
 from .._layout import Layout, Shape, broadcast_shapes
-from .._tensor import Symbolic, Tensor
-from .conversion import as_argument
+from .._tensor import Tensor
+from .conversion import as_argument, is_recorded
 
 IndexArray = Tensor | NDArray[Any]
 _Item = int | slice | EllipsisType | IndexArray | None
@@ -52,7 +51,7 @@ class Selection(NamedTuple):
     def _nonzero(self, mask: IndexArray) -> Sequence[IndexArray]:
         if isinstance(mask, np.ndarray):
             return np.nonzero(mask)
-        if isinstance(mask._storage, Symbolic) or recording.get() is not None:
+        if is_recorded(self.view, mask):
             raise TypeError(
                 "the shape that a boolean mask selects depends on its values, so it is eager-only: "
                 "inside vkcompute.compile and in a sketch, use vkcompute.where or x[mask] = scalar"

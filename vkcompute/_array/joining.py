@@ -13,12 +13,11 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 import vkcompute as vc
 
 from .._fusion import record
-from .._fusion.graph import recording
 from .._fusion.tracing import traced
 from .._layout import Shape, ShapeLike, as_shape
 from .._runtime.info import Limits
-from .._tensor import Symbolic, Tensor
-from .conversion import as_argument, asarray, packed
+from .._tensor import Tensor
+from .conversion import as_argument, asarray, is_recorded, packed
 from .indexing import take
 from .manipulation import Axes, broadcast_to, expand_dims, reshape
 from .promotion import common_dtype
@@ -142,7 +141,7 @@ def repeat(x: Tensor, repeats: int | Tensor, /, axis: int | None = None) -> Tens
         raise ValueError(
             f"repeat: counts of shape {counts.shape} do not match axis {axis} of shape {x.shape}"
         )
-    if isinstance(counts, Tensor) and (isinstance(counts._storage, Symbolic) or recording.get()):
+    if isinstance(counts, Tensor) and is_recorded(x, counts):
         raise TypeError(
             "repeat: counts in a tensor decide the result's shape, so they are eager-only: inside "
             "vkcompute.compile and in a sketch, pass an integer or a list"
