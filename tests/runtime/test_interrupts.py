@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import threading
+from queue import SimpleQueue
 
 import numpy as np
 import pytest
@@ -80,21 +81,21 @@ def test_dropping_a_tensor_runs_no_python_that_could_swallow_an_interrupt(device
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 def test_a_real_signal_ends_a_wait(direct, driver):
-    x, waiting = ramp(), threading.Event()
+    x, waiting = ramp(), SimpleQueue()  # an `Event` can be left locked by an interrupt
     doubled = x + x
 
     def never_done(real, *arguments):
-        waiting.set()
+        waiting.put(None)
         return TIMEOUT
 
-    sender = threading.Thread(target=lambda: (waiting.wait(), os.kill(os.getpid(), signal.SIGINT)))
+    sender = threading.Thread(target=lambda: (waiting.get(), os.kill(os.getpid(), signal.SIGINT)))
     sender.start()
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with driver.replace("vkWaitForFences", never_done), pytest.raises(KeyboardInterrupt):
             doubled.numpy()
     finally:
-        waiting.set()
+        waiting.put(None)
         sender.join()
         signal.signal(signal.SIGINT, handler)
     assert_same(doubled, 2 * VALUES)
