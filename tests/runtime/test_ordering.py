@@ -5,7 +5,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import assert_same
-from vkcompute._runtime.direct import pipelines, queue
+from vkcompute._runtime.direct import pipelines
 
 from .fakes import TIMEOUT, long_chain, long_chain_reference, ramp
 
@@ -31,6 +31,19 @@ def test_independent_dispatches_share_a_submission_without_barriers(direct, driv
     direct.synchronize()
     assert (len(barriers), len(submissions)) == (0, 1)
     assert_same(results[-1], 2 * VALUES)
+
+
+@pytest.mark.parametrize(("call", "dispatches"), [(lambda x: x + x, 1), (long_chain, 5)])
+def test_batches_grow_until_the_host_waits(direct, driver, call, dispatches):
+    x, submissions = ramp(), driver.watch("vkQueueSubmit")
+    for _ in range(2):
+        direct.synchronize()
+        for batch in (64, 128, 256, 512, 512):
+            submissions.clear()
+            for _ in range(-(-batch // dispatches)):
+                assert not submissions
+                call(x)
+            assert len(submissions) == 1
 
 
 def test_each_kind_of_hazard_gets_one_barrier(direct, driver):
@@ -62,7 +75,9 @@ def test_replays_are_ordered_among_eager_calls(device):
 
 def test_a_long_recording_is_submitted_in_parts(direct, driver):
     direct._runtime._long_work = 2 * (2 * VALUES.nbytes)
+    direct._runtime._queue._most_work = 0
     x = ramp()
+    direct._runtime._queue.batch_work = 1
     submissions = driver.watch("vkQueueSubmit")
     result = long_chain(x)
     assert len(submissions) == 3
@@ -77,7 +92,7 @@ def test_a_loop_that_never_reads_does_not_queue_without_limit(
     x = ramp()
     submitted, retired = driver.watch("vkQueueSubmit"), driver.watch("vkResetFences")
     queued = []
-    for _ in range(64 * (queue._MOST_IN_FLIGHT + 4)):
+    for _ in range(512 * (most_queued + 4)):
         x + x
         queued.append(len(submitted) - len(retired))
     assert max(queued) == most_queued

@@ -17,6 +17,9 @@ _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 _SHADER_STAGE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _NULL = ffi.NULL
 _SETS_PER_POOL = 64
+_NOTHING_INHERITED = ffi.new(
+    "VkCommandBufferInheritanceInfo*", (vk.VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO,)
+)
 
 
 def _memory_barrier(written: int, then: int) -> Any:
@@ -63,26 +66,31 @@ class Hazards:
 class CommandBuffer:
     """A command buffer with its descriptor sets, and all that its commands refer to."""
 
-    def __init__(self, api: Functions, pool: Any, owner: Owner, binding_bytes: int) -> None:
+    def __init__(
+        self, api: Functions, pool: Any, owner: Owner, binding_bytes: int, is_recording: bool
+    ) -> None:
+        """A recording is made once, and other command buffers `replay` it."""
         self._api = api
         self._owner = owner
         self._binding_bytes = binding_bytes
         handles = ffi.new("VkCommandBuffer*")
         request = vk.VkCommandBufferAllocateInfo(commandPool=pool, commandBufferCount=1)
+        if is_recording:
+            request.level = vk.VK_COMMAND_BUFFER_LEVEL_SECONDARY
         api.call("vkAllocateCommandBuffers", ffi.addressof(request), handles)
-        self.handle = handles[0]
+        self.handles, self.handle = handles, handles[0]
         self._token = owner.own(partial(api.vkFreeCommandBuffers, api.handle, pool, 1, handles))
         self._begin_info = ffi.new(
             "VkCommandBufferBeginInfo*", (vk.VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,)
         )
+        if is_recording:
+            self._begin_info.flags = vk.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
+            self._begin_info.pInheritanceInfo = _NOTHING_INHERITED
+        else:
+            self._begin_info.flags = vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
         self.held: list[object] = []
 
-    def begin(self, *, replayable: bool = False) -> None:
-        self._begin_info.flags = (
-            vk.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
-            if replayable
-            else vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
-        )
+    def begin(self) -> None:
         check(self._api.vkBeginCommandBuffer(self.handle, self._begin_info), "vkBeginCommandBuffer")
         self.held.clear()
         self.dispatches = self.work = 0
@@ -147,6 +155,13 @@ class CommandBuffer:
         api.vkCmdDispatch(commands, *groups)
         self.dispatches += 1
         self.work += bound.work
+
+    def replay(self, recording: "CommandBuffer") -> None:
+        self._pipeline = None  # it leaves nothing bound
+        self.held.append(recording)
+        self._api.vkCmdExecuteCommands(self.handle, 1, recording.handles)
+        self.dispatches += recording.dispatches
+        self.work += recording.work
 
     def copy(self, source: Any, target: Any, region: tuple[int, int, int]) -> None:
         """Copy between two `VkBuffer`s, after all earlier work and before all later work."""

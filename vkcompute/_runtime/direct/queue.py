@@ -7,6 +7,11 @@ from ..api import Functions, ffi, vk
 from .commands import CommandBuffer
 from .ownership import Owner
 
+# A submission costs the host as much as ten calls. The first batch after a wait is small, so that
+# the device starts soon, and each further one is twice as large.
+_FIRST_BATCH_DISPATCHES = 64
+_FIRST_BATCH_WORK = 64 << 20
+_LARGEST_BATCH_DISPATCHES = 512
 _MOST_IN_FLIGHT = 16
 _ALWAYS_IN_FLIGHT = 3  # however long they run: the device must not go idle between them
 _WAIT_NANOSECONDS = 50_000_000  # Python sees Ctrl-C between waits
@@ -15,8 +20,7 @@ _WAIT_NANOSECONDS = 50_000_000  # Python sees Ctrl-C between waits
 class _Submission(NamedTuple):
     number: int
     fence: Any
-    reusable: CommandBuffer | None
-    recording: CommandBuffer | None
+    commands: CommandBuffer
     work_before: int
     """That of all earlier submissions together."""
 
@@ -25,7 +29,7 @@ class Queue:
     def __init__(
         self, api: Functions, family: int, owner: Owner, binding_bytes: int, most_work: int
     ) -> None:
-        """With `most_work` in flight, the host waits before it queues more."""
+        """With `most_work` in flight, the host waits before it queues more. A batch has half."""
         self._api = api
         self._owner = owner
         self._binding_bytes = binding_bytes
@@ -37,9 +41,8 @@ class Queue:
             flags=vk.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, queueFamilyIndex=family
         )
         self._pool = api.create("CommandPool", pool_info)
-        self._command_buffers = ffi.new("VkCommandBuffer[2]")
         self._submit_info = ffi.new("VkSubmitInfo*", (vk.VK_STRUCTURE_TYPE_SUBMIT_INFO,))
-        self._submit_info.pCommandBuffers = self._command_buffers
+        self._submit_info.commandBufferCount = 1
         self._in_flight: deque[_Submission] = deque()
         self._idle_commands: list[CommandBuffer] = []
         self._fences: list[Any] = []
@@ -49,9 +52,14 @@ class Queue:
         """The commands that are recorded and not yet submitted."""
         self.next_number = 0
         """The number that the next submission gets."""
+        self._start_small()
 
-    def new_command_buffer(self) -> CommandBuffer:
-        return CommandBuffer(self._api, self._pool, self._owner, self._binding_bytes)
+    def _start_small(self) -> None:
+        self.batch_dispatches = _FIRST_BATCH_DISPATCHES
+        self.batch_work = _FIRST_BATCH_WORK
+
+    def new_command_buffer(self, *, is_recording: bool = False) -> CommandBuffer:
+        return CommandBuffer(self._api, self._pool, self._owner, self._binding_bytes, is_recording)
 
     def commands(self) -> CommandBuffer:
         if self.open is None:
@@ -62,32 +70,32 @@ class Queue:
             self.open = commands
         return self.open
 
-    def submit(self, recording: CommandBuffer | None = None) -> None:
-        """Submit the open commands, if any, and then `recording`."""
-        if recording is not None:
-            self._make_room()
-        api, reusable = self._api, self.open
-        count = work = 0
-        for commands in (reusable, recording):
-            if commands is not None:
-                self._command_buffers[count] = commands.handle
-                count, work = count + 1, work + commands.work
-        if not count:
+    def submit_if_full(self) -> None:
+        commands = self.open
+        if commands and (
+            commands.dispatches >= self.batch_dispatches or commands.work >= self.batch_work
+        ):
+            self.submit()
+            self.batch_dispatches = min(2 * self.batch_dispatches, _LARGEST_BATCH_DISPATCHES)
+            self.batch_work = min(2 * self.batch_work, self._most_work // 2)
+
+    def submit(self) -> None:
+        api, commands = self._api, self.open
+        if commands is None:
             return
-        self._submit_info.commandBufferCount = count
+        self._submit_info.pCommandBuffers = commands.handles
         fence = self._idle_fences.pop() if self._idle_fences else self._new_fence()
-        submission = _Submission(self.next_number, fence, reusable, recording, self._work)
+        submission = _Submission(self.next_number, fence, commands, self._work)
         end, submit = api.vkEndCommandBuffer, api.vkQueueSubmit
 
         # Ctrl-C strikes after a call. From here on, every step must happen all the same.
         self.open = None
         self.next_number += 1
-        self._work += work
+        self._work += commands.work
         self._in_flight += (submission,)
         ended = 0
         try:
-            if reusable is not None:
-                ended = end(reusable.handle)
+            ended = end(commands.handle)
         finally:
             result = ended or submit(self._handle, 1, self._submit_info, fence[0])
         if result:
@@ -100,6 +108,8 @@ class Queue:
             self.submit()
         while self._in_flight and self._in_flight[0].number <= number:
             self._retire_oldest()
+        if not self._in_flight:
+            self._start_small()
 
     def _make_room(self) -> None:
         in_flight = self._in_flight
@@ -119,9 +129,8 @@ class Queue:
         self._in_flight.popleft()
         api.call("vkResetFences", 1, oldest.fence)
         self._idle_fences.append(oldest.fence)
-        if oldest.reusable is not None:
-            oldest.reusable.held.clear()
-            self._idle_commands.append(oldest.reusable)
+        oldest.commands.held.clear()
+        self._idle_commands.append(oldest.commands)
 
     def _new_fence(self) -> Any:
         self._fences.append(ffi.new("VkFence*", self._api.create("Fence", vk.VkFenceCreateInfo())))

@@ -19,9 +19,6 @@ from .queue import Queue
 from .staging import Staging
 from .timestamps import Timestamps
 
-# Eager work is submitted once there is enough to be worth a submission's cost.
-_BATCH_DISPATCHES = 64
-_BATCH_WORK = 64 << 20
 # From this many dispatches on, replaying costs the host less than recording again.
 _REPLAY_FROM = 4
 _RECORDINGS_PER_BATCH = 8
@@ -87,8 +84,11 @@ class DirectRuntime(Runtime[DirectBuffer]):
                 for dispatch in bound:
                     commands = queue.open or queue.commands()
                     commands.dispatch(dispatch, buffers, hazards)
-                    if commands.dispatches >= _BATCH_DISPATCHES or commands.work >= _BATCH_WORK:
-                        queue.submit()
+                    if (
+                        commands.dispatches >= queue.batch_dispatches
+                        or commands.work >= queue.batch_work
+                    ):
+                        queue.submit_if_full()
 
         recordings: LruCache[tuple[int, ...], list[CommandBuffer]] = LruCache(_RECORDINGS_PER_BATCH)
 
@@ -102,7 +102,8 @@ class DirectRuntime(Runtime[DirectBuffer]):
                     key, self._record(bound, buffers)
                 )
                 for part in parts:
-                    queue.submit(part)
+                    queue.commands().replay(part)
+                    queue.submit_if_full()
                 hazards.start_stretch()
 
         return replay if len(bound) >= _REPLAY_FROM else record_now
@@ -117,8 +118,8 @@ class DirectRuntime(Runtime[DirectBuffer]):
         hazards = Hazards()
         for dispatch in dispatches:
             if not parts or (parts[-1].work and parts[-1].work + dispatch.work > self._long_work):
-                parts.append(self._queue.new_command_buffer())
-                parts[-1].begin(replayable=True)
+                parts.append(self._queue.new_command_buffer(is_recording=True))
+                parts[-1].begin()
                 parts[-1].barrier(hazards)
             parts[-1].dispatch(dispatch, buffers, hazards)
         for part in parts:
@@ -147,21 +148,16 @@ class DirectRuntime(Runtime[DirectBuffer]):
                 self._time_on_host(bound.dispatch, partial(self._record_one, bound, buffers))
             else:
                 self._timestamps.dispatch(bound, buffers, self._hazards)
-                self._submit_if_full()
+                self._queue.submit_if_full()
 
     def _record_one(self, bound: BoundDispatch, buffers: Sequence[DirectBuffer]) -> None:
         self._queue.commands().dispatch(bound, buffers, self._hazards)
-
-    def _submit_if_full(self) -> None:
-        commands = self._queue.open
-        if commands and (commands.dispatches >= _BATCH_DISPATCHES or commands.work >= _BATCH_WORK):
-            self._queue.submit()
 
     def upload(self, buffer: DirectBuffer, data: Bytes) -> None:
         with self.lock:
             self.check_usable()
             self._staging.upload(buffer, data)
-            self._submit_if_full()
+            self._queue.submit_if_full()
 
     def download(self, requests: Sequence[Download]) -> None:
         with self.lock:
