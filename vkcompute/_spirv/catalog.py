@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from .._errors import DeviceError
+from .._errors import DeviceError, ValidationError
 from .module import Module
 
 COMPILED = Path(__file__).parent / "compiled"
@@ -56,4 +56,4 @@ def library_function(
             module = load(variant)
             if (function := module.overloads[name].get(parameter_types)) is not None:
                 return module, function
-    raise LookupError(f"no shader library defines {name}({', '.join(parameter_types)})")
+    raise ValidationError(f"no SPIR-V library defines {name}({', '.join(parameter_types)})")

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._errors import ValidationError
 from .grammar import LITERAL_OPERANDS, Decoration, Op, Section, StorageClass
 from .module import Instruction, Module, encode_string, refusing_damage
 from .reflect import PushConstant, buffer_name, needed_features, push_constants
@@ -41,7 +42,9 @@ def pack_value(name: str, type_name: str, value: Any) -> bytes:
     try:
         return struct.pack(f"<{count}{_FORMATS[scalar]}", *values)
     except (struct.error, OverflowError):
-        raise ValueError(f"{name} is of type {type_name}, which cannot hold {value!r}") from None
+        raise ValidationError(
+            f"{name} is of type {type_name}, which cannot hold {value!r}"
+        ) from None
 
 
 class ForeignModule:
@@ -88,9 +91,9 @@ class ForeignModule:
                 variable in storage or module.decoration(held, Decoration.BUFFER_BLOCK) is not None
             )
             if number is None:
-                raise ValueError("damaged SPIR-V: a resource has no binding number")
+                raise ValidationError("damaged SPIR-V: a resource has no binding number")
             if not is_storage or module.declarations[held].opcode != Op.TYPE_STRUCT:
-                raise ValueError(
+                raise ValidationError(
                     f"binding {number} is a uniform block, an image, a sampler or an array of "
                     "bindings: a kernel takes only `buffer` blocks and push constants"
                 )
@@ -168,16 +171,18 @@ def _instructions(module: Module) -> list[Instruction]:
 
 def _check_whole(module: Module) -> None:
     if module.version > _NEWEST_VERSION:
-        raise ValueError(
+        raise ValidationError(
             f"SPIR-V {module.version >> 16}.{module.version >> 8 & 255} is newer than 1.3: "
             "compile with --target-env vulkan1.1"
         )
     entry_points = module.sections[Section.ENTRY_POINTS]
     if [entry_point.operands[0] for entry_point in entry_points] != [_COMPUTE_MODEL]:
-        raise ValueError("a kernel's SPIR-V must have one entry point, and that a compute shader")
+        raise ValidationError(
+            "a kernel's SPIR-V must have one entry point, and that a compute shader"
+        )
     called = {i.operands[2] for i in _instructions(module) if i.opcode == Op.FUNCTION_CALL}
     if not module.functions.keys() >= called | {entry_points[0].operands[1]}:
-        raise ValueError("damaged SPIR-V: a function is missing")
+        raise ValidationError("damaged SPIR-V: a function is missing")
 
 
 class _Constant(NamedTuple):
@@ -202,7 +207,9 @@ def _specialized(
     known: dict[str | int, list[_Constant]], key: str | int, value: Any
 ) -> list[Instruction]:
     if key not in known:
-        raise ValueError(f"the shader has no specialization constant {key!r}: it has {list(known)}")
+        raise ValidationError(
+            f"the shader has no specialization constant {key!r}: it has {list(known)}"
+        )
     declarations, name = [], f"specialization constant {key!r}"
     for type_id, result, type_name in known[key]:
         if type_name == "bool":
@@ -213,7 +220,7 @@ def _specialized(
             bits = int.from_bytes(pack_value(name, type_name, value), "little")
             declarations.append(Instruction(Op.SPEC_CONSTANT, (type_id, result, bits)))
         else:
-            raise ValueError(f"{name} cannot be set: it is no bool, int, uint or float")
+            raise ValidationError(f"{name} cannot be set: it is no bool, int, uint or float")
     return declarations
 
 
@@ -235,12 +242,12 @@ def _local_size(module: Module) -> tuple[int, int, int]:
     match sizes:
         case [int(x), int(y), int(z)] if x and y and z:
             return x, y, z
-    raise ValueError(f"the local size must be three positive constants: got {tuple(sizes)}")
+    raise ValidationError(f"the local size must be three positive constants: got {tuple(sizes)}")
 
 
 def _checked(member: PushConstant) -> PushConstant:
     if member.type not in _FORMATS and "vec" not in member.type:
-        raise ValueError(
+        raise ValidationError(
             f"push constant {member.name} is no int, uint or float, nor a vector of those"
         )
     return member

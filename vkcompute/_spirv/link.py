@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from .._errors import ValidationError
 from . import catalog
 from .grammar import Decoration, Op, Section, StorageClass
 from .importer import Importer, component_type
@@ -64,12 +65,12 @@ class _Linker:
         """Append words to the kernel's block, whose last member must be a `uint`."""
         block = push_constant_block(self._base)
         if block is None:
-            raise ValueError("a kernel with hooks needs a block of push constants")
+            raise ValidationError("a kernel with hooks needs a block of push constants")
         self._push_variable, struct = block
         declarations = self._target.module.sections[Section.GLOBALS]
         declaration = self._base.declarations[struct]
         if self._base.type_name(declaration.operands[-1]) != "uint":
-            raise ValueError("a kernel's push constants must end in a uint")
+            raise ValidationError("a kernel's push constants must end in a uint")
         declarations[declarations.index(declaration)] = Instruction(
             Op.TYPE_STRUCT,
             declaration.operands + declaration.operands[-1:] * self._program.push_words,

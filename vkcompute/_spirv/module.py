@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from .._errors import ValidationError
 from .grammar import SECTION_OF, TYPE_DECLARATIONS, VALUE_DECLARATIONS, Op, Section
 
 _MAGIC = 0x07230203
@@ -30,8 +31,17 @@ def refusing_damage() -> Iterator[None]:
     """Code that reads a module trusts its ids and operand counts. This reports where they lie."""
     try:
         yield
-    except (KeyError, IndexError, OverflowError, RecursionError, StopIteration) as error:
-        raise ValueError(f"damaged SPIR-V: an id or operand is wrong ({error!r})") from error
+    except ValidationError:
+        raise
+    except (
+        KeyError,
+        IndexError,
+        ValueError,
+        OverflowError,
+        RecursionError,
+        StopIteration,
+    ) as error:
+        raise ValidationError(f"damaged SPIR-V: an id or operand is wrong ({error!r})") from error
 
 
 def decode_string(words: tuple[int, ...]) -> str:
@@ -55,9 +65,9 @@ class Module:
     @classmethod
     def parse(cls, code: bytes) -> Module:
         if len(code) % 4 or len(code) < 4 * _HEADER_WORDS:
-            raise ValueError(f"not SPIR-V: {len(code)} bytes are no header followed by words")
+            raise ValidationError(f"not SPIR-V: {len(code)} bytes are no header followed by words")
         if not is_spirv(code):
-            raise ValueError("not SPIR-V: the magic number is missing")
+            raise ValidationError("not SPIR-V: the magic number is missing")
         words = tuple(array("I", code))
         module = cls(words[1], words[3], [[] for _ in Section], {})
         function: list[Instruction] | None = None
@@ -66,7 +76,7 @@ class Module:
             length, opcode = divmod(words[position], 1 << 16)
             too_short = length < (3 if opcode == Op.FUNCTION else 1)
             if too_short or position + length > len(words):
-                raise ValueError(f"damaged SPIR-V: bad instruction length at word {position}")
+                raise ValidationError(f"damaged SPIR-V: bad instruction length at word {position}")
             instruction = Instruction(opcode, words[position + 1 : position + length])
             position += length
             if opcode == Op.FUNCTION:
@@ -78,7 +88,7 @@ class Module:
             if opcode == Op.FUNCTION_END:
                 function = None
         if function is not None:
-            raise ValueError("damaged SPIR-V: it ends inside a function")
+            raise ValidationError("damaged SPIR-V: it ends inside a function")
         return module
 
     def to_bytes(self) -> bytes:

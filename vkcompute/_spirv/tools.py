@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+from .._errors import ValidationError
+
 _TARGET = ("--target-env", "vulkan1.1")
 
 
@@ -33,7 +35,7 @@ def compile_glsl(source: str | Path) -> bytes:
         else:
             complaint = _run(*command, "--stdin", "-S", "comp", given=source.encode())
         if complaint is not None:
-            raise ValueError(f"the GLSL does not compile:\n{complaint}")
+            raise ValidationError(f"the GLSL does not compile:\n{complaint}")
         return target.read_bytes()
 
 
@@ -41,4 +43,4 @@ def validate(code: bytes) -> None:
     """Drivers trust their input, so let `spirv-val` look first, where it is installed."""
     validator = shutil.which("spirv-val")
     if validator and (complaint := _run(validator, *_TARGET, "-", given=code)):
-        raise ValueError(f"invalid SPIR-V: {complaint}")
+        raise ValidationError(f"invalid SPIR-V: {complaint}")

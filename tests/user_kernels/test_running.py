@@ -1,0 +1,190 @@
+import pickle
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import vkcompute as vc
+from tests.support import GUARANTEED, assert_same, planned_for, recorded_dispatches
+
+from .shaders import AXPY, EVERYTHING, REVERSE, SWAP, minimal, spirv
+
+pytestmark = pytest.mark.tiers
+VALUES = np.arange(100, dtype=np.float32)
+
+
+@pytest.fixture(scope="module")
+def axpy():
+    return vc.Kernel(spirv(AXPY))
+
+
+@pytest.fixture(scope="module")
+def swap():
+    return vc.Kernel(spirv(SWAP))
+
+
+def test_a_kernel_runs_in_place_and_in_order(axpy):
+    x, y = vc.asarray(VALUES), vc.asarray(VALUES)
+    before = y + y
+    with recorded_dispatches() as dispatches:
+        assert axpy(x, y, groups=2, a=3) is None
+    axpy(before, y, groups=2, a=np.float32(0.5))
+    after = y + y
+    assert [[b.writes for b in d.bindings] for d in dispatches] == [[False, True]]
+    assert_same(before, 2 * VALUES)
+    assert_same(after, 10 * VALUES)
+
+
+def test_every_kind_of_source(tmp_path):
+    (tmp_path / "déjà vu.spv").write_bytes(spirv(AXPY))
+    (tmp_path / "-axpy.glsl").write_text(AXPY)
+    paths = [tmp_path / "déjà vu.spv", str(tmp_path / "déjà vu.spv"), tmp_path / "-axpy.glsl"]
+    kernels = [vc.Kernel(source) for source in [AXPY, bytearray(spirv(AXPY)), *paths]]
+    x, y = vc.asarray(VALUES), vc.asarray(VALUES)
+    with vc.profile() as profile:
+        for kernel in [*kernels, pickle.loads(pickle.dumps(kernels[0]))]:
+            kernel(x, y, groups=2, a=1)
+    assert profile.records[2].kernel == "déjà vu"
+    assert_same(y, 7 * VALUES)
+
+
+@pytest.mark.parametrize("options", [["-e", "start", "--source-entrypoint", "main"], ["-g0"]])
+def test_spirv_1_0_with_another_entry_point_or_without_names(tmp_path, options):
+    (tmp_path / "a.comp").write_text(AXPY)
+    glslang = shutil.which("glslang") or "glslangValidator"
+    subprocess.run([glslang, "-V", *options, "-o", "a.spv", "a.comp"], cwd=tmp_path, check=True)
+    kernel, y = vc.Kernel(tmp_path / "a.spv"), vc.asarray(VALUES)
+    (name,) = kernel.push_constants
+    assert name == ("member0" if "-g0" in options else "a")
+    kernel(vc.asarray(VALUES), y, groups=2, **{name: 2})
+    assert_same(y, 3 * VALUES)
+
+
+@pytest.mark.parametrize(
+    ("constants", "header", "width"), [({}, 1.5, 1), ({"SCALE": 4, 900: True, 7: 16}, -4, 16)]
+)
+def test_the_whole_interface_is_read_from_the_module(constants, header, width):
+    kernel = vc.Kernel(spirv(EVERYTHING), constants=constants)
+    assert kernel.bindings == ("table", "results")
+    assert kernel.push_constants == {"shift": "int", "color": "vec3", "size": "uvec2"}
+    assert (kernel.local_size, kernel.features) == ((width, 2, 1), frozenset())
+    table, results = vc.asarray([0, 0, 50], dtype=vc.int32), vc.empty(7)
+    kernel(table, results, groups=(3, 2), shift=-8, color=np.array([1, 2, 3.0]), size=(4, 5))
+    assert_same(results, np.float32([header, 42, 321, 45, width, 6, 123]))
+
+
+VIEWS = {
+    "offset": lambda x: x[37:],
+    "prefix": lambda x: x[:10],
+    "strided": lambda x: x[::3],
+    "reversed": lambda x: x[::-1],
+    "empty": lambda x: x[5:5],
+}
+
+
+@pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
+def test_views_are_read_and_written_and_nothing_else(axpy, view):
+    x, y, expected = vc.asarray(VALUES), vc.asarray(-VALUES), -VALUES
+    axpy(view(x), view(y), groups=2, a=3)
+    view(expected)[...] += 3 * view(VALUES)
+    assert_same(y, expected)
+    assert_same(x, VALUES)
+
+
+def test_transposed_and_broadcast_views_are_seen_in_row_major_order(axpy):
+    y = vc.asarray(VALUES.reshape(10, 10))
+    x = vc.broadcast_to(vc.asarray(VALUES[:10]), (10, 10))
+    axpy(x, vc.permute_dims(y, (1, 0)), groups=2, a=1)
+    assert_same(y, VALUES.reshape(10, 10) + VALUES[:10, None])
+
+
+def test_overlapping_arguments(swap):
+    x = vc.asarray(VALUES)
+    vc.Kernel(spirv(REVERSE))(x, x, groups=100)
+    assert_same(x, VALUES[::-1])
+    swap(x[:50], x[50:], groups=50)
+    assert_same(x, np.roll(VALUES[::-1], 50))
+    swap(x[1:], x[1:], groups=99)
+    assert_same(x, np.roll(VALUES[::-1], 50))
+
+
+def test_narrow_values_are_packed_and_wide_ones_are_pairs():
+    invert = vc.Kernel(minimal(element="uint", body="data[gl_WorkGroupID.x] ^= ~0u;"))
+    x = vc.asarray(np.arange(8, dtype=np.uint8))
+    invert(x[:5], groups=2)
+    assert_same(x, np.uint8([255, 254, 253, 252, 251, 5, 6, 7]))
+    wide = vc.asarray([5])
+    vc.Kernel(minimal(element="ivec2", body="data[0].y = 1;"))(wide, groups=1)
+    assert_same(wide, np.array([5 + 2**32]))
+
+
+def test_no_groups_do_nothing(axpy):
+    y = vc.asarray(VALUES)
+    with recorded_dispatches() as dispatches:
+        axpy(y, y, groups=(2, 0), a=1)
+    assert not dispatches
+
+
+def test_inside_compile(axpy, swap):
+    state = vc.asarray(VALUES)
+
+    @vc.compile
+    def step(x):
+        old, doubled, total = state + 1, x + x, vc.zeros(100)
+        axpy(doubled, total, groups=2, a=2)
+        swap(total, state, groups=100)
+        return old * 2, total + doubled
+
+    expected = VALUES
+    for turn in range(3):
+        first, second = step(vc.asarray(VALUES + turn))
+        assert_same(first, (expected + 1) * 2)
+        assert_same(second, expected + 2 * (VALUES + turn))
+        expected = 4 * (VALUES + turn)
+        assert_same(state, expected)
+
+
+def test_inside_a_sketch(axpy):
+    sketch = vc.Sketch()
+    x = sketch.input(vc.TensorInfo((100,), vc.float32))
+    y = x * 2
+    axpy(x, y, groups=2, a=5)
+    sketch.output(y)
+    with pytest.raises(TypeError, match="with sketch"):
+        axpy(x, vc.asarray(VALUES), groups=2, a=5)
+    workload = sketch.compile()
+    assert workload.dispatch_count == 2 and "kernel" in str(workload)
+    assert_same(workload(vc.asarray(VALUES))[0], 7 * VALUES)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_programs_keep_their_order(axpy, swap, seed):
+    def program(arrays, add_to, exchange):
+        rng, arrays = np.random.default_rng(seed), list(arrays)
+        for action in rng.integers(4, size=10):
+            a, b = (arrays[i] for i in rng.choice(len(arrays), 2, replace=False))
+            if action == 0:
+                arrays.append(a + b)
+            elif action == 1:
+                a[...] = b
+            else:
+                (add_to if action == 2 else exchange)(a, b)
+        return arrays[1::2]
+
+    def exchange(a, b):
+        a[...], b[...] = b.copy(), a.copy()
+
+    def on_device(arrays):
+        return program(
+            arrays, lambda a, b: axpy(a, b, groups=1, a=1), lambda a, b: swap(a, b, groups=size)
+        )
+
+    size = 1 if seed % 2 else 4
+    arrays = [VALUES[i : i + size].copy() for i in (1, 20, 60)]
+    tensors = [vc.asarray(array) for array in arrays]
+    with planned_for(**GUARANTEED):
+        results = vc.compile(on_device)(tensors)
+    expected = program(arrays, lambda a, b: np.add(a, b, out=b), exchange)
+    for tensor, array in zip([*results, *tensors], [*expected, *arrays], strict=True):
+        assert_same(tensor, array)
