@@ -195,3 +195,46 @@ def test_what_is_no_tensor_is_refused(way):
         call([1.0, 2.0])
     with pytest.raises(vc.ValidationError, match="out must be the accumulator"):
         getattr(ops.Accumulate(), way)(vc.zeros(3, vc.uint8))
+
+
+def test_c_may_be_given_by_name():
+    op, a, c = ops.Gemm(), vc.full((2, 2), 1.0), vc.full(2, 5.0)
+    for result in (op(a, a, c=c), op.configure(a, a, c=c).run()):
+        assert_same(result, np.full((2, 2), 7, np.float32))
+    assert op.configure_infos(a, a, c=c) == (a.info, a.info, c.info, op.output_info(a, a, c=c))
+    assert "c must broadcast" in op.validate(a, a, c=F32(3)).reason
+    for inputs, named in (([a], {"c": c}), ([a, a, c], {"c": c}), ([a, a], {"bias": c})):
+        assert "the inputs are a, b, c, in that order" in op.validate(*inputs, **named).reason
+
+
+@pytest.mark.parametrize(
+    ("op", "infos"),
+    [
+        (ops.Softmax(), [F32(300, 100)]),
+        (ops.Clamp(0, 1), [F32(300, 100)]),
+        (ops.Gemm(), [F32(600, 40), F32(40, 50), F32(50)]),
+        (ops.Transpose1xW(), [U32(30, 10, 99)]),
+        (ops.Interleave4x4(), [U32(300, 100)]),
+        (ops.Gather(0), [F32(40, 100), U32(300)]),
+        (ops.AccumulateWeighted(0.5), [U8(300, 400)]),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_tensors_larger_than_a_binding_are_split_or_refused(rng, device, op, infos):
+    inputs, before, expected = example(rng, op, infos)
+    out = vc.asarray(before)
+    with planned_for(binding_bytes=1 << 15):
+        if device.runtime == "kompute":
+            with pytest.raises(vc.DeviceError, match="Kompute binds tensors whole"):
+                op(*inputs, out=out)
+            assert_same(out, before)
+        else:
+            np.testing.assert_allclose(op(*inputs, out=out).numpy(), expected, rtol=0, atol=1e-5)
+
+
+def test_a_gather_from_more_than_a_binding_is_refused_with_the_limit():
+    src, out = vc.zeros((300, 100)), vc.full((2, 100), 1.0)
+    with planned_for(binding_bytes=1 << 15):
+        with pytest.raises(vc.DeviceError, match="maxStorageBufferRange"):
+            ops.Gather(0)(src, np.int32([0, 299]), out=out)
+        assert_same(out, np.ones((2, 100), np.float32))

@@ -62,36 +62,42 @@ class Operator(ABC):
     _optional_inputs: ClassVar[tuple[str, ...]] = ()
     _needs_out: ClassVar[bool] = False
 
-    def validate(self, *infos: Described, out: Described = None) -> Status:
+    def validate(self, *infos: Described, out: Described = None, **named: Described) -> Status:
         """Say whether a call would be accepted. Needs no device, and does not raise."""
         try:
-            self._check_call(infos, out)
+            self._check_call(self._in_order(infos, named), out)
         except ValidationError as error:
             return Status(str(error))
         return Status()
 
-    def output_info(self, *infos: Described) -> TensorInfo:
+    def output_info(self, *infos: Described, **named: Described) -> TensorInfo:
         """Describe the result."""
-        return self._check(infos, None)
+        return self._check(self._in_order(infos, named), None)
 
-    def configure_infos(self, *infos: Described, out: Described = None) -> tuple[TensorInfo, ...]:
+    def configure_infos(
+        self, *infos: Described, out: Described = None, **named: Described
+    ) -> tuple[TensorInfo, ...]:
         """The inputs' descriptions and then the output's, padded as the kernel likes."""
+        infos = self._in_order(infos, named)
         result = self._check(infos, out)
         with self._named_errors():
             given = [as_info("an input", info) for info in infos if info is not None]
         return tuple(replace(info, padding=self._padding(info)) for info in (*given, result))
 
-    def __call__(self, *tensors: Input, out: Tensor | None = None) -> Tensor:
+    def __call__(self, *tensors: Input, out: Tensor | None = None, **named: Input) -> Tensor:
         """Validate, and queue the work. Returns `out`, or else a new tensor."""
         if out is not None and not isinstance(out, Tensor):
             self._refuse_output(out)
+        if named:
+            tensors = self._in_order(tensors, named)
         result = _runner(type(self))(tuple(vars(self).values()), out, *tensors)
         return result if out is None else out
 
-    def configure(self, *tensors: Input, out: Tensor | None = None) -> Step:
+    def configure(self, *tensors: Input, out: Tensor | None = None, **named: Input) -> Step:
         """Validate once, and return a step with `run()` and `output`. Nothing runs yet."""
         if out is not None and not isinstance(out, Tensor):
             self._refuse_output(out)
+        tensors = self._in_order(tensors, named)
         device = next((x.device for x in (*tensors, out) if isinstance(x, Tensor)), None)
         inputs = [asarray(x, device=device) if isinstance(x, np.ndarray) else x for x in tensors]
         result = self._check_tensors(inputs, out)
@@ -131,6 +137,17 @@ class Operator(ABC):
             yield
         except ValidationError as error:
             raise ValidationError(f"{type(self).__name__}: {error}") from None
+
+    def _in_order(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+        """An optional input may be given by name, once all those before it are given."""
+        names = (*self._inputs, *self._optional_inputs)
+        for name, value in named.items():
+            with self._named_errors():
+                is_next = name in self._optional_inputs and names.index(name) == len(inputs)
+                rule = f"the inputs are {', '.join(names)}, in that order"
+                require(is_next, rule, f"{len(inputs)} inputs and the keyword {name}")
+            inputs = (*inputs, value)
+        return inputs
 
     def _refuse_output(self, out: object) -> None:
         with self._named_errors():
