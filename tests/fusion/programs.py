@@ -127,7 +127,44 @@ def is_exact(x):
     return x.dtype.kind != "f" or bool(np.all(np.abs(x) <= LARGEST_FLOAT))
 
 
-def draw_step(rng):
+def reduce(name, axis):
+    def step(xp, x):
+        require(x.ndim and x.size)
+        wide = x if x.dtype.kind != "f" else xp.astype(x, "float32")
+        return xp.astype(getattr(xp, name)(wide, axis=axis), wide.dtype)
+
+    return step
+
+
+def concat(xp, a, b):
+    require(a.size + b.size < 5000)
+    return xp.concat([a, like(xp, b, a)])
+
+
+def index(xp, x, rows, columns):
+    require(x.ndim == 2 and min(x.shape) > 1)
+    return copy(xp, x[tuple((cast(xp, keys, "int32") & 3) - 2 for keys in (rows, columns))])
+
+
+def mask(xp, target, keys):
+    require(target.shape == keys.shape)
+    target[xp.asarray(keys > 0)] = 1
+
+
+def library_steps(rng):
+    """Functions with kernels of their own, which the interpreter does not know."""
+    axis = rng.choice([0, -1])
+    return {
+        **{(f"{name} {axis}", 2): (reduce(name, axis), 1) for name in ("sum", "max")},
+        (f"cumulative_sum {axis}", 1): (reduce("cumulative_sum", axis), 1),
+        (f"sort {axis}", 1): (reduce("sort", axis), 1),
+        ("concat", 2): (concat, 2),
+        ("index", 2): (index, 3),
+        ("mask", 2): (mask, 2),
+    }
+
+
+def draw_step(rng, whole_library):
     """A name, a function of a namespace and operands, and the number of operands."""
     view, dtype, scalar = rng.choice(list(VIEWS)), rng.choice(DTYPES), rng.randint(1, 3)
     steps = {
@@ -149,6 +186,8 @@ def draw_step(rng):
         ("matmul", 2): (matmul, 2),
         ("row maxima", 1): (row_maxima, 1),
     }
+    if whole_library:
+        steps |= library_steps(rng)
     (key,) = rng.choices(list(steps), weights=[weight for _, weight in steps])
     return key[0], *steps[key]
 
@@ -198,7 +237,7 @@ def apply_step(xp, function, operands):
     return [] if result is None else [np.asarray(result) if xp is np else result]
 
 
-def random_program(seed, side, length):
+def random_program(seed, side, length, whole_library=True):
     """Its matrices have `side` rows and columns."""
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
     shapes = [(side, side)] * rng.randint(1, 4) + [(side,)] * rng.randint(0, 2)
@@ -208,7 +247,7 @@ def random_program(seed, side, length):
     program = Program(buffers, arguments, [], [])
     values = program.views([buffer.copy() for buffer in buffers])
     while len(program.steps) < length:
-        name, function, arity = draw_step(rng)
+        name, function, arity = draw_step(rng, whole_library)
         # Recent values make chains, and old ones make sharing.
         operands = [
             rng.randrange(max(len(values) - 3, 0) if rng.random() < 0.6 else 0, len(values))

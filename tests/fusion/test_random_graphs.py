@@ -26,7 +26,7 @@ def sketched(program):
 
 def check_plans(seeds, length):
     for seed in seeds:
-        program = random_program(seed, side=(4, 3, 2, 4, 1)[seed % 5], length=length)
+        program = random_program(seed, (4, 3, 2, 4, 1)[seed % 5], length, whole_library=False)
         program.check((compiled, sketched)[seed % 2](program))
 
 
