@@ -110,6 +110,7 @@ class ArrayMethods:
     max = _reduction("max")
     mean = _reduction("mean")
     min = _reduction("min")
+    prod = _reduction("prod")
     sum = _reduction("sum")
 
     def __divmod__(self: Any, other: Any, /) -> tuple[Tensor, Tensor]:
@@ -147,8 +148,9 @@ class ArrayMethods:
         function = _functions_by_ufunc().get(ufunc)
         if function is None or method != "__call__" or options:
             raise TypeError(
-                f"this use of numpy.{ufunc.__name__} cannot run on a device, and an array cannot "
-                "be updated in place from one: call `numpy()` on the tensor first"
+                f"this use of numpy.{ufunc.__name__} cannot run on a device. Only plain calls of "
+                "ufuncs that vkcompute also has can, and not `array += tensor`: call `numpy()` on "
+                "the tensor first"
             )
         return function(*inputs)
 

@@ -27,7 +27,7 @@ COPIES = {
     "stack": lambda xp, x: xp.stack([x, x[::-1]], axis=-1),
     "stack 0-d": lambda xp, x: xp.stack([x[0, 0, 0], x[1, 1, 1]]),
     "roll": lambda xp, x: xp.roll(x, 5),
-    "roll axes": lambda xp, x: xp.roll(x, (1, -7, 2), axis=(1, 2, 2)),
+    "roll axes": lambda xp, x: xp.roll(x, np.array([1, -7, 2]), axis=(1, 2, 2)),
     "roll nowhere": lambda xp, x: xp.roll(x, 0, axis=0),
     "roll empty": lambda xp, x: xp.roll(x[:0], 1, axis=0),
     "tile": lambda xp, x: xp.tile(x.mT, (2, 1, 1, 3)),
@@ -141,7 +141,7 @@ def test_refusals(error, message, call):
 def test_joining_pieces_that_reach_past_one_binding(device):
     if device.runtime == "kompute":
         pytest.skip("Kompute binds whole buffers")
-    column = vc.empty((33, 1 << 20))[:, 0]
-    column[...] = np.arange(33)
-    assert vc.roll(column, 1).tolist() == [32, *range(32)]
-    assert vc.concat([column, vc.ones(1)]).tolist() == [*range(33), 1]
+    column = vc.empty((1025, 1 << 15))[:, 0]
+    column[...] = np.arange(1025)
+    assert vc.roll(column, 1).tolist() == [1024, *range(1024)]
+    assert vc.concat([column, vc.ones(1)]).tolist() == [*range(1025), 1]

@@ -98,7 +98,7 @@ def test_numpy_functions_stay_on_the_device_or_refuse():
 
 def test_methods():
     x = vc.asarray(A)
-    for name in ("all", "any", "argmax", "argmin", "max", "min", "sum"):
+    for name in ("all", "any", "argmax", "argmin", "max", "min", "prod", "sum"):
         assert_same(getattr(x, name)(1, keepdims=True), getattr(A, name)(1, keepdims=True))
     assert x.astype("float32").mean().item() == A.mean()
     assert x.reshape(1, 4).shape == x.reshape((1, -1)).shape == (1, 4)

@@ -176,6 +176,8 @@ def _arange(
 ) -> Tensor:
     check_recorded_device(device)
     if dtype.kind == "f":
+        if abs(step) * (count - 1) > _LARGEST_FLOAT:
+            raise OverflowError(f"arange: {count - 1} steps of {step} are too long for float32")
         return record.cast(_ramp(start, step, _counter(count)), dtype)
     if dtype.kind == "b":
         raise TypeError("arange: the dtype must be numeric: got bool")
@@ -206,6 +208,8 @@ def linspace(
     if dtype.kind != "f":
         raise TypeError(f"linspace: the dtype must be float16 or float32: got {dtype}")
     start, stop = float(start), float(stop)
+    if not (abs(start) <= _LARGEST_FLOAT and abs(stop) <= _LARGEST_FLOAT):
+        raise ValueError(f"linspace: the ends must be finite in float32: got {start} and {stop}")
     step = (stop - start) / max(num - bool(endpoint), 1)
     return _linspace(start, stop if endpoint else stop - step, step, num, dtype, device=device)
 
@@ -285,7 +289,7 @@ def _counter(count: int) -> Tensor:
 
 
 def _ramp(start: float, step: float, counter: Tensor) -> Tensor:
-    step = min(max(step, -_LARGEST_FLOAT), _LARGEST_FLOAT)  # so that no steps make no NaN
+    step = min(max(step, -_LARGEST_FLOAT), _LARGEST_FLOAT)  # zero steps of infinity would be NaN
     return record.cast(counter, float32) * float(step) + float(start)
 
 

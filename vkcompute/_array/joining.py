@@ -97,15 +97,18 @@ def _overlay(a: Tensor, b: Tensor) -> Tensor:
     return record.apply("overlay", a.dtype, a, b)
 
 
-@traced
 def roll(x: Tensor, /, shift: int | Sequence[int], axis: Axes | None = None) -> Tensor:
     """`x` shifted along axes, by default as if flattened. What leaves one end enters the other."""
-    x = asarray(x)
+    return _roll(as_argument(x), tuple(map(operator.index, np.ravel(shift))), axis)
+
+
+@traced
+def _roll(x: Any, shift: tuple[int, ...], axis: Axes | None) -> Tensor:
     if axis is None:
-        return reshape(roll(reshape(x, -1), shift, 0), x.shape)
+        return reshape(_roll(reshape(x, -1), shift, 0), x.shape)
     totals = [0] * x.ndim
     for distance, place in np.broadcast(shift, normalize_axis_tuple(axis, x.ndim, None, True)):
-        totals[place] += operator.index(distance)
+        totals[place] += int(distance)
     for place, total in enumerate(totals):
         if x.size and (cut := -total % x.shape[place]):
             x = concat([_slice(x, place, cut, None), _slice(x, place, 0, cut)], place)
