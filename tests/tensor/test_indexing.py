@@ -257,3 +257,23 @@ def test_other_refusals():
         with pytest.raises(ValueError, match="read-only"):
             vc.broadcast_to(x, (2, 2, 3))[key] = 1
     assert not x.numpy().any()
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 30))]
+)
+def test_random_reads_and_writes_in_one_compiled_call(seed):
+    rng = np.random.default_rng(seed)
+    array = rng.integers(0, 99, (4, 5, 6), np.int32)
+    keys = [random_key(rng, array.shape) for _ in range(3)]
+
+    def function(x, keys):
+        y = x + 1
+        for key in keys:
+            y[key] = y[key] * 3 - x[key]
+            x[key] += y[::-1][key]
+        return y
+
+    x = vc.asarray(array)
+    assert_same(vc.compile(function)(x, keys), function(array, keys))
+    assert_same(x, array)
