@@ -85,7 +85,7 @@ float weigh_keys(const float largest, const float beta_magnitude) {
 
 void write_results(const uint row, const uint first, const uint end, const float total) {
     // The total is at least 1, unless the row holds only -inf, or a NaN or +inf.
-    const float scale = total > 0 && !is_nan(total) ? (LOGARITHM ? log(total) : 1 / total) : NAN;
+    const float scale = total > 0 && is_finite(total) ? (LOGARITHM ? log(total) : 1 / total) : NAN;
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
         vec4 values = vec4(0);
         [[unroll]] for (uint lane = 0; lane < LANES; lane++) {
