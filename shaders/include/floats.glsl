@@ -47,7 +47,8 @@ precise float residual(const float target, const float a, const float b) {
 // A driver's quotient may be 2.5 ULP off, so that 49 / 49 is not 1, and has no bound at all for
 // a divisor above 2**126. One Newton step makes it exact wherever the true quotient is a float.
 precise float divide(const float a, const float b) {
-    const float scale = abs(b) > 8.5e37 ? 0.25 : 1.0;
+    const bool are_small = max(abs(a), abs(b)) < 1.0;
+    const float scale = abs(b) > 8.5e37 ? 0.25 : are_small ? power_of_two(60) : 1.0;
     const float top = a * scale, bottom = b * scale;
     const float rough = top / bottom;
     const float refined = rough + residual(top, rough, bottom) / bottom;
