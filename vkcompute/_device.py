@@ -178,6 +178,9 @@ class Device:
     def __exit__(self, *exception: object) -> None:
         _entered.set(_entered.get()[:-1])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(Device, runtime=self.runtime), (self._info.index,)
+
     def __repr__(self) -> str:
         return f"<Device {self._info.index}: {self._info.name}, {self.runtime} runtime>"
 

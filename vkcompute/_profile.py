@@ -61,7 +61,7 @@ class Profile:
         """Write a trace in Chrome's JSON format, which Perfetto opens."""
         track = {"pid": 1, "tid": 1}
         title = {"name": f"{self.device} ({self.clock} clock)"}
-        events = [track | {"ph": "M", "name": "process_name", "args": title}]
+        events: list[object] = [track | {"ph": "M", "name": "process_name", "args": title}]
         events += [
             track
             | {

@@ -1,6 +1,8 @@
 """Closing, losing, exiting and forking."""
 
+import copy
 import os
+import pickle
 import threading
 
 import numpy as np
@@ -30,6 +32,12 @@ def assert_unusable(device, x, error, message):
     for use in uses:
         with pytest.raises(error, match=message):
             use()
+
+
+def test_there_is_one_object_for_a_device_and_runtime(device):
+    ways = [device.info, device.info.index, device.info.name]
+    assert all(vc.Device(which, runtime=device.runtime) is device for which in ways)
+    assert pickle.loads(pickle.dumps(device)) is device and copy.deepcopy(device) is device
 
 
 def test_use_after_close_raises(fresh):

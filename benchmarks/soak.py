@@ -1,0 +1,123 @@
+"""Checks that long runs leak nothing: `python benchmarks/soak.py [--calls N] [--cycles N]`.
+
+It makes calls over ever-changing shapes, and then opens and closes the device again and again.
+Each half is measured once the caches are full and at its end. The exit status is 1 if anything
+grew. Lavapipe before version 26 leaks memory of its own.
+"""
+
+import argparse
+import gc
+import sys
+import threading
+from collections import Counter
+
+import numpy as np
+import psutil
+
+import vkcompute as vc
+
+MIB = 1 << 20
+# How much each figure may grow. The caches hold other entries at each moment, of other sizes.
+SLACK = {
+    "host bytes": 24 * MIB,
+    "device bytes": 0,
+    "Python objects": 5000,
+    "Vulkan objects": 32,
+    "threads": 0,
+    "open files": 0,
+}
+CALLS_PER_TURN = 4
+
+
+def count_vulkan_objects():
+    """A counter of the objects that the direct runtime has made and not destroyed."""
+    from vkcompute._runtime.api import Functions
+
+    live, look_up = Counter(), Functions.__getattr__
+    changes = {"vkCreate": 1, "vkAllocate": 1, "vkDestroy": -1, "vkFree": -1}
+
+    def counting(api, name):
+        function = look_up(api, name)
+        change = next((n for prefix, n in changes.items() if name.startswith(prefix)), 0)
+        if not change or name == "vkAllocateDescriptorSets":  # sets go with their pool
+            return function
+
+        def counted(*arguments):
+            live["objects"] += change
+            return function(*arguments)
+
+        setattr(api, name, counted)
+        return counted
+
+    Functions.__getattr__ = counting
+    return live
+
+
+def measure(live):
+    device, process = vc.default_device(), psutil.Process()
+    device.memory.release()
+    gc.collect()
+    return {
+        "host bytes": process.memory_info().rss,
+        "device bytes": device.memory.reserved,
+        "Python objects": len(gc.get_objects()),
+        "Vulkan objects": live["objects"],
+        "threads": threading.active_count(),
+        "open files": process.num_fds() if psutil.POSIX else len(process.open_files()),
+    }
+
+
+@vc.compile
+def sharpen(x):
+    for _ in range(4):
+        x = vc.nn.softmax(x * 2.0)
+    return x
+
+
+def turn(number):
+    """Four calls, on a shape that does not come again soon."""
+    values = np.full((2 + number % 7919, 4), number % 13, np.float32)
+    x = vc.asarray(values)
+    result = sharpen(x * (1 / (number + 1))) + x
+    if number % 64 == 0:
+        np.testing.assert_allclose(result.numpy(), values + 0.25, rtol=1e-6)
+
+
+def cycle(number):
+    turn(64)
+    vc.default_device().close()
+
+
+def stays_flat(title, step, count, live):
+    figures = []
+    for numbers in (range(count // 2), range(count // 2, count)):
+        for number in numbers:
+            step(number)
+        figures.append(measure(live))
+    print(f"{title:<24}{'halfway':>16}{'at the end':>16}")
+    grown = [name for name in SLACK if figures[1][name] > figures[0][name] + SLACK[name]]
+    for name in SLACK:
+        verdict = "  GREW" if name in grown else ""
+        print(f"  {name:<22}{figures[0][name]:>16,}{figures[1][name]:>16,}{verdict}")
+    return not grown
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=100_000)
+    parser.add_argument("--cycles", type=int, default=100)
+    parser.add_argument("--plans", type=int, help="cache fewer plans, so that a short run fills it")
+    options = parser.parse_args()
+    live = count_vulkan_objects()
+    print(vc.default_device())
+    if options.plans:
+        vc.default_device()._plans.capacity = options.plans
+    results = [
+        stays_flat(f"{options.calls:,} calls", turn, options.calls // CALLS_PER_TURN, live),
+        stays_flat(f"{options.cycles:,} cycles", cycle, options.cycles, live),
+    ]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
