@@ -13,7 +13,8 @@ ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 
 
 def as_shape(shape: ShapeLike) -> Shape:
-    sizes = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+    is_sequence = isinstance(shape, Iterable) and getattr(shape, "ndim", 1) > 0
+    sizes = tuple(map(operator.index, shape if is_sequence else [shape]))  # type: ignore[arg-type]
     if min(sizes, default=0) < 0:
         raise ValueError(f"negative dimensions are not allowed: got shape {sizes}")
     return sizes

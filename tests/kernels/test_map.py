@@ -57,3 +57,23 @@ def test_more_than_65535_groups():
     size = 70_000 * 16 + 3
     with planned_for(threads=4):
         assert_same(vc.arange(size, dtype=vc.int32), np.arange(size, dtype=np.int32))
+
+
+def test_a_few_elements_far_apart_are_bound_in_parts(device):
+    x = vc.zeros((33, 1024))
+    with planned_for(binding_bytes=16384):
+        if device.runtime == "kompute":
+            with pytest.raises(vc.DeviceError, match="binds tensors whole"):
+                x[:, 0] = 1
+            return
+        x[:, 0] = 1
+    assert_same(x, np.broadcast_to(np.arange(1024) == 0, x.shape).astype(np.float32))
+
+
+def test_rows_are_scattered_16_bytes_at_a_time(rng):
+    rows, x = random_array(rng, (20, 64), "float32"), vc.zeros((30, 64))
+    places, expected = rng.permutation(30)[:20], np.zeros((30, 64), np.float32)
+    with recorded_dispatches() as dispatches:
+        x[vc.asarray(places)] = expected[places] = rows
+    assert_same(x, expected)
+    assert "store_128" in calls(dispatches[-1])

@@ -151,11 +151,10 @@ class Hook:
         """Write elements of a node that has a buffer. `function` replaces the plain store."""
         body, itemsize = self.body, node.dtype.itemsize
         buffer, index = self._launch.bind(node, index, self._elements, writes=True)
-        if function or any(c is not None for c in only_if) or not index.is_consecutive(self.lanes):
+        wanted = [body.all_of([self.is_wanted, c]) for c in only_if or [None] * self.lanes]
+        if function or len(set(wanted)) > 1 or not index.is_consecutive(self.lanes):
             for lane, position in enumerate(self.indexer.values(index)):
-                condition = body.all_of(
-                    [self.is_wanted, self.in_range[lane], *only_if[lane : lane + 1]]
-                )
+                condition = body.all_of([wanted[lane], self.in_range[lane]])
                 guard = body.literal(1, "bool") if condition is None else condition
                 name = function or f"store_{8 * itemsize}"
                 body.keep(body.call(name, guard, position, lanes.bits[lane], buffer=buffer))
@@ -167,13 +166,13 @@ class Hook:
             arguments = [position, self.vector(part, f"uvec{width}") if width > 1 else part[0]]
             if self._lanes_left is not None:
                 left = body.call("smaller", self._lanes_left, body.literal(self.lanes))
-                if self.is_wanted is not None:
-                    left = body.call("bits_or_zero", self.is_wanted, left)
+                if wanted[0] is not None:
+                    left = body.call("bits_or_zero", wanted[0], left)
                 left = body.step("multiply", left, body.literal(itemsize))
                 done = body.call("smaller", left, body.literal(number * size))
                 arguments.append(body.step("subtract", left, done))
-            elif self.is_wanted is not None:
-                arguments.insert(0, self.is_wanted)
+            elif wanted[0] is not None:
+                arguments.insert(0, wanted[0])
             body.keep(body.call(f"store_{8 * size}", *arguments, buffer=buffer))
 
     def _vectors(self, index: Index, itemsize: int) -> tuple[int, list[Value]]:

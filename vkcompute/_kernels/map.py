@@ -42,7 +42,7 @@ def plan_map(work: Work) -> None:
         launch_map(launch, len(rows), len(part), lanes, tiling)
 
     if tiling is _FLAT:
-        work.in_parts(columns, lambda part: plan(range(1), part), multiple=_THREADS)
+        work.in_parts(columns, lambda part: plan(range(1), part), multiple=lanes)
     else:
         work.in_parts(tiling.rows, lambda rows: plan(rows, range(columns)))
 
