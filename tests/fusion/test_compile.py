@@ -233,7 +233,12 @@ def test_state_that_later_calls_would_not_update_is_refused(x):
     def rebind_item(x):
         model.layers[0]["bias"] = model.plain(x)
 
-    for function in (rebind_variable, rebind_item, lambda x: model.layers.append(x + 1)):
+    for function in (
+        rebind_variable,
+        rebind_item,
+        lambda x: model.layers.append(x + 1),
+        lambda x: Model(),
+    ):
         with pytest.raises(TypeError, match="stored a placeholder"):
             vc.compile(function)(x)
 

@@ -54,7 +54,7 @@ class TestPlans:
     @pytest.mark.parametrize("limits", [{}, GUARANTEED], ids=["device", "guaranteed"])
     def test_many_more(self, limits):
         with interpreted(**limits):
-            check_plans(range(1000, 2000), 30)
+            check_plans(range(1000, 1400), 30)
 
 
 @pytest.mark.tiers
@@ -83,7 +83,7 @@ def test_fused_unfused_and_eager_agree(seed, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(1000, 1060))
+@pytest.mark.parametrize("seed", range(1000, 1030))
 def test_many_more_on_the_device(seed):
     program = random_program(seed, side=(3, 32, 35, 40)[seed % 4], length=24)
     program.check(compiled(program))

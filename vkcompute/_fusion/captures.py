@@ -86,8 +86,8 @@ def _check_is_not_state(placeholder: Tensor, referrers: _Referrers) -> None:
         if type(owner) is not list or FunctionType not in holders:
             raise TypeError(
                 "a compiled function stored a placeholder in an attribute or an outer variable, "
-                "which later calls would not update. Return the tensor, or write into the old one "
-                "with `old[...] = new`"
+                "which later calls would not update. Return it, on its own or in a tuple, list, "
+                "dict or dataclass, or write it into a tensor with `old[...] = new`"
             )
 
 

@@ -59,7 +59,7 @@ class _Compiled:
         entry, info = self._entries.find(key), device._runtime.info
         if entry is None or entry.planned_for is not info or not entry.captures.are_unchanged():
             trace = Trace(functools.partial(_call_checked, self.__wrapped__), arguments, device)
-            captures = Captures([self.__wrapped__, *leaves(arguments)], trace)
+            captures = Captures([self.__wrapped__, *leaves((arguments, trace.result))], trace)
             entry = _Entry(trace, info, captures, _watchers(self._entries, key))
             self._entries.remember(key, entry)
         return entry.trace

@@ -35,7 +35,7 @@ class _Returned:
 class Trace:
     """A function's plan for one signature, and the shape of what it returns."""
 
-    __slots__ = ("_result", "_returned_captures", "captured", "graph", "plan")
+    __slots__ = ("_returned_captures", "captured", "graph", "plan", "result")
 
     def __init__(self, function: Callable[..., Any], arguments: Arguments, device: Device) -> None:
         device._runtime.check_usable()
@@ -51,7 +51,7 @@ class Trace:
             self.plan = Plan(graph, [variable.node for variable in outputs], device)
             self.captured = frozenset(graph.captured)
             self._returned_captures = list(captures.values())
-            self._result = map_leaves(
+            self.result = map_leaves(
                 lambda x: _Returned(positions[graph.variable(x)], x) if type(x) is Tensor else x,
                 result,
             )
@@ -63,7 +63,7 @@ class Trace:
         self.plan.run(storages)
         if self._returned_captures:
             storages += self._returned_captures
-        result = self._result
+        result = self.result
         if type(result) is _Returned:
             return Tensor._create(
                 storages[result.position], result.layout, result.dtype, result.info

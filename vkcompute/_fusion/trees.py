@@ -51,7 +51,8 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
         return type(value)(items)
     mapped = copy.copy(value)
     if isinstance(value, dict):
-        mapped.update(zip(value, items, strict=True))
+        for key, item in zip(value, items, strict=True):
+            mapped[key] = item
     else:
         for field, item in zip(dataclasses.fields(value), items, strict=True):
             object.__setattr__(mapped, field.name, item)
