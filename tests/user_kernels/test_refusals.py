@@ -69,6 +69,13 @@ def test_wrong_vectors_and_sizes(changes, length, error, message):
         ),
         (minimal(layout="local_size_x = 16, local_size_y = 16"), "WorkGroupInvocations is 128"),
         (minimal("shared vec4 s[1025];", "data[0] = s[0].x;"), "maxComputeSharedMemorySize"),
+        (
+            minimal(
+                "layout(constant_id = 0) const uint N = 64; shared float s[N][N / 2 * 2 + 1];",
+                "data[0] = s[0][0];",
+            ),
+            "needs 16,640",
+        ),
     ],
 )
 def test_what_the_device_lacks(source, message):

@@ -110,13 +110,31 @@ def test_overlapping_arguments(swap):
 
 
 def test_narrow_values_are_packed_and_wide_ones_are_pairs():
-    invert = vc.Kernel(minimal(element="uint", body="data[gl_WorkGroupID.x] ^= ~0u;"))
+    invert = vc.Kernel(minimal(element="uint", body="data[data.length() - 1] ^= ~0u;"))
     x = vc.asarray(np.arange(8, dtype=np.uint8))
-    invert(x[:5], groups=2)
-    assert_same(x, np.uint8([255, 254, 253, 252, 251, 5, 6, 7]))
+    invert(x[:5], groups=1)
+    assert_same(x, np.uint8([0, 1, 2, 3, 251, 5, 6, 7]))
     wide = vc.asarray([5])
     vc.Kernel(minimal(element="ivec2", body="data[0].y = 1;"))(wide, groups=1)
     assert_same(wide, np.array([5 + 2**32]))
+
+
+def test_a_kernel_may_use_the_features_that_are_enabled(device):
+    kernel = vc.Kernel(
+        minimal(
+            "#extension GL_EXT_shader_16bit_storage : require",
+            "data[1] = float16_t(float(data[0]) + data.length());",
+            "float16_t",
+        )
+    )
+    x = vc.asarray(np.float16([1.5, 0, 7]))
+    assert kernel.features == {"narrow_storage"}
+    if "narrow_storage" in device._runtime.info.features:
+        kernel(x, groups=1)
+        assert_same(x, np.float16([1.5, 4.5, 7]))
+    else:
+        with pytest.raises(vc.DeviceError, match="narrow_storage"):
+            kernel(x, groups=1)
 
 
 def test_no_groups_do_nothing(axpy):

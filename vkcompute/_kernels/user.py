@@ -9,7 +9,7 @@ from .._runtime.interface import ALIGNMENT, Binding, Dispatch
 from .._spirv.foreign import ForeignModule
 from .nodes import Node, Primitive
 from .operations import Update
-from .work import Work, ceil_divide
+from .work import Work
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class UserDispatch(Primitive):
         return self.label
 
     def plan(self, work: Work, node: Node) -> None:
-        sizes = [ceil_divide(v.layout.size * v.dtype.itemsize, 4) * 4 for v in node.operands]
+        sizes = [view.layout.size * view.dtype.itemsize for view in node.operands]
         self.check_fits(work.info, sizes)
         bindings = tuple(
             Binding(work.slot(view.node), buffer.writes)

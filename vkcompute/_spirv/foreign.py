@@ -10,7 +10,7 @@ from .._errors import ValidationError
 from .grammar import LITERAL_OPERANDS, Decoration, Op, Section, StorageClass
 from .module import Instruction, Module, encode_string, refusing_damage
 from .reflect import PushConstant, buffer_name, needed_features, push_constants
-from .types import Type, constant_value, describe_types
+from .types import Type, constant_values, describe_types
 
 _NEWEST_VERSION = 0x10300  # Vulkan 1.1's
 _COMPUTE_MODEL = 5
@@ -153,7 +153,8 @@ class ForeignModule:
         module, replacements = self._module.copy(), {}
         for instruction, (buffer, offset, stride) in self._lengths.items():
             uint, result = instruction.operands[:2]
-            length = max(sizes[buffer] - offset, 0) // stride
+            size = max(sizes[buffer] - offset, 0)
+            length = -(-size // 4) if stride == 4 else size // stride  # packed values: a last word
             constant = Instruction(Op.CONSTANT, (uint, module.bound, length))
             module.sections[Section.GLOBALS].append(constant)
             replacements[instruction] = Instruction(Op.COPY_OBJECT, (uint, result, module.bound))
@@ -238,7 +239,7 @@ def _local_size(module: Module) -> tuple[int, int, int]:
             sizes = operands[2:]
     for result, (_, operands) in module.declarations.items():
         if module.decoration(result, Decoration.BUILT_IN) == _WORKGROUP_SIZE_BUILT_IN:
-            sizes = [constant_value(module, size) for size in operands[2:]]
+            sizes = list(map(constant_values(module).get, operands[2:]))
     match sizes:
         case [int(x), int(y), int(z)] if x and y and z:
             return x, y, z

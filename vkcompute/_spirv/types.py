@@ -1,11 +1,36 @@
 """The sizes and element types of a module's types."""
 
+import operator
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from .grammar import Decoration, Op
 from .module import Module
 
 _COMPOSITES = (Op.TYPE_VECTOR, Op.TYPE_MATRIX, Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
+_TRUE = (Op.CONSTANT_TRUE, Op.SPEC_CONSTANT_TRUE)
+_FALSE = (Op.CONSTANT_FALSE, Op.SPEC_CONSTANT_FALSE)
+# What array lengths are made of, by opcode. Lengths are positive, so signed is as unsigned.
+_OPERATIONS: dict[int, Callable[..., int]] = {
+    Op.I_ADD: operator.add,
+    Op.I_SUB: operator.sub,
+    Op.I_MUL: operator.mul,
+    **dict.fromkeys([134, 135], lambda a, b: a // b if b else 0),
+    **dict.fromkeys([137, 139], lambda a, b: a % b if b else 0),
+    166: operator.or_,
+    Op.LOGICAL_AND: operator.and_,
+    168: operator.not_,
+    169: lambda condition, a, b: a if condition else b,
+    170: operator.eq,
+    171: operator.ne,
+    **dict.fromkeys([172, 173], operator.gt),
+    **dict.fromkeys([174, 175], operator.ge),
+    **dict.fromkeys([Op.U_LESS_THAN, 177], operator.lt),
+    **dict.fromkeys([178, 179], operator.le),
+    **dict.fromkeys([Op.SHIFT_RIGHT_LOGICAL, 195], operator.rshift),
+    Op.SHIFT_LEFT_LOGICAL: lambda a, b: a << b % 32,
+}
 
 
 class Type(NamedTuple):
@@ -17,15 +42,29 @@ class Type(NamedTuple):
     """The width of its vectors."""
 
 
-def constant_value(module: Module, constant: int) -> int | None:
-    """The low word of a scalar constant. `None` if the driver computes it."""
-    opcode, operands = module.declarations[constant]
-    return operands[2] if opcode in (Op.CONSTANT, Op.SPEC_CONSTANT) else None
+def constant_values(module: Module) -> dict[int, int]:
+    """The low words of the scalar constants that can be worked out without a driver."""
+    values: dict[int, int] = {}
+    for result, (opcode, operands) in module.declarations.items():
+        if opcode in (Op.CONSTANT, Op.SPEC_CONSTANT):
+            values[result] = operands[2]
+        elif opcode in _TRUE + _FALSE:
+            values[result] = opcode in _TRUE
+        elif opcode == Op.SPEC_CONSTANT_OP and operands[2] == Op.COMPOSITE_EXTRACT:
+            part = module.declarations[operands[3]].operands[2 + operands[4]]
+            if part in values:
+                values[result] = values[part]
+        elif opcode == Op.SPEC_CONSTANT_OP and operands[2] in _OPERATIONS:
+            with suppress(KeyError, TypeError):  # an operand is unknown, or one too many
+                inputs = [values[operand] for operand in operands[3:]]
+                values[result] = _OPERATIONS[operands[2]](*inputs) & 0xFFFFFFFF
+    return values
 
 
 def describe_types(module: Module) -> dict[int, Type]:
     """A type is declared after its parts, so one pass is enough."""
     found: dict[int, Type] = {}
+    values = constant_values(module)
     for result, (opcode, operands) in module.declarations.items():
         if opcode == Op.TYPE_BOOL:
             found[result] = Type(4, frozenset({"bool"}))
@@ -39,7 +78,7 @@ def describe_types(module: Module) -> dict[int, Type]:
                 continue
             count = operands[2] if opcode == Op.TYPE_MATRIX else 0
             if opcode == Op.TYPE_ARRAY:
-                count = constant_value(module, operands[2]) or 0
+                count = values.get(operands[2], 0)
             stride = module.decoration(result, Decoration.ARRAY_STRIDE) or part.size
             found[result] = part._replace(size=count and (count - 1) * stride + part.size)
         elif opcode == Op.TYPE_STRUCT and all(member in found for member in operands[1:]):

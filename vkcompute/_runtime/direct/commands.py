@@ -95,6 +95,7 @@ class CommandBuffer:
         self.held.clear()
         self.dispatches = self.work = 0
         self._pipeline: Pipeline | None = None
+        self._pushed: bytes | None = None
         self._descriptor_pool: Any = None
         self._sets_left = self._descriptors_left = 0
 
@@ -138,7 +139,7 @@ class CommandBuffer:
         pipeline = bound.pipeline
         layout = pipeline.layout
         if pipeline is not self._pipeline:
-            self._pipeline = None
+            self._pipeline = self._pushed = None
             self.held.append(pipeline)
             api.vkCmdBindPipeline(commands, _BIND_POINT, pipeline.handle)
             self._pipeline = pipeline
@@ -148,10 +149,12 @@ class CommandBuffer:
             )
         else:
             self._bind_set(layout, descriptors, len(bindings))
-        if push_constants:
+        if push_constants is not self._pushed and push_constants:
+            self._pushed = None
             api.vkCmdPushConstants(
                 commands, layout.handle, _SHADER_STAGE, 0, len(push_constants), push_constants
             )
+            self._pushed = push_constants
         api.vkCmdDispatch(commands, *groups)
         self.dispatches += 1
         self.work += bound.work
