@@ -1,3 +1,27 @@
-"""Embedding."""
+"""Looking up rows of a table."""
 
-__all__: list[str] = []
+from .._array.indexing import take
+from .._array.manipulation import reshape
+from .._array.promotion import as_tensor
+from .._fusion.tracing import traced
+from .._tensor import Tensor
+
+__all__ = ["embedding"]
+
+
+@traced
+def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> Tensor:
+    """The rows of `weight` that the integers in `input` name.
+
+    One that is out of range raises `IndexError`, no later than the next read. `padding_idx` only
+    matters to training, so it changes nothing.
+    """
+    indices, table = as_tensor(input), as_tensor(weight)
+    if indices.dtype.kind not in "iu":
+        raise TypeError(f"embedding takes integer indices: got {indices.dtype}")
+    if table.ndim != 2:
+        raise ValueError(f"embedding takes a weight of 2 dimensions: got shape {table.shape}")
+    if padding_idx is not None and not -table.shape[0] <= padding_idx < table.shape[0]:
+        raise ValueError(f"embedding: padding_idx {padding_idx} is not a row of {table.shape}")
+    rows = take(table, reshape(indices, (indices.size,)), axis=0)
+    return reshape(rows, (*indices.shape, table.shape[1]))

@@ -1,3 +1,96 @@
-"""Padding."""
+"""Padding and cropping."""
 
-__all__: list[str] = []
+import operator
+from collections.abc import Sequence
+
+from .._array import elementwise
+from .._array.manipulation import broadcast_to, permute_dims
+from .._array.promotion import as_tensor
+from .._array.searching import where
+from .._fusion import record
+from .._fusion.tracing import traced
+from .._kernels.index import INDEX_LIMIT
+from .._tensor import Tensor
+from ._windows import all_true
+
+__all__ = ["pad"]
+
+_MODES = ("constant", "reflect", "replicate", "circular")
+
+
+@traced
+def pad(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    """Add elements around the last axes; `pad` is (before, after) for each, the last axis first.
+
+    A negative amount crops. `mode` is "constant", "reflect", "replicate" or "circular".
+    """
+    x, amounts = as_tensor(input), [operator.index(amount) for amount in pad]
+    if mode not in _MODES:
+        raise ValueError(f"pad: mode must be one of {', '.join(_MODES)}: got {mode!r}")
+    if len(amounts) % 2 or len(amounts) > 2 * x.ndim:
+        raise ValueError(
+            f"pad takes two amounts for each of the last axes: got {tuple(amounts)} for shape "
+            f"{x.shape}"
+        )
+    if mode != "constant" and value:
+        raise ValueError(f"pad: only mode 'constant' takes a value: got {value} with {mode!r}")
+    amounts += [0] * (2 * x.ndim - len(amounts))
+    margins = list(zip(amounts[::2], amounts[1::2], strict=True))[::-1]
+    for axis, (length, margin) in enumerate(zip(x.shape, margins, strict=True)):
+        _check_margin(axis, length, *margin, mode)
+    order = x._layout.memory_order
+    result = padded(permute_dims(x, order), [margins[axis] for axis in order], mode, value)
+    return permute_dims(result, [order.index(axis) for axis in range(x.ndim)])
+
+
+def _check_margin(axis: int, length: int, before: int, after: int, mode: str) -> None:
+    kept = length + min(before, 0) + min(after, 0)
+    most = {"reflect": length - 1, "circular": kept}.get(mode, INDEX_LIMIT)
+    if before + length + after < 0 or (mode in ("constant", "circular") and kept < 0):
+        problem = "crops more than there is"
+    elif max(before, after) > 0 and mode != "constant" and length == 0:
+        problem = "has no element to repeat"
+    elif max(before, after) > max(most, 0) and most < INDEX_LIMIT:
+        problem = f"is more than the {most} that mode {mode!r} can add"
+    elif max(before, 0) + length + max(after, 0) >= INDEX_LIMIT:
+        problem = "makes it 2**31 elements or longer"
+    else:
+        return
+    raise ValueError(f"pad: ({before}, {after}) on axis {axis}, of size {length}, {problem}")
+
+
+def padded(
+    x: Tensor,
+    margins: Sequence[tuple[int, int]],
+    mode: str = "constant",
+    value: float | None = None,
+) -> Tensor:
+    """Inside a traced function: `x` with (before, after) more elements along each axis."""
+    shape = tuple(sum(margin, length) for length, margin in zip(x.shape, margins, strict=True))
+    if x.ndim == 0:
+        return record.copy(x)
+    indices = [
+        _source_index(record.axis_coordinates(shape, axis, offset=-margin[0]), n, *margin, mode)
+        for axis, (n, margin) in enumerate(zip(x.shape, margins, strict=True))
+    ]
+    result = record.gather(x, indices)
+    if value is None or mode != "constant":
+        return result
+    inside = record.gather(all_true(x.shape), indices)
+    return where(inside, result, broadcast_to(as_tensor(value, x.dtype), shape))
+
+
+def _source_index(position: Tensor, length: int, before: int, after: int, mode: str) -> Tensor:
+    """Which element stands at a position that may lie outside `range(length)`."""
+    if mode == "constant" or max(before, after) <= 0:
+        return position
+    last = length - 1
+    if mode == "reflect":
+        return last - abs(last - abs(position))
+    if mode == "replicate":
+        return elementwise.clip(position, 0, last)
+    start, stop = max(-before, 0), length + min(after, 0)
+    wrapped = where(position < start, position + (stop - start), position)
+    return where(position >= stop, position - (stop - start), wrapped)

@@ -1,3 +1,291 @@
-"""Pooling."""
+"""Pooling: reductions over the input's windows."""
 
-__all__: list[str] = []
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._array import elementwise, reductions
+from .._array.conversion import asarray
+from .._array.manipulation import moveaxis, reshape
+from .._array.promotion import as_tensor
+from .._array.searching import where
+from .._dtypes import float32, int32, int64
+from .._fusion import record
+from .._fusion.tracing import traced
+from .._layout import Layout, Shape
+from .._tensor import Tensor
+from ._windows import (
+    Sizes,
+    Slide,
+    all_true,
+    check_spatial_rank,
+    each_axis,
+    sizes,
+    window_counts,
+    windows,
+)
+
+__all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
+]
+
+
+@traced
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest element of each window of (N, C, L), and on request its flat index."""
+    slides = _slides("max_pool1d", 1, kernel_size, stride, padding, dilation)
+    return max_pool(as_tensor(input), slides, ceil_mode, return_indices)
+
+
+@traced
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest element of each window of (N, C, H, W), and on request its flat index."""
+    slides = _slides("max_pool2d", 2, kernel_size, stride, padding, dilation)
+    return max_pool(as_tensor(input), slides, ceil_mode, return_indices)
+
+
+@traced
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest element of each window of (N, C, D, H, W), and on request its flat index."""
+    slides = _slides("max_pool3d", 3, kernel_size, stride, padding, dilation)
+    return max_pool(as_tensor(input), slides, ceil_mode, return_indices)
+
+
+@traced
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """The mean of each window of (N, C, L)."""
+    slides = _slides("avg_pool1d", 1, kernel_size, stride, padding)
+    return avg_pool(as_tensor(input), slides, ceil_mode, count_include_pad)
+
+
+@traced
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of (N, C, H, W)."""
+    slides = _slides("avg_pool2d", 2, kernel_size, stride, padding)
+    return avg_pool(as_tensor(input), slides, ceil_mode, count_include_pad, divisor_override)
+
+
+@traced
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of (N, C, D, H, W)."""
+    slides = _slides("avg_pool3d", 3, kernel_size, stride, padding)
+    return avg_pool(as_tensor(input), slides, ceil_mode, count_include_pad, divisor_override)
+
+
+@traced
+def adaptive_avg_pool1d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    """The means of windows that cut (N, C, L) into `output_size` parts."""
+    return _adaptive_avg_pool(1, as_tensor(input), output_size)
+
+
+@traced
+def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    """The means of windows that cut (N, C, H, W) into `output_size` parts."""
+    return _adaptive_avg_pool(2, as_tensor(input), output_size)
+
+
+@traced
+def adaptive_avg_pool3d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    """The means of windows that cut (N, C, D, H, W) into `output_size` parts."""
+    return _adaptive_avg_pool(3, as_tensor(input), output_size)
+
+
+def max_pool(
+    x: Tensor, slides: Sequence[Slide], ceil_mode: bool = False, return_indices: bool = False
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Inside a traced function: max pooling with any padding."""
+    name, rank = f"max_pool{len(slides)}d", len(slides)
+    _check_input(name, x, rank, integers=True)
+    counts = window_counts(name, x.shape[-rank:], slides, ceil_mode)
+    planes = _planes(x, rank)
+    values = _flat_windows(planes, slides, counts)
+    inside = _flat_windows(all_true(planes.shape), slides, counts)
+    if any(s.before or s.after or ceil_mode for s in slides):
+        lowest = -math.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
+        values = where(inside, values, lowest)
+    largest = reductions.max(values, axis=-2, keepdims=True)
+    result = _like_input(largest[..., 0, :], x)
+    if not return_indices:
+        return result
+    numbers = record.coordinates(planes.shape, (0, *Layout.contiguous(x.shape[-rank:]).strides, 0))
+    numbers = _flat_windows(numbers, slides, counts)
+    # As in PyTorch, the last NaN wins, or else the first of the largest elements.
+    ranks = where(inside & (values == largest), -1 - numbers, np.iinfo(int32).min)
+    best = reductions.max(where(elementwise.isnan(values), numbers, ranks), axis=-2)
+    return result, _like_input(record.cast(where(best < 0, -1 - best, best), int64), x)
+
+
+def avg_pool(
+    x: Tensor,
+    slides: Sequence[Slide],
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor: int | None = None,
+) -> Tensor:
+    """Inside a traced function: average pooling with any padding and dilation."""
+    name, rank = f"avg_pool{len(slides)}d", len(slides)
+    _check_input(name, x, rank)
+    if divisor == 0:
+        raise ValueError(f"{name}: divisor_override must not be zero")
+    counts = window_counts(name, x.shape[-rank:], slides, ceil_mode)
+    values = record.cast(_flat_windows(_planes(x, rank), slides, counts), float32)
+    axes = zip(slides, x.shape[-rank:], counts, strict=True)
+    divisors = [_taps_inside(*axis, count_include_pad) for axis in axes]
+    sums = reductions.sum(values, axis=-2)
+    means = sums / (_outer_product(divisors) if divisor is None else divisor)
+    return _like_input(record.cast(means, x.dtype), x)
+
+
+def _adaptive_avg_pool(rank: int, x: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    name, lengths = f"adaptive_avg_pool{rank}d", x.shape[-rank:]
+    _check_input(name, x, rank)
+    wanted = zip(each_axis(name, "output_size", output_size, rank), lengths, strict=True)
+    counts = sizes(name, "output_size", [n if c is None else c for c, n in wanted], rank, least=0)
+    if 0 in counts:
+        return record.uninitialized((*x.shape[:-rank], *counts), x.dtype)
+    axes = list(zip(lengths, counts, strict=True))
+    if all(length % count == 0 for length, count in axes):
+        return avg_pool(x, [Slide(length // count, length // count) for length, count in axes])
+    sums, divisors = _planes(x, rank), []
+    for axis, (length, count) in enumerate(axes, 1):
+        edges = np.arange(count + 1) * length
+        starts, stops = edges[:-1] // count, -(-edges[1:] // count)
+        sums = _sum_stretches(sums, axis, starts, stops)
+        divisors.append(stops - starts)
+    return _like_input(record.cast(sums / _outer_product(divisors), x.dtype), x)
+
+
+def _sum_stretches(x: Tensor, axis: int, starts: NDArray[Any], stops: NDArray[Any]) -> Tensor:
+    outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis + 1 :])
+    table = starts[:, None] + np.arange((stops - starts).max())
+    shape = (outer, *table.shape, inner)
+    indices = [
+        record.axis_coordinates(shape, 0),
+        asarray(np.where(table < stops[:, None], table, -1)[..., None].astype(int32)),
+        record.axis_coordinates(shape, 3),
+    ]
+    terms = record.gather(reshape(x, (outer, x.shape[axis], inner)), indices)
+    sums = reductions.sum(record.cast(terms, float32), axis=2)
+    return reshape(sums, (*x.shape[:axis], len(starts), *x.shape[axis + 1 :]))
+
+
+def _slides(
+    name: str, rank: int, size: Sizes, stride: Sizes | None, padding: Sizes, dilation: Sizes = 1
+) -> list[Slide]:
+    margins = sizes(name, "padding", padding, rank, least=0)
+    numbers = (
+        sizes(name, "kernel_size", size, rank),
+        sizes(name, "stride", size if stride in (None, (), []) else stride, rank),
+        sizes(name, "dilation", dilation, rank),
+    )
+    slides = [Slide(*axis) for axis in zip(*numbers, margins, margins, strict=True)]
+    if any(slide.before > slide.size // 2 for slide in slides):
+        raise ValueError(f"{name}: padding must be at most half of the size {size}: got {padding}")
+    return slides
+
+
+def _check_input(name: str, x: Tensor, rank: int, integers: bool = False) -> None:
+    if x.dtype.kind not in ("fiu" if integers else "f"):
+        kinds = "floats or integers" if integers else "float16 or float32"
+        raise TypeError(f"{name} takes {kinds}: got {x.dtype}")
+    check_spatial_rank(name, x, rank)
+    if 0 in x.shape[-rank:]:
+        raise ValueError(f"{name}: a pooled axis must not be empty: got shape {x.shape}")
+
+
+def _is_channels_last(x: Tensor, rank: int) -> bool:
+    return x.shape[-rank - 1] > 1 and x._layout.strides[-rank - 1] == 1
+
+
+def _planes(x: Tensor, rank: int) -> Tensor:
+    """(outer, *lengths, inner), with the channels on the side where they are in memory."""
+    if _is_channels_last(x, rank):
+        return moveaxis(x if x.ndim == rank + 2 else x[None], 1, -1)
+    return reshape(x, (math.prod(x.shape[:-rank]), *x.shape[-rank:], 1))
+
+
+def _like_input(planes: Tensor, x: Tensor) -> Tensor:
+    """The inverse of `_planes`, for a result."""
+    counts = planes.shape[1:-1]
+    return reshape(moveaxis(planes, -1, 1), (*x.shape[: -len(counts)], *counts))
+
+
+def _flat_windows(planes: Tensor, slides: Sequence[Slide], counts: Shape) -> Tensor:
+    """(outer, *counts, taps, inner)"""
+    taps = math.prod(slide.size for slide in slides)
+    shape = (planes.shape[0], *counts, taps, planes.shape[-1])
+    return reshape(windows(planes, slides, counts), shape)
+
+
+def _taps_inside(slide: Slide, length: int, count: int, count_include_pad: bool) -> NDArray[Any]:
+    """For each window along an axis, how many of its elements count."""
+    low, high = (-slide.before, length + slide.after) if count_include_pad else (0, length)
+    starts = np.arange(count) * slide.stride - slide.before
+    first, stop = (np.clip(-((starts - end) // slide.dilation), 0, slide.size) for end in (low, high))
+    return np.asarray(stop - first)
+
+
+def _outer_product(factors: Sequence[NDArray[Any]]) -> Tensor | int:
+    """Broadcasts against (outer, *counts, inner)."""
+    varying = [factor[:1] if np.ptp(factor) == 0 else factor for factor in factors]
+    table = functools.reduce(np.multiply.outer, varying)
+    return int(table.item()) if table.size == 1 else asarray(table[..., None].astype(float32))

@@ -1,3 +1,121 @@
-"""Resampling."""
+"""Resizing images and signals, one axis at a time."""
 
-__all__: list[str] = []
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._array.conversion import asarray
+from .._array.manipulation import permute_dims, reshape
+from .._array.promotion import as_tensor
+from .._dtypes import float32, int32
+from .._fusion import record
+from .._fusion.tracing import traced
+from .._tensor import Tensor
+from ._windows import Sizes, each_axis, sizes
+
+__all__ = ["interpolate"]
+
+_NEAREST_MODES = ("nearest", "nearest-exact")
+_SPATIAL_RANK_OF_MODE = {"linear": 1, "bilinear": 2, "trilinear": 3}
+
+
+@traced
+def interpolate(
+    input: Tensor,
+    size: Sizes | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+) -> Tensor:
+    """Resize the axes after (N, C), to `size` or by `scale_factor`.
+
+    `mode` is "nearest" or "nearest-exact", for any dtype, or "linear", "bilinear" or "trilinear".
+    """
+    x = as_tensor(input)
+    _check_mode(x, mode, align_corners)
+    lengths = x.shape[2:]
+    if (size is None) == (scale_factor is None):
+        raise ValueError("interpolate takes either size or scale_factor")
+    factors: Sequence[float | None] = [None] * len(lengths)
+    if size is None:
+        given = each_axis("interpolate", "scale_factor", scale_factor, len(lengths))
+        if not all(0 < factor < math.inf for factor in given):
+            raise ValueError(f"interpolate: scale_factor must be positive: got {scale_factor}")
+        size = [math.floor(n * float(f)) for n, f in zip(lengths, given, strict=True)]
+        factors = factors if recompute_scale_factor else given
+    counts = sizes("interpolate", "the output's size", size, len(lengths))
+    result = x
+    for axis in reversed(range(len(lengths))):
+        length, count, factor = lengths[axis], counts[axis], factors[axis]
+        step = np.float32(1 / factor) if factor else np.float32(length) / np.float32(count)
+        if mode in _NEAREST_MODES:
+            result = resample(result, axis + 2, _nearest(length, count, step, mode, x.ndim))
+        elif count != length:
+            result = resample(result, axis + 2, *_linear(length, count, step, bool(align_corners)))
+    return record.bitcast(x, x.dtype) if result is x else record.cast(result, x.dtype)
+
+
+def _check_mode(x: Tensor, mode: str, align_corners: bool | None) -> None:
+    if not 3 <= x.ndim <= 5 or 0 in x.shape[2:]:
+        raise ValueError(
+            "interpolate takes a batch, channels and 1 to 3 axes that are not empty: got shape "
+            f"{x.shape}"
+        )
+    if mode in _NEAREST_MODES:
+        if align_corners is not None:
+            raise ValueError(f"interpolate: mode {mode!r} takes no align_corners")
+    elif mode not in _SPATIAL_RANK_OF_MODE:
+        modes = ", ".join([*_NEAREST_MODES, *_SPATIAL_RANK_OF_MODE])
+        raise ValueError(f"interpolate: mode must be one of {modes}: got {mode!r}")
+    elif x.ndim != (ndim := _SPATIAL_RANK_OF_MODE[mode] + 2):
+        raise ValueError(f"interpolate: mode {mode!r} takes {ndim} dimensions: got shape {x.shape}")
+    elif x.dtype.kind != "f":
+        raise TypeError(f"interpolate: mode {mode!r} takes float16 or float32: got {x.dtype}")
+
+
+def _nearest(length: int, count: int, step: np.float32, mode: str, ndim: int) -> NDArray[Any]:
+    """PyTorch's choice of elements, which depends on how float32 rounds."""
+    centres = np.arange(count, dtype=float32) + np.float32(0.5 * (mode == "nearest-exact"))
+    return np.minimum((centres * step).astype(np.int64), length - 1)[None]
+
+
+def _linear(
+    length: int, count: int, step: np.float32, align_corners: bool
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    if align_corners:
+        positions = np.linspace(0, length - 1, count)
+    else:
+        positions = np.clip((np.arange(count) + 0.5) * step - 0.5, 0, length - 1)
+    fractions, lower = np.modf(positions)
+    return np.stack([lower, np.minimum(lower + 1, length - 1)]), np.stack([1 - fractions, fractions])
+
+
+def resample(
+    x: Tensor, axis: int, indices: NDArray[Any], weights: NDArray[Any] | None = None
+) -> Tensor:
+    """Inside a traced function: `sum(weights * x[indices])` along an axis, in float32.
+
+    Both tables have the shape (taps, outputs). Without weights there is one tap, and the dtype is
+    kept. An index out of range reads zero. The result is laid out like `x`.
+    """
+    order = x._layout.memory_order
+    source, place = permute_dims(x, order), order.index(axis)
+    shape = (*source.shape[:place], indices.shape[1], *source.shape[place + 1 :])
+    table_shape = (*indices.shape, *[1] * (x.ndim - place - 1))
+    table = reshape(asarray(indices.astype(int32)), table_shape)
+    others = [record.axis_coordinates(shape, i) for i in range(x.ndim)]
+    taps = [
+        record.gather(source, [*others[:place], table[tap], *others[place + 1 :]])
+        for tap in range(len(indices))
+    ]
+    if weights is not None:
+        shares = reshape(asarray(weights.astype(float32)), table_shape)
+        taps = [record.cast(tap, float32) * shares[i] for i, tap in enumerate(taps)]
+    result = functools.reduce(operator.add, taps)
+    return permute_dims(result, [order.index(i) for i in range(x.ndim)])
