@@ -9,6 +9,7 @@ from .attention_tiles import Problem, choose_tiles
 from .hook import Axis
 from .index import OverLimit
 from .launch import Launch
+from .map import launch_map
 from .nodes import Node, Primitive, View
 from .work import LOOP_LIMIT, Work, ceil_divide
 
@@ -18,7 +19,7 @@ _SHORTEST_SEGMENT = 256
 _MOST_PARALLEL_SEGMENTS = 64
 # Segments' partial results take no more than this: the queries take turns.
 _MOST_PARTIAL_BYTES = 1 << 27
-_HELPER_THREADS = 128
+_MERGE_THREADS = 128
 
 
 @dataclass(frozen=True)
@@ -85,12 +86,10 @@ class _Planner:
         def copy_rows(part: range) -> None:
             launch = self._work.launch("map")
             hook = launch.hook("compute", Axis(rows, part=part), Axis(columns))
-            hook.store(target.node, hook.indexer.locate(target.layout, hook.index), hook.read(source))
-            launch.dispatch(
-                len(part) * ceil_divide(columns, _HELPER_THREADS),
-                {"THREADS": _HELPER_THREADS, "LANES": 1, "TILE_ROWS": 1, "INTERLEAVED_ROWS": 1},
-                {"rows": len(part), "columns": columns},
+            hook.store(
+                target.node, hook.indexer.locate(target.layout, hook.index), hook.read(source)
             )
+            launch_map(launch, len(part), columns, lanes=1)
 
         self._work.in_parts(rows, copy_rows)
 
@@ -102,7 +101,9 @@ class _Planner:
             if len(part) == 1 and axis + 1 < len(parts):
                 self.plan_in_parts(narrowed, axis + 1)
             else:
-                self._plan(*(Axis(n, part=p) for n, p in zip(self.outer_shape, narrowed, strict=True)))
+                self._plan(
+                    *(Axis(n, part=p) for n, p in zip(self.outer_shape, narrowed, strict=True))
+                )
 
         is_queries = axis == len(parts) - 1
         self._work.in_parts(len(parts[axis]), plan, self._tiles.queries if is_queries else 1)
@@ -133,8 +134,8 @@ class _Planner:
         merge.reader("read_partial", partials.whole(), *axes)
         merge.writer("write", *results)
         merge.dispatch(
-            ceil_divide(math.prod(counts.values()) * vectors, _HELPER_THREADS),
-            {"THREADS": _HELPER_THREADS},
+            ceil_divide(math.prod(counts.values()) * vectors, _MERGE_THREADS),
+            {"THREADS": _MERGE_THREADS},
             counts | {"vectors": vectors, "segments": self._segments},
         )
 
@@ -153,7 +154,9 @@ class _Planner:
             else:
                 launch.reader(name, view, *axes)
         if self._mask is not None:
-            hook = launch.hook("read_mask", batches, heads, queries, Axis(self._keys, 4 if packed else 1))
+            hook = launch.hook(
+                "read_mask", batches, heads, queries, Axis(self._keys, 4 if packed else 1)
+            )
             values = hook.read(self._mask).values
             if self._mask.dtype == bool_:
                 values = [hook.body.call("to_float", value) for value in values]
@@ -162,7 +165,9 @@ class _Planner:
 
     def _dispatch(self, launch: Launch, counts: dict[str, int], first_query: int) -> None:
         tiles, is_causal = self._tiles, self._operation.is_causal
-        part = self._problem._replace(heads=counts["batches"] * counts["heads"], queries=counts["queries"])
+        part = self._problem._replace(
+            heads=counts["batches"] * counts["heads"], queries=counts["queries"]
+        )
         seen = min(self._keys, first_query + part.queries // 2 + 1) if is_causal else self._keys
         constants = {
             "MASK": 0 if self._mask is None else 1 if self._mask.dtype == bool_ else 2,

@@ -15,7 +15,7 @@ _DEPTHS = (64, 48, 32, 16)
 
 # `shaders/attention_matrix.comp`
 _MATRIX_SUBGROUPS = (4, 2, 1)
-_MATRIX_ROWS = (32, 16)  # queries for each subgroup
+_MATRIX_ROWS = (16,)  # queries for each subgroup; with 32, a compute unit holds one group only
 _MATRIX_BLOCK_KEYS = 32
 _MATRIX_MOST_COLUMNS = 128
 # Registers for a lane's part of the queries and sums. Only the fewest rows may take more.
@@ -59,6 +59,8 @@ def choose_tiles(work: Work, problem: Problem, is_half: bool) -> Tiles:
         # Narrower tiles would each compute the scores again.
         fitting = [tiles for tiles in fitting if tiles.columns == fitting[0].columns]
     smallest = min(fitting, key=lambda tiles: tiles.queries)
+    if work.info.kind == "software":  # which compiles larger ones slowly
+        return smallest
     for tiles in fitting:
         if tiles.queries < 2 * problem.queries and tiles.count(problem) >= work.compute_units:
             return tiles
@@ -83,7 +85,15 @@ def _scalar_tiles(work: Work, problem: Problem) -> list[Tiles]:
             "DEPTH": depth,
         }
         candidates.append(
-            Tiles("attention", queries, columns, _BLOCK_KEYS, 16 * vectors, steps + team + 4, constants)
+            Tiles(
+                "attention",
+                queries,
+                columns,
+                _BLOCK_KEYS,
+                16 * vectors,
+                steps + team + 4,
+                constants,
+            )
         )
     return candidates
 
@@ -118,5 +128,7 @@ def _matrix_tiles(work: Work, problem: Problem) -> list[Tiles]:
             continue
         constants = {"THREADS": subgroups * lanes, "SUBGROUP": lanes, "TEAM": team}
         constants |= {"ROWS": rows, "DEPTH": depth, "M": m, "N": n, "K": k}
-        candidates.append(Tiles("attention_matrix", queries, columns, keys, shared_bytes, 4, constants))
+        candidates.append(
+            Tiles("attention_matrix", queries, columns, keys, shared_bytes, 4, constants)
+        )
     return candidates

@@ -44,7 +44,9 @@ def scaled_dot_product_attention(
     if head_size == 0:  # every score is zero, as it is with a column of zeros
         zero = record.constant(0, query.dtype)
         query, key = (broadcast_to(zero, (*x.shape[:-1], 1)) for x in (query, key))
-    operation = Attention(float(max(head_size, 1) ** -0.5 if scale is None else scale), bool(is_causal))
+    operation = Attention(
+        float(max(head_size, 1) ** -0.5 if scale is None else scale), bool(is_causal)
+    )
     operands = [_for_each_head(x, outer) for x in (query, key, value)]
     batches, heads = math.prod(outer[:-1]), math.prod(outer[-1:])
     result = record.primitive(

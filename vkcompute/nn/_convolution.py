@@ -300,7 +300,9 @@ def _spread(images: Tensor, filters: Tensor, slides: Sequence[Slide], counts: Sh
     """A transposed convolution: each pixel times every filter, then the overlaps summed."""
     batch, *lengths, groups, channels = images.shape
     outputs, window = filters.shape[1], filters.shape[2:-1]
-    rows = reshape(_with_channels_last(images, channels), (batch * math.prod(lengths), groups, channels))
+    rows = reshape(
+        _with_channels_last(images, channels), (batch * math.prod(lengths), groups, channels)
+    )
     columns = reshape(moveaxis(filters, 1, -2), (groups, math.prod(window) * outputs, channels))
     sums = product(moveaxis(rows, 1, 0), moveaxis(record.pack(columns), 1, 2))
     for axis, (slide, count) in enumerate(zip(slides, counts, strict=True)):

@@ -3,10 +3,9 @@
 import operator
 from collections.abc import Sequence
 
-from .._array import elementwise
+from .._array.elementwise import clip, where
 from .._array.manipulation import broadcast_to, permute_dims
 from .._array.promotion import as_tensor
-from .._array.searching import where
 from .._fusion import record
 from .._fusion.tracing import traced
 from .._kernels.index import INDEX_LIMIT
@@ -90,7 +89,7 @@ def _source_index(position: Tensor, length: int, before: int, after: int, mode: 
     if mode == "reflect":
         return last - abs(last - abs(position))
     if mode == "replicate":
-        return elementwise.clip(position, 0, last)
+        return clip(position, 0, last)
     start, stop = max(-before, 0), length + min(after, 0)
     wrapped = where(position < start, position + (stop - start), position)
     return where(position >= stop, position - (stop - start), wrapped)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._array import elementwise, reductions
+from .._array import reductions
 from .._array.conversion import asarray
+from .._array.elementwise import isnan, where
 from .._array.manipulation import moveaxis, reshape
 from .._array.promotion import as_tensor
-from .._array.searching import where
 from .._dtypes import float32, int32, int64
 from .._fusion import record
 from .._fusion.tracing import traced
@@ -170,7 +170,7 @@ def max_pool(
     numbers = _flat_windows(numbers, slides, counts)
     # As in PyTorch, the last NaN wins, or else the first of the largest elements.
     ranks = where(inside & (values == largest), -1 - numbers, np.iinfo(int32).min)
-    best = reductions.max(where(elementwise.isnan(values), numbers, ranks), axis=-2)
+    best = reductions.max(where(isnan(values), numbers, ranks), axis=-2)
     return result, _like_input(record.cast(where(best < 0, -1 - best, best), int64), x)
 
 
@@ -280,7 +280,9 @@ def _taps_inside(slide: Slide, length: int, count: int, count_include_pad: bool)
     """For each window along an axis, how many of its elements count."""
     low, high = (-slide.before, length + slide.after) if count_include_pad else (0, length)
     starts = np.arange(count) * slide.stride - slide.before
-    first, stop = (np.clip(-((starts - end) // slide.dilation), 0, slide.size) for end in (low, high))
+    first, stop = (
+        np.clip(-((starts - end) // slide.dilation), 0, slide.size) for end in (low, high)
+    )
     return np.asarray(stop - first)
 
 

@@ -93,7 +93,9 @@ def _linear(
     else:
         positions = np.clip((np.arange(count) + 0.5) * step - 0.5, 0, length - 1)
     fractions, lower = np.modf(positions)
-    return np.stack([lower, np.minimum(lower + 1, length - 1)]), np.stack([1 - fractions, fractions])
+    return np.stack([lower, np.minimum(lower + 1, length - 1)]), np.stack(
+        [1 - fractions, fractions]
+    )
 
 
 def resample(

@@ -1,0 +1,110 @@
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import vkcompute as vc
+from tests.nn.torch_reference import assert_close, check, reference
+from tests.support import FLOATS, GUARANTEED, planned_for, random_array, recorded_dispatches
+from vkcompute._kernels import attention_tiles
+
+NAME = "scaled_dot_product_attention"
+attend = vc.nn.scaled_dot_product_attention
+pytestmark = pytest.mark.tiers
+
+
+def operands(rng, dtype, queries, keys, size=16, value_size=None, outer=(2, 3)):
+    shapes = [(queries, size), (keys, size), (keys, value_size or size)]
+    return [random_array(rng, (*outer, *shape), dtype) for shape in shapes]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    ("sizes", "options"),
+    [
+        ((70, 45, 32), {}),
+        ((67, 67, 16), {"is_causal": True, "scale": -0.3}),
+        ((5, 33, 7, 5), {}),
+        pytest.param((17, 31, 264, 136), {}, marks=pytest.mark.slow),
+    ],
+)
+def test_matches_pytorch(rng, dtype, sizes, options):
+    check(NAME, *operands(rng, dtype, *sizes), **options)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("kind", ["bool", "additive"])
+def test_masks_on_the_smallest_device(rng, dtype, kind):
+    arrays, mask = operands(rng, dtype, 20, 37), rng.random((2, 1, 20, 37)) < 0.6
+    mask[:, :, 3] = mask[:, :, 4, :32] = False
+    if kind == "additive":
+        mask = np.where(mask, rng.standard_normal(mask.shape), -np.inf).astype(dtype)
+    with planned_for(**GUARANTEED):
+        assert not check(NAME, *arrays, mask).numpy()[:, :, 3].any()
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_long_keys_are_split_and_merged(rng, dtype):
+    with recorded_dispatches() as dispatches:
+        check(NAME, *operands(rng, dtype, 2, 70_000, 8, outer=()))
+    assert dispatches[-1].shader.name == "attention_merge"
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_grouped_heads_of_a_fused_projection_are_read_in_place(rng, dtype):
+    fused = random_array(rng, (2, 19, 64), dtype)
+    parts = np.split(fused.reshape(2, 19, 8, 8).swapaxes(1, 2), [4, 6], axis=1)
+    expected = reference(NAME, *parts, enable_gqa=True)
+
+    @vc.compile
+    def compiled(x):
+        heads = vc.moveaxis(vc.reshape(x, (2, 19, 8, 8)), 1, 2)
+        result = attend(heads[:, :4], heads[:, 4:6], heads[:, 6:], enable_gqa=True)
+        return vc.reshape(vc.moveaxis(result, 1, 2), (2, 19, 32), copy=False) * 2
+
+    x = vc.asarray(fused)
+    with recorded_dispatches() as dispatches:
+        result = compiled(x)
+    assert len(dispatches) == 1
+    assert_close(result, 2 * expected.transpose(1, 2).reshape(2, 19, 32), dtype)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_tiles_of_large_problems(rng, dtype):
+    with (
+        mock.patch.multiple(attention_tiles, _ROWS=(4,), _MATRIX_ROWS=(32,)),
+        planned_for(compute_units=1),
+    ):
+        check(NAME, *operands(rng, dtype, 140, 140, outer=(2,)), is_causal=True)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_nan_and_huge_scores(rng, dtype):
+    query, key, value = operands(rng, dtype, 70, 45, 32)
+    query[0, 0, 5, 1] = np.nan
+    query[1] *= 10_000
+    check(NAME, query, key, value)
+
+
+def test_queries_take_turns_when_the_mask_is_too_large_to_bind(rng):
+    mask = rng.standard_normal((64, 64)).astype(np.float32)
+    with planned_for(binding_bytes=8192), recorded_dispatches() as dispatches:
+        check(NAME, *operands(rng, "float32", 64, 64, 8, outer=(2,)), mask)
+    assert len(dispatches) > 2
+
+
+@pytest.mark.parametrize("sizes", [(0, 3, 4), (3, 0, 4), (3, 5, 0, 4)])
+def test_empty_axes(rng, sizes):
+    check(NAME, *operands(rng, "float32", *sizes), scale=1.0)
+
+
+def test_bad_arguments(rng):
+    query, key, value = map(vc.asarray, operands(rng, "float32", 3, 4))
+    with pytest.raises(ValueError, match="dropout_p"):
+        attend(query, key, value, dropout_p=0.1)
+    with pytest.raises(ValueError, match="takes shapes"):
+        attend(query, key, value[:, :, 1:])
+    with pytest.raises(ValueError, match="enable_gqa"):
+        attend(query, key[:, :2], value[:, :2])
+    with pytest.raises(ValueError, match="attn_mask must broadcast"):
+        attend(query, key, value, np.ones((4, 3), bool))
