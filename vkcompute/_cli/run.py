@@ -65,6 +65,9 @@ def run(arguments: argparse.Namespace) -> int:
     destination = arguments.output or Path(f"{arguments.model.stem}.outputs.npz")
     if not destination.parent.is_dir():
         raise FileNotFoundError(f"there is no folder {str(destination.parent)!r} for the outputs")
+    sources = [arguments.model, *(Path(_name_and_path(item)[1]) for item in arguments.inputs)]
+    if destination.resolve() in [source.resolve() for source in sources]:
+        raise ValueError(f"the outputs would overwrite {str(destination)!r}, which is an input")
     used_before = device.memory.used
     session = InferenceSession(arguments.model, device=device, precision=arguments.precision)
     if arguments.inputs:
@@ -101,12 +104,15 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _name_and_path(item: str) -> tuple[str, str]:
+    name, separator, path = item.partition("=")
+    return (name, path) if separator and not Path(item).exists() else ("", item)
+
+
 def _read_feeds(items: Sequence[str], names: Sequence[str]) -> Arrays:
     named, unnamed = [], []
     for item in items:
-        name, separator, path = item.partition("=")
-        if not separator or Path(item).exists():
-            name, path = "", item
+        name, path = _name_and_path(item)
         try:
             with open(path, "rb") as file:
                 loaded = np.load(file)

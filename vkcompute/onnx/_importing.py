@@ -35,7 +35,7 @@ def import_graph(model: onnx.ModelProto, reader: TensorReader) -> tuple[Graph, D
     for problem, place in demands.problems:
         importer.refuse(problem, place)
     if importer.problems:
-        lines = (f"- {what} ({_some(places)})" for what, places in importer.problems.items())
+        lines = (f"- {what} ({_some(list(places))})" for what, places in importer.problems.items())
         raise NotImplementedError("\n".join(["vkcompute cannot run this model. It has:", *lines]))
     return graph, demands
 
@@ -47,12 +47,13 @@ def _some(places: list[str]) -> str:
 
 class _Importer:
     def __init__(self, reader: TensorReader, opsets: dict[str, int]) -> None:
-        self.problems: dict[str, list[str]] = {}
+        self.problems: dict[str, dict[str, None]] = {}
+        """Each problem, and the ordered set of places that have it."""
         self._reader = reader
         self._opsets = opsets
 
     def refuse(self, problem: str, place: str) -> None:
-        self.problems.setdefault(problem, []).append(place)
+        self.problems.setdefault(problem, {})[place] = None
 
     def check_interface(self, value: onnx.ValueInfoProto) -> None:
         kind = value.type.WhichOneof("value")

@@ -18,7 +18,7 @@ def matmul(op: Call, a: Value, b: Value) -> Value:
 
 @operator("Gemm", halved_dtype=vc.float16)
 def gemm(op: Call, a: Value, b: Value, c: Value = None) -> Value:
-    a, b = a.T if op["transA"] else a, b.T if op["transB"] else b
+    a, b = a.mT if op["transA"] and a.ndim > 1 else a, b.T if op["transB"] else b
     alpha, beta = op["alpha"], op["beta"]
     if alpha == beta == 1 and a.dtype.kind == "f" and (c is None or c.shape == b.shape[1:]):
         return nn.linear(a, b.T, c)

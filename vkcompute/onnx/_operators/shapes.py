@@ -117,14 +117,18 @@ def pad(op: Call, x: Value, pads: Value = None, fill: Value = None, axes: Value 
 def padded(op: Call, x: Value, axis: int, before: int, after: int, fill: Value = 0) -> Value:
     """`x` with `fill` around it on one axis. A negative amount crops."""
     xp, axis = op.xp, checked_axis(axis, x.ndim)
+    length = x.shape[axis] + before + after
+    if length < 0:
+        raise ValueError(f"cannot crop {-before - after} of {x.shape[axis]} elements")
     x = along(x, axis, slice(max(-before, 0), max(x.shape[axis] + min(after, 0), 0)))
-    if before <= 0 and after <= 0:
+    if x.shape[axis] == length:
         return x
+    before = min(max(before, 0), length)
     if isinstance(fill, int | float):
         fill = xp.full((), fill, dtype=x.dtype)
     first, last = (
-        xp.broadcast_to(fill, (*x.shape[:axis], max(amount, 0), *x.shape[axis + 1 :]))
-        for amount in (before, after)
+        xp.broadcast_to(fill, (*x.shape[:axis], amount, *x.shape[axis + 1 :]))
+        for amount in (before, length - before - x.shape[axis])
     )
     return xp.concat([first, x, last], axis=axis)
 

@@ -1,0 +1,69 @@
+"""`python -m tests.onnx.operator_table` rewrites `docs/onnx-operators.md`."""
+
+import textwrap
+from collections import defaultdict
+from pathlib import Path
+
+import onnx
+
+from vkcompute.onnx._functions import has_body
+from vkcompute.onnx._operators import NEWEST_OPSET, OLDEST_OPSET, OPERATORS
+
+PAGE = Path(__file__).parents[2] / "docs" / "onnx-operators.md"
+
+_TEMPLATE = """\
+# ONNX operators
+
+The operators of opsets {oldest} to {newest}. `python -m tests.onnx.operator_table` generates this page.
+
+## Translated
+
+| Family | Operators |
+|---|---|
+{families}
+
+A *static* input must follow from constants, from shapes, or from model inputs of at most 64
+elements. Each value of such a model input gets a workload of its own.
+
+| Operator | Static inputs | Limits |
+|---|---|---|
+{limits}
+
+## Expanded
+
+The onnx package defines these as functions of other operators. Each runs if its body, for the
+model's opset and attributes, has only supported operators and types.
+
+{expanded}
+
+## Not supported
+
+{missing}
+"""
+
+
+def page():
+    names = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    known = sorted(name for name in names if onnx.defs.has(name, NEWEST_OPSET))
+    families, limits, expanded, missing = defaultdict(list), [], [], []
+    for name in known:
+        schema, operator = onnx.defs.get_schema(name, NEWEST_OPSET), OPERATORS.get(name)
+        if operator is None:
+            (expanded if has_body(schema) else missing).append(name)
+            continue
+        families[operator.translate.__module__.rpartition(".")[2].replace("_", " ")].append(name)
+        static = [f"`{x.name}`" for i, x in enumerate(schema.inputs) if i in operator.static]
+        if static or operator.limits:
+            limits.append(f"| {name} | {', '.join(static)} | {operator.limits} |")
+    return _TEMPLATE.format(
+        oldest=OLDEST_OPSET,
+        newest=NEWEST_OPSET,
+        families="\n".join(f"| {key} | {', '.join(families[key])} |" for key in sorted(families)),
+        limits="\n".join(limits),
+        expanded=textwrap.fill(", ".join(expanded), 100),
+        missing=textwrap.fill(", ".join(missing), 100),
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())

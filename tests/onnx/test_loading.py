@@ -1,0 +1,173 @@
+import numpy as np
+import onnx
+import pytest
+
+import vkcompute as vc
+from vkcompute.onnx import InferenceSession
+
+from .support import assert_agrees, parse
+
+W = np.arange(6, dtype=np.float32)
+ADD = "(float[6] x) => (float[6] y) { sum = Add(x, w) y = HardSwish(sum) }"
+POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 24\n"
+
+
+def assert_runs(source):
+    np.testing.assert_allclose(InferenceSession(source).run(None, {"x": W + 3})[0], 2 * W + 3)
+
+
+def with_external_data(folder, location="weights.bin", **entries):
+    model = parse(ADD, w=W)
+    tensor = model.graph.initializer[0]
+    tensor.ClearField("raw_data")
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    for key, value in {"location": location, **entries}.items():
+        tensor.external_data.add(key=key, value=str(value))
+    folder.mkdir(exist_ok=True)
+    path = folder / "model.onnx"
+    path.write_bytes(model.SerializeToString())
+    return path
+
+
+def test_takes_a_path_bytes_or_a_proto(tmp_path):
+    model = parse(ADD, w=W)
+    data = model.SerializeToString()
+    path = tmp_path / "mon modèle.onnx"
+    path.write_bytes(data)
+    for source in (path, str(path), data, bytearray(data), model):
+        assert_runs(source)
+    assert model.SerializeToString() == data
+    with pytest.raises(TypeError, match="got int"):
+        InferenceSession(3)
+    with pytest.raises(FileNotFoundError, match=r"absent\.onnx"):
+        InferenceSession(tmp_path / "absent.onnx")
+
+
+def test_every_truncation_is_refused():
+    data = parse(ADD, w=W).SerializeToString()
+    for length in range(len(data)):
+        with pytest.raises(vc.ValidationError, match="truncated"):
+            InferenceSession(data[:length])
+
+
+def test_lfs_pointers(tmp_path):
+    path = with_external_data(tmp_path)
+    for name in ("weights.bin", "model.onnx"):
+        (tmp_path / name).write_bytes(POINTER)
+        with pytest.raises(vc.ValidationError, match=f"{name}' is a Git LFS pointer"):
+            InferenceSession(path)
+
+
+def test_external_data(tmp_path):
+    path = with_external_data(tmp_path / "des poids", offset=3, length=24)
+    with pytest.raises(
+        FileNotFoundError, match=r"tensor 'w' is stored in .*weights.bin', which is missing"
+    ):
+        InferenceSession(path)
+    data = path.with_name("weights.bin")
+    data.write_bytes(b"abc" + W.tobytes())
+    assert_runs(path)
+    with pytest.raises(vc.ValidationError, match="pass the model's path"):
+        InferenceSession(path.read_bytes())
+    data.write_bytes(W.tobytes())
+    with pytest.raises(vc.ValidationError, match="truncated: tensor 'w' ends at byte 27 of 24"):
+        InferenceSession(path)
+    with pytest.raises(vc.ValidationError, match="offset '-1'"):
+        InferenceSession(with_external_data(path.parent, offset=-1))
+
+
+def test_external_data_must_be_in_the_models_folder(tmp_path):
+    outside, folder = tmp_path / "outside.bin", tmp_path / "model"
+    outside.write_bytes(W.tobytes())
+    folder.mkdir()
+    (folder / "link.bin").symlink_to(outside)
+    for location in ("../outside.bin", outside, "link.bin"):
+        with pytest.raises(vc.ValidationError, match="outside the model's folder"):
+            InferenceSession(with_external_data(folder, location))
+
+
+def test_a_hub_caches_links_are_followed(tmp_path):
+    blob = with_external_data(tmp_path / "blobs")
+    blob.with_name("0123").write_bytes(W.tobytes())
+    snapshot = tmp_path / "snapshot"
+    snapshot.mkdir()
+    (snapshot / "model.onnx").symlink_to(blob)
+    (snapshot / "weights.bin").symlink_to(blob.with_name("0123"))
+    assert_runs(snapshot / "model.onnx")
+
+
+def test_tensors_too_big_for_the_device():
+    model = parse(ADD, w=W)
+    model.graph.initializer[0].dims[:] = [1 << 20, 1 << 20]
+    models = [
+        model,
+        parse("(float[n, 1048576, 1048576] w) => (float[n, ?, ?] y) { y = Neg(w) }"),
+        parse("() => (float[?, ?] y) { w = ConstantOfShape(s) y = Neg(w) }", s=[1 << 20] * 2),
+    ]
+    for model in models:
+        with pytest.raises(vc.OutOfMemoryError, match=r"'w' has shape .* 4,398,046,511,104 bytes"):
+            InferenceSession(model)
+
+
+def test_all_that_is_unsupported_is_in_one_message():
+    graph = """(float[3] x, double[3] d, string[1] text, seq(float[1]) items, int64[3] i)
+        => (float[?] y, bfloat16[3] b, float[3] z) {
+        first = NonZero(x)
+        second = NonZero(x)
+        custom = com.example.Magic(x)
+        b = Cast<to=16>(x)
+        z = ScatterElements<reduction="mul">(x, i, x)
+        top, where = TopK(x, one)
+        y = Reshape(x, where)
+    }"""
+    with pytest.raises(NotImplementedError) as caught:
+        InferenceSession(parse(graph, one=[1]))
+    for problem in (
+        "the operator NonZero ('first', 'second')",
+        "the operator com.example.Magic ('custom')",
+        "the type double ('d')",
+        "the type string ('text')",
+        "the type sequence ('items')",
+        "the type bfloat16 ('b')",
+        "ScatterElements with reduction='mul' ('z')",
+        "depends on data, through TopK ('where')",
+    ):
+        assert problem in str(caught.value)
+
+
+def test_float64_never_runs_as_float32():
+    graph = "(float[3] x) => (float[3] y) { wide = Cast<to=11>(x) y = Cast<to=1>(wide) }"
+    with pytest.raises(NotImplementedError, match=r"the type double \('wide'\)"):
+        InferenceSession(parse(graph))
+
+
+@pytest.mark.parametrize("opset", [6, 99])
+def test_opsets_out_of_range(opset):
+    with pytest.raises(NotImplementedError, match=f"Add of opset {opset}"):
+        InferenceSession(parse("(float[3] x) => (float[3] y) { y = Add(x, x) }", opset))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("y = Neg(z)", "Neg node 'y' reads 'z', which nothing before it defines"),
+        ("z = Neg(x)", "outputs reads 'y'"),
+        ("y = Add(x)", "Add node 'y' cannot take 1 inputs"),
+        ("y = Concat(x, x)", "lacks its attribute 'axis'"),
+    ],
+)
+def test_malformed_graphs(body, message):
+    with pytest.raises(vc.ValidationError, match=message):
+        InferenceSession(parse(f"(float[3] x) => (float[3] y) {{ {body} }}"))
+
+
+def test_a_models_own_functions():
+    model = parse(
+        """(float[6] x) => (float[6] y) { h = local.Scale<by=2.0>(x, w) y = local.Scale<by=-1.0>(h, x) }
+        <domain: "local", opset_import: ["": 18]>
+        Scale <by> (a, b) => (c) { k = Constant<value_float: float = @by>() m = Mish(a) p = Mul(m, k) c = Add(p, b) }
+        """,
+        w=W,
+    )
+    model.opset_import.add(domain="local", version=1)
+    assert_agrees(model, {"x": W - 2})

@@ -1,0 +1,120 @@
+"""Whole models beside onnxruntime."""
+
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from vkcompute.onnx import InferenceSession
+
+from .support import cosines, normal, reference, workload_of
+
+MINILM = "Xenova/all-MiniLM-L6-v2"
+SMALLEST_COSINE = {"float32": 0.99999, "float16": 0.999}
+SENTENCES = [
+    "Shaders run on the graphics card, many thousands of threads at a time, and share its memory.",
+    "A cat sleeps.",
+    "Où est la gare ?",
+]
+
+
+def download(repository, name):
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download(repository, name)
+
+
+def tokenized(sentences, length):
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(download(MINILM, "tokenizer.json"))
+    tokenizer.enable_truncation(length)
+    tokenizer.enable_padding(length=length)
+    encodings = tokenizer.encode_batch(sentences)
+    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+    return {
+        name: np.array([getattr(e, field) for e in encodings]) for name, field in fields.items()
+    }
+
+
+@pytest.mark.download
+@pytest.mark.tiers
+@pytest.mark.parametrize("precision", SMALLEST_COSINE)
+def test_minilm(precision):
+    path = download(MINILM, "onnx/model.onnx")
+    session = InferenceSession(path, precision=precision)
+    for batch, length in [(1, 128), (3, 13), (2, 33)]:
+        feeds = tokenized(SENTENCES[:batch], length)
+        if batch == 3:
+            feeds["attention_mask"][-1] = 0
+        (result,), (expected,) = session.run(None, feeds), reference(path, feeds)
+        assert result.dtype == np.float32
+        assert cosines(result, expected).min() >= SMALLEST_COSINE[precision]
+
+
+@pytest.mark.download
+def test_minilm_dispatches_and_memory(device):
+    path = download(MINILM, "onnx/model.onnx")
+    before = device.memory.used
+    session = InferenceSession(path)
+    assert device.memory.used - before <= 1.1 * Path(path).stat().st_size
+    assert workload_of(session, tokenized(SENTENCES[:1], 128)).dispatch_count <= 60
+    # The most that is live at once: a layer's input, and its feed-forward values of 4 times the width.
+    live = 32 * 128 * (384 + 1536 + 384) * 4
+    assert workload_of(session, tokenized(SENTENCES[:1] * 32, 128)).auxiliary_bytes <= 2 * live
+
+
+@pytest.mark.download
+@pytest.mark.tiers
+def test_resnet18(tmp_path, rng):
+    import torch
+    from safetensors.torch import load_file
+
+    from .exports import ResNet18, export
+
+    model = ResNet18()
+    model.load_state_dict(load_file(download("timm/resnet18.a1_in1k", "model.safetensors")))
+    feeds = {"image": normal(rng, 1, 3, 224, 224)}
+    path = export(model, {"image": torch.from_numpy(feeds["image"])}, tmp_path / "m.onnx", "script")
+    (expected,) = reference(path, feeds)
+    for precision, tolerance in [("float32", 1e-4), ("float16", 3e-2)]:
+        (result,) = InferenceSession(path, precision=precision).run(None, feeds)
+        np.testing.assert_allclose(result, expected, atol=tolerance, strict=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("exporter", ["script", "dynamo"])
+@pytest.mark.parametrize("name", ["vit", "mobilenet", "gpt2"])
+def test_small_exports(tmp_path, name, exporter):
+    from .exports import export, small_model
+
+    model, inputs = small_model(name)
+    path = export(model, inputs, tmp_path / "model.onnx", exporter)
+    feeds = {key: tensor.numpy()[[0, 1, 0]] for key, tensor in inputs.items()}
+    (expected,) = reference(path, feeds)
+    session = InferenceSession(path)
+    np.testing.assert_allclose(session.run(None, feeds)[0], expected, atol=1e-4, strict=True)
+    if name != "mobilenet":
+        assert "softmax" not in str(workload_of(session, feeds))
+        (halved,) = InferenceSession(path, precision="float16").run(None, feeds)
+        assert cosines(halved, expected).min() >= SMALLEST_COSINE["float16"]
+
+
+@pytest.mark.download
+def test_semantic_search_example(tmp_path, monkeypatch, capsys):
+    (tmp_path / "kitchen.txt").write_text(
+        "Knead the dough and bake it.\n\nBoil pasta in salted water."
+    )
+    (tmp_path / "le ciel.md").write_bytes(b"caf\xe9\r\n\r\nJupiter is the largest planet.")
+    (tmp_path / "empty.txt").touch()
+    monkeypatch.setattr(sys, "argv", ["", str(tmp_path), "astronomy", "making bread", "--top", "1"])
+    runpy.run_path(
+        str(Path(__file__).parents[2] / "examples/semantic_search.py"), run_name="__main__"
+    )
+    output, progress = capsys.readouterr()
+    assert (
+        output.index("le ciel.md:3") < output.index("making bread") < output.index("kitchen.txt:1")
+    )
+    assert "4/4" in progress
