@@ -14,7 +14,8 @@ PAGE = Path(__file__).parents[2] / "docs" / "onnx-operators.md"
 _TEMPLATE = """\
 # ONNX operators
 
-The operators of opsets {oldest} to {newest}. `python -m tests.onnx.operator_table` generates this page.
+The operators of opsets {oldest} to {newest}.
+`python -m tests.onnx.operator_table` generates this page.
 
 ## Translated
 

@@ -163,9 +163,17 @@ def test_malformed_graphs(body, message):
 
 def test_a_models_own_functions():
     model = parse(
-        """(float[6] x) => (float[6] y) { h = local.Scale<by=2.0>(x, w) y = local.Scale<by=-1.0>(h, x) }
+        """(float[6] x) => (float[6] y) {
+            h = local.Scale<by=2.0>(x, w)
+            y = local.Scale<by=-1.0>(h, x)
+        }
         <domain: "local", opset_import: ["": 18]>
-        Scale <by> (a, b) => (c) { k = Constant<value_float: float = @by>() m = Mish(a) p = Mul(m, k) c = Add(p, b) }
+        Scale <by> (a, b) => (c) {
+            k = Constant<value_float: float = @by>()
+            m = Mish(a)
+            p = Mul(m, k)
+            c = Add(p, b)
+        }
         """,
         w=W,
     )

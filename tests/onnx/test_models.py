@@ -61,7 +61,7 @@ def test_minilm_dispatches_and_memory(device):
     session = InferenceSession(path)
     assert device.memory.used - before <= 1.1 * Path(path).stat().st_size
     assert workload_of(session, tokenized(SENTENCES[:1], 128)).dispatch_count <= 60
-    # The most that is live at once: a layer's input, and its feed-forward values of 4 times the width.
+    # The most that is live at once: a feed-forward block's input, hidden values and result.
     live = 32 * 128 * (384 + 1536 + 384) * 4
     assert workload_of(session, tokenized(SENTENCES[:1] * 32, 128)).auxiliary_bytes <= 2 * live
 

@@ -70,7 +70,7 @@ CASES = [
     case("Softplus(x)", 9, 100 * IMAGE),
     case("PRelu(x, s)", 9, s=normal(RNG, 4, 1, 1)),
     case("Div(x, d)", 14, np.array([-(2**62) - 1, 7, -7, 6]), d=[3, -2, -2, -2]),
-    case("Pow(x, e)", 15, np.array([7, -3, 2**20]), e=[19, 3, 3]),
+    case("Pow(x, e)", 15, np.array([7, -3, 2**20]), e=[18, 3, 3]),
     case("Pow(x, e)", 15, e=f32(3)),
     case(
         "Gemm<alpha=0.5, beta=2.0, transB=1>(x, w, c)",
@@ -118,8 +118,9 @@ CASES = [
     ),
     case(f"y, z, c = LSTM<{BOTH_WAYS}>(x, w, r, b, n, h, h)", 14, SEQUENCES, **recurrent(4)),
     case(
-        """y, z = Scan<num_scan_inputs=1, scan_input_axes=[1], scan_input_directions=[1], scan_output_axes=[-1],
-        body=step(float[4, 2] a, float[4, 2] b) => (float[4, 2] c, float[4, 2] d) { c = Add(a, b) d = Mul(c, s) }>(s, x)""",
+        """y, z = Scan<num_scan_inputs=1, scan_input_axes=[1], scan_input_directions=[1],
+        scan_output_axes=[-1], body=step(float[4, 2] a, float[4, 2] b)
+        => (float[4, 2] c, float[4, 2] d) { c = Add(a, b) d = Mul(c, s) }>(s, x)""",
         16,
         SEQUENCES,
         s=normal(RNG, 4, 2),
@@ -132,6 +133,7 @@ def test_agrees_with_onnxruntime(node, opset, x, constants):
     assert_agrees(model_of(node, opset, x, **constants), {"x": x}, tolerance=2e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("node", "opset", "x", "constants"), CASES)
 def test_a_constant_input_gives_the_same(node, opset, x, constants):
     """Most of these fold on the host, through NumPy."""

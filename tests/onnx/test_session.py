@@ -172,7 +172,10 @@ def test_an_input_that_is_a_shape_selects_the_workload():
 
 
 def test_data_is_never_computed_with_on_the_host():
-    graph = "(int64[n] x) => (int64[?] y) { last = ReduceMax<keepdims=0>(x) y = Range(zero, last, one) }"
+    graph = """(int64[n] x) => (int64[?] y) {
+        last = ReduceMax<keepdims=0>(x)
+        y = Range(zero, last, one)
+    }"""
     session = InferenceSession(parse(graph, zero=0, one=1))
     with pytest.raises(NotImplementedError, match="input 'x', so it may have at most 64 elements"):
         session.run(None, {"x": np.arange(65)})

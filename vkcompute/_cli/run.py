@@ -98,7 +98,8 @@ def run(arguments: argparse.Namespace) -> int:
     )
     print(f"dispatches  {workload.dispatch_count}")
     print(
-        f"memory      {weights / 1e6:.2f} MB of weights, {workload.auxiliary_bytes / 1e6:.2f} MB of scratch"
+        f"memory      {weights / 1e6:.2f} MB of weights, "
+        f"{workload.auxiliary_bytes / 1e6:.2f} MB of scratch"
     )
     print(f"wrote       {destination}")
     return 0

@@ -1,11 +1,15 @@
 """Replacing function operators by their bodies, which the onnx package provides."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import onnx
 import onnx.inliner
 
 from ._operators import OPERATORS
+
+Schema = Any
+"""`onnx.defs.OpSchema`, whose type stubs lack its functions."""
 
 _DOMAIN = "vkcompute.expanded"
 _LARGEST_SHAPE_CONSTANT = 64  # elements; type inference needs the values of no larger tensor
@@ -19,7 +23,7 @@ def domain_of(item: onnx.NodeProto | onnx.OperatorSetIdProto) -> str:
     return "" if item.domain == "ai.onnx" else item.domain
 
 
-def schema_of(node: onnx.NodeProto, opsets: dict[str, int]) -> onnx.defs.OpSchema | None:
+def schema_of(node: onnx.NodeProto, opsets: dict[str, int]) -> Schema | None:
     try:
         return onnx.defs.get_schema(node.op_type, opsets.get(domain_of(node), 0), domain_of(node))
     except onnx.defs.SchemaError:
@@ -56,14 +60,14 @@ def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
                 yield from _graphs(attribute.g)
 
 
-def _function_calls(model: onnx.ModelProto) -> list[tuple[onnx.NodeProto, onnx.defs.OpSchema]]:
+def _function_calls(model: onnx.ModelProto) -> list[tuple[onnx.NodeProto, Schema]]:
     opsets = opsets_of(model)
     nodes = (node for graph in _graphs(model.graph) for node in graph.node)
     schemas = ((node, schema_of(node, opsets)) for node in nodes if not is_translated(node))
     return [(node, schema) for node, schema in schemas if schema and has_body(schema)]
 
 
-def has_body(schema: onnx.defs.OpSchema) -> bool:
+def has_body(schema: Schema) -> bool:
     return bool(schema.function_opset_versions or schema.context_dependent_function_opset_versions)
 
 
@@ -110,7 +114,7 @@ def _declared_types(model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
 
 
 def _body(
-    node: onnx.NodeProto, schema: onnx.defs.OpSchema, opset: int, types: dict[str, onnx.TypeProto]
+    node: onnx.NodeProto, schema: Schema, opset: int, types: dict[str, onnx.TypeProto]
 ) -> onnx.FunctionProto | None:
     fixed = [version for version in schema.function_opset_versions if version <= opset]
     built = [v for v in schema.context_dependent_function_opset_versions if v <= opset]
@@ -129,7 +133,7 @@ def _body(
 def _call_locally(
     model: onnx.ModelProto,
     node: onnx.NodeProto,
-    schema: onnx.defs.OpSchema,
+    schema: Schema,
     body: onnx.FunctionProto,
 ) -> None:
     """Make the body a function of the model, and the node a call to it, for the inliner."""

@@ -1,6 +1,7 @@
 """Activations that older opsets have no function body for, or whose body is slow or overflows."""
 
 import math
+from collections.abc import Callable
 
 import vkcompute as vc
 from vkcompute import nn
@@ -63,11 +64,12 @@ def shrink(op: Call, x: Value) -> Value:
 
 @operator("Softmax", "LogSoftmax", "Hardmax")
 def softmax(op: Call, x: Value) -> Value:
-    function = {"Softmax": nn.softmax, "LogSoftmax": _log_softmax, "Hardmax": _hardmax}
+    functions: dict[str, Callable[[Value, int], Value]]
+    functions = {"Softmax": nn.softmax, "LogSoftmax": _log_softmax, "Hardmax": _hardmax}
     axis, rows = checked_axis(op["axis"], x.ndim), op.widened(x)
     if op.node.opset < 13:  # all axes from `axis` on count as one
         rows = vc.reshape(x, (*x.shape[:axis], math.prod(x.shape[axis:])))
-    return vc.reshape(op.cast(function[op.node.op_type](rows, axis), x.dtype), x.shape)
+    return vc.reshape(op.cast(functions[op.node.op_type](rows, axis), x.dtype), x.shape)
 
 
 def _log_softmax(x: Value, axis: int) -> Value:

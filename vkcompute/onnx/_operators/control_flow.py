@@ -1,4 +1,4 @@
-"""Branches and loops. A workload is a fixed list of dispatches, so they are resolved or unrolled."""
+"""Branches are resolved and loops unrolled, since a workload is a fixed list of dispatches."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,8 @@ def branch(op: Call, condition: Value) -> list[Value]:
 
 @operator("Loop", static=(0, 1), is_control_flow=True, limits=UNROLLED)
 def loop(op: Call, limit: Value = None, condition: Value = None, *initial: Value) -> list[Value]:
-    state, steps = list(initial), []
+    state = list(initial)
+    steps: list[list[Value]] = []
     goes_on = np.array(True) if condition is None else condition
     if condition is None and limit is not None and limit.item() > 0:
         check_steps(limit.item())

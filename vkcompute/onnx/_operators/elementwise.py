@@ -129,7 +129,7 @@ def cast_like(op: Call, x: Value, like: Value) -> Value:
 
 
 def _cast(op: Call, x: Value, dtype: np.dtype[Any]) -> Value:
-    if op.half and (x.dtype, dtype) == (np.float16, np.float32):
+    if op.half and x.dtype == np.float16 and dtype == np.float32:
         return x
     return op.cast(x, dtype)
 

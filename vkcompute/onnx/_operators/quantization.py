@@ -65,7 +65,7 @@ def _exact_product(
     if largest_digit >= _LARGEST_BYTE:
         return vc.astype(multiply(a, b), vc.int32)
     bits = (largest_digit + 1).bit_length() - 1
-    total = 0
+    total: Value = 0
     for shift in range(0, 8, bits):
         digits = vc.sign(b) * ((vc.astype(abs(b), vc.int32) >> shift) & ((1 << bits) - 1))
         total += vc.astype(multiply(a, vc.astype(digits, vc.float32)), vc.int32) << shift

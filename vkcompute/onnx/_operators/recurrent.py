@@ -21,7 +21,7 @@ _DEFAULT_ACTIVATIONS = {
 
 @dataclass
 class _Cell:
-    """The weights of one direction. A step maps the projected input and the state to a new state."""
+    """One direction's weights. A step maps the projected input and the state to a new state."""
 
     op: Call
     activations: list[str]

@@ -1,6 +1,7 @@
 """Resizing, one axis at a time. Which samples make each output follows from the shapes alone."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from .registry import Call, checked_axis, integers, on_axis, operator
 
 Array = NDArray[Any]
 
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
     "round_prefer_ceil": lambda x: np.floor(x + 0.5),
     "floor": np.floor,

@@ -19,7 +19,9 @@ def grid_sample(op: Call, x: Value, grid: Value) -> Value:
     taps = [_taps(op, grid[..., -1 - axis], size) for axis, size in enumerate(sizes)]
     total: Value = 0
     for corner in itertools.product(*taps):
-        places = sum(index * math.prod(sizes[axis + 1 :]) for axis, (index, _) in enumerate(corner))
+        places: Value = sum(
+            index * math.prod(sizes[axis + 1 :]) for axis, (index, _) in enumerate(corner)
+        )
         samples = vc.take_along_axis(
             planes, vc.broadcast_to(places, (batch, channels, points)), axis=2
         )
