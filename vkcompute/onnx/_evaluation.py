@@ -12,9 +12,10 @@ import vkcompute as vc
 
 from ._files import check_fits
 from ._graph import Graph, Node, Value, is_known
+from ._history import History
 from ._operators import OPERATORS
 from ._operators.registry import Call, Operator
-from ._patterns import History, recognise
+from ._patterns import recognise
 from ._precision import unified
 from ._weights import as_tensor
 

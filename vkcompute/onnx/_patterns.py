@@ -1,12 +1,11 @@
-"""Recognising layer norm, GELU and attention where an exporter spelled them out in small nodes.
+"""Recognising layer norm, GELU, log-softmax and attention where they are spelled out.
 
 A pattern is matched backwards from its last node, when every shape and constant is known. The nodes
 before it have been recorded already: the sketch drops those that nothing else reads.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,64 +13,10 @@ import vkcompute as vc
 from vkcompute import nn
 
 from ._graph import Node, Value, is_known
+from ._history import History
+from ._operators.activations import log_softmax
 from ._precision import is_float
 from ._weights import as_tensor
-
-
-@dataclass
-class History:
-    """The values so far, and the nodes that made them."""
-
-    values: Mapping[str, Value]
-    half: bool
-    producers: dict[str, Node] = field(default_factory=dict)
-
-    def origin(self, name: str) -> str:
-        """The value itself, or the one of which it is a plain copy."""
-        while (node := self.producers.get(name)) and node.op_type in _MAY_ONLY_COPY:
-            source = node.inputs[0]
-            if self.values[source] is not self.values[name]:
-                break
-            name = source
-        return name
-
-    def made_by(self, name: str, *op_types: str) -> Node | None:
-        node = self.producers.get(self.origin(name))
-        return node if node is not None and node.op_type in op_types else None
-
-    def operands(self, name: str, op_type: str) -> Iterator[tuple[str, str]]:
-        """If that binary operator made the value: its operands, in each order that is right."""
-        if node := self.made_by(name, op_type):
-            first, second = map(self.origin, node.inputs)
-            yield first, second
-            if op_type in ("Add", "Mul"):
-                yield second, first
-
-    def with_number(self, name: str, op_type: str) -> tuple[str, float] | None:
-        """If the value is `x <op_type> number` and has the shape of `x`: both of them."""
-        for x, other in self.operands(name, op_type):
-            number = self.number(other)
-            if number is not None and self.values[x].shape == self.values[name].shape:
-                return x, number
-        return None
-
-    def number(self, name: str) -> float | None:
-        value = self.values[name]
-        return float(value.item()) if is_known(value) and value.size == 1 else None
-
-    def unscaled(self, name: str) -> tuple[str, float]:
-        """The value as another one and the product of the numbers that multiply and divide it."""
-        scale = 1.0
-        while True:
-            if found := self.with_number(name, "Mul"):
-                name, scale = found[0], scale * found[1]
-            elif (found := self.with_number(name, "Div")) and found[1]:
-                name, scale = found[0], scale / found[1]
-            else:
-                return self.origin(name), scale
-
-
-_MAY_ONLY_COPY = ("Identity", "Dropout", "Cast", "CastLike")
 
 
 def recognise(history: History, node: Node) -> vc.Tensor | None:
@@ -128,6 +73,23 @@ def _gelu(history: History, first: str, second: str) -> vc.Tensor | None:
             if argument == x and math.isclose(scale, math.sqrt(0.5), rel_tol=1e-6):
                 return nn.gelu(as_tensor(history.values[x]))
     return None
+
+
+def _log_softmax(history: History, shifted: str, logarithm: str) -> vc.Tensor | None:
+    """`shifted - log(sum(exp(shifted)))`, where `shifted` is `x - max(x)`."""
+    log = history.made_by(logarithm, "Log")
+    total = log and history.made_by(log.inputs[0], "ReduceSum")
+    exp = total and history.made_by(total.inputs[0], "Exp")
+    if not exp or history.origin(exp.inputs[0]) != shifted:
+        return None
+    x, reduced = history.values[shifted], history.values[logarithm]
+    is_shifted = any(
+        history.made_by(top, "ReduceMax") for _, top in history.operands(shifted, "Sub")
+    )
+    if not is_shifted or reduced.ndim != x.ndim:
+        return None
+    axes = [axis for axis in range(x.ndim) if x.shape[axis] != reduced.shape[axis]]
+    return log_softmax(as_tensor(x), axes[0]) if len(axes) == 1 else None
 
 
 def _zeroes_masked_rows(history: History, guard: Node, mask: str) -> bool:
@@ -188,5 +150,6 @@ def _with_nan_where_masked(result: vc.Tensor, mask: Value) -> vc.Tensor:
 _PATTERNS: dict[str, Callable[[History, str, str], vc.Tensor | None]] = {
     "Div": _layer_norm,
     "Mul": _gelu,
+    "Sub": _log_softmax,
     "MatMul": _attention,
 }

@@ -65,19 +65,19 @@ def shrink(op: Call, x: Value) -> Value:
 @operator("Softmax", "LogSoftmax", "Hardmax")
 def softmax(op: Call, x: Value) -> Value:
     functions: dict[str, Callable[[Value, int], Value]]
-    functions = {"Softmax": nn.softmax, "LogSoftmax": _log_softmax, "Hardmax": _hardmax}
-    axis, rows = checked_axis(op["axis"], x.ndim), op.widened(x)
+    functions = {"Softmax": nn.softmax, "LogSoftmax": log_softmax, "Hardmax": _hardmax}
+    axis, rows = checked_axis(op["axis"], x.ndim), x
     if op.node.opset < 13:  # all axes from `axis` on count as one
         rows = vc.reshape(x, (*x.shape[:axis], math.prod(x.shape[axis:])))
-    return vc.reshape(op.cast(functions[op.node.op_type](rows, axis), x.dtype), x.shape)
+    return vc.reshape(functions[op.node.op_type](rows, axis), x.shape)
 
 
-def _log_softmax(x: Value, axis: int) -> Value:
+def log_softmax(x: vc.Tensor, axis: int) -> vc.Tensor:
     """ONNX asks for relative accuracy near zero, which the logarithm of a sum near one lacks."""
-    logs = nn.log_softmax(x, axis)
+    logs = nn.log_softmax(x, axis, dtype=vc.float32)
     dominates = logs > math.log(0.9)
     others = vc.sum(vc.where(dominates, 0, vc.exp(logs)), axis=axis, keepdims=True)
-    return vc.where(dominates, vc.log1p(-others), logs)
+    return vc.astype(vc.where(dominates, vc.log1p(-others), logs), x.dtype, copy=False)
 
 
 def _hardmax(x: Value, axis: int) -> Value:
