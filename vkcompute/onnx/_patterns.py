@@ -129,22 +129,20 @@ def _attention(history: History, weights: str, value: str) -> vc.Tensor | None:
             continue
         q, k, v = (vc.astype(x, vc.float16, copy=False) if history.half else x for x in operands)
         bias = vc.broadcast_to(as_tensor(history.values[mask]), shape) if mask else None
+        # Recorded first, so that the attention's own kernel can apply it.
+        is_nan = _fully_masked(history.values[mask]) if mask and not guard else None
         result = nn.scaled_dot_product_attention(
             q, k.mT, v, attn_mask=bias, scale=scale * query_scale * key_scale
         )
-        if mask and not guard:
-            return _with_nan_where_masked(result, history.values[mask])
-        return result
+        return result if is_nan is None else vc.where(is_nan, math.nan, result)
     return None
 
 
-def _with_nan_where_masked(result: vc.Tensor, mask: Value) -> vc.Tensor:
-    """ONNX's softmax of a row of `-inf` is NaN, where `nn` gives zeros."""
+def _fully_masked(mask: Value) -> vc.Tensor | None:
+    """The rows of only `-inf`, if there can be any. ONNX gives them NaN, and `nn` zeros."""
     xp = np if is_known(mask) else vc
-    is_masked = xp.max(xp.reshape(mask, mask.shape or (1,)), axis=-1, keepdims=True) == -math.inf
-    if is_known(is_masked) and not is_masked.any():
-        return result
-    return vc.where(as_tensor(is_masked), math.nan, result)
+    rows = xp.max(xp.reshape(mask, mask.shape or (1,)), axis=-1, keepdims=True) == -math.inf
+    return None if is_known(rows) and not rows.any() else as_tensor(rows)
 
 
 _PATTERNS: dict[str, Callable[[History, str, str], vc.Tensor | None]] = {

@@ -132,5 +132,7 @@ def _store_channels_last(graph: Graph) -> None:
     for node in graph.nodes:
         weight = graph.constants.get(node.inputs[1]) if node.op_type == "Conv" else None
         if weight is not None and weight.ndim > 2:
-            stored = np.ascontiguousarray(np.moveaxis(weight, 1, -1))
-            graph.constants[node.inputs[1]] = np.moveaxis(stored, -1, 1)
+            is_depthwise = weight.shape[1] == 1 and node.attributes["group"] > 1
+            axis = 0 if is_depthwise else 1
+            stored = np.ascontiguousarray(np.moveaxis(weight, axis, -1))
+            graph.constants[node.inputs[1]] = np.moveaxis(stored, -1, axis)
