@@ -141,6 +141,25 @@ def test_batch_norm_folds_into_convolution(rng, bias, outputs):
     assert graph.constants[graph.nodes[0].inputs[1]]._layout.strides == (36, 1, 12, 4)
 
 
+@pytest.mark.parametrize(
+    ("pads", "fill", "is_folded"),
+    [
+        ([0, 0, 1, 0, 0, 0, 2, 1], 0, True),
+        ([0, 0, 1, 0, 0, 0, 2, 1], 1, False),
+        ([0, 0, -1, 0, 0, 0, 2, 1], 0, False),
+        ([1, 0, 1, 0, 0, 0, 2, 1], 0, False),
+    ],
+)
+def test_zero_padding_folds_into_convolution(rng, pads, fill, is_folded):
+    graph = """(float[1, 4, 5, 5] x) => (float[?, ?, ?, ?] y) {
+        p = Pad(x, pads, fill)
+        y = Conv<pads=[1, 0, 0, 1], group=4>(p, w)
+    }"""
+    model = parse(graph, pads=pads, fill=f32(fill), w=normal(rng, 4, 1, 3, 3))
+    assert_agrees(model, {"x": normal(rng, 1, 4, 5, 5)})
+    assert len(InferenceSession(model)._model._graph.nodes) == 2 - is_folded
+
+
 def test_half_precision_halves_the_weights(device, rng):
     model = parse(
         "(float[n, 256] x) => (float[n, 256] y) { y = MatMul(x, w) }", w=normal(rng, 256, 256) / 16

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from ._evaluation import Scope, Target
 from ._graph import Graph, Node
+from ._operators.registry import integers
 
 
 def prepared(graph: Graph, target: Target) -> Graph:
     graph = _with_constants_folded(graph, target)
-    for rewrite in (_fold_batch_norms, _merge_projections, _store_channels_last):
+    for rewrite in (_fold_paddings, _fold_batch_norms, _merge_projections, _store_channels_last):
         rewrite(graph)
         graph = graph.pruned(graph.outputs)
     return graph
@@ -53,6 +54,34 @@ def _add_constant(graph: Graph, node: Node, role: str, array: NDArray[Any]) -> s
     name = _new_name(node, role)
     graph.constants[name] = array
     return name
+
+
+def _fold_paddings(graph: Graph) -> None:
+    """Let a convolution add the zeros that a `Pad` before it would."""
+    paddings = {node.outputs[0]: node for node in graph.nodes if node.op_type == "Pad"}
+    for conv in graph.nodes:
+        pad = paddings.get(conv.inputs[0]) if conv.op_type == "Conv" else None
+        if pad is None or conv.attributes["auto_pad"] != "NOTSET":
+            continue
+        if (amounts := _spatial_zero_padding(graph, pad)) is not None:
+            own = conv.attributes.get("pads") or [0] * len(amounts)
+            if len(own) == len(amounts):
+                conv.attributes["pads"] = [a + b for a, b in zip(own, amounts, strict=True)]
+                conv.inputs[0] = pad.inputs[0]
+
+
+def _spatial_zero_padding(graph: Graph, pad: Node) -> list[int] | None:
+    names = [name for name in pad.inputs[1:] if name]
+    if pad.attributes["mode"] != "constant" or any(pad.inputs[3:]):
+        return None
+    if not all(name in graph.constants for name in names):
+        return None
+    given = [graph.constants[name] for name in names]
+    amounts, *fill = given or (np.array(pad.attributes["pads"]), pad.attributes["value"])
+    if amounts.size % 2 or np.any(fill) or np.any(amounts < 0):
+        return None
+    ends = amounts.reshape(2, -1)
+    return None if ends[:, :2].any() else integers(ends[:, 2:])
 
 
 def _fold_batch_norms(graph: Graph) -> None:
