@@ -80,10 +80,12 @@ def average_pool(op: Call, x: Value) -> Value:
             x, window.kernel, window.strides, window.before, count_include_pad=counts_padding
         )
     result = window_sums(op, op.widened(x), window)
+    # What `ceil_mode` adds counts as padding only in a node without `pads`, as in ONNX's reference.
+    counted = (declared if op.get("pads") else window).after
     for axis, size in enumerate(x.shape[2:]):
         starts = np.arange(result.shape[axis + 2]) * window.strides[axis] - window.before[axis]
         taps = starts[:, None] + np.arange(window.kernel[axis]) * window.dilations[axis]
-        end = size + declared.after[axis] * counts_padding
+        end = size + counted[axis] * counts_padding
         counts = (((taps >= 0) | counts_padding) & (taps < end)).sum(axis=1, dtype=np.float32)
         result = result / on_axis(vc.asarray(np.maximum(counts, 1)), axis + 2, x.ndim)
     return op.cast(result, x.dtype)
