@@ -27,6 +27,8 @@ _entered: ContextVar[tuple[Device, ...]] = ContextVar("vkcompute_devices", defau
 _default: Device | None = None
 _driver_process: int | None = None
 """The process that loaded the drivers. Their threads and handles do not survive a fork."""
+_is_exiting = False
+_EXITING = "Python is exiting, and vkcompute has closed its devices"
 _FORKED = (
     "Vulkan was started before this process was forked, and cannot be used in it. Start processes "
     'with the `spawn` method: multiprocessing.get_context("spawn")'
@@ -117,6 +119,8 @@ class Device:
         if _driver_process != os.getpid():
             raise DeviceError(_FORKED)
         with _opening:
+            if _is_exiting:
+                raise SystemExit(_EXITING)
             if is_fallback(info, which):
                 _announce_fallback(info.name)
             device = _open_devices.get(key)
@@ -230,9 +234,14 @@ def _announce_fallback(name: str) -> None:
 
 
 @atexit.register
-def _close_all() -> None:
-    for device in list(_open_devices.values()):
-        device.close()
+def _close_at_exit() -> None:
+    """Drivers crash if the process ends while they work. `SystemExit` ends a daemon quietly."""
+    global _is_exiting
+    with _opening:
+        _is_exiting = True
+        for device in list(_open_devices.values()):
+            device._runtime.fail(SystemExit(_EXITING))
+            device.close()
 
 
 def _disown_all() -> None:

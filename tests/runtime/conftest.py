@@ -12,7 +12,8 @@ def private_devices(monkeypatch):
     monkeypatch.setattr(_device, "_open_devices", {})
     monkeypatch.setattr(_device, "_default", None)
     yield
-    _device._close_all()
+    for device in list(_device._open_devices.values()):
+        device.close()
 
 
 @pytest.fixture

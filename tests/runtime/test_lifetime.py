@@ -120,6 +120,27 @@ def test_exit_with_live_tensors_cycles_and_unfinished_work():
     assert (process.returncode, process.stderr, process.stdout) == (0, "", "1048576.0 []\n")
 
 
+def test_exit_while_a_daemon_thread_uses_the_device():
+    process = run_python("""
+        import atexit, threading
+
+        atexit.register(lambda: loader.join())  # runs after vkcompute's own handler
+        import vkcompute as vc
+
+        def load():
+            while True:
+                x = vc.asarray([1.0, 2.0])
+                (x + x).numpy()
+                started.set()
+
+        started = threading.Event()
+        loader = threading.Thread(target=load, daemon=True)
+        loader.start()
+        started.wait()
+    """)
+    assert (process.returncode, process.stderr, process.stdout) == (0, "", "")
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
 def test_a_forked_child_is_told_to_spawn():
     process = run_python("""

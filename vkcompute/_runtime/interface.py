@@ -129,7 +129,7 @@ class Runtime(ABC, Generic[BufferT]):
     def __init__(self, info: DeviceInfo) -> None:
         self.info = info
         """The device, with only the features that this runtime has enabled."""
-        self.failure: tuple[type[DeviceError], str] | None = None
+        self.failure: tuple[type[BaseException], str] | None = None
         """Why the device can no longer be used."""
         self.lock = threading.RLock()
         self._long_work = _LONG_WORK_IN_SOFTWARE if info.kind == "software" else _LONG_WORK
@@ -143,7 +143,7 @@ class Runtime(ABC, Generic[BufferT]):
         if self.failure is not None:
             raise self.failure[0](self.failure[1])
 
-    def fail(self, error: DeviceError) -> None:
+    def fail(self, error: BaseException) -> None:
         """From now on every call raises this error, or the one that came before it."""
         self.failure = self.failure or (type(error), str(error))
         self._pool.clear()
