@@ -11,6 +11,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import assert_same
+from vkcompute._runtime.api import vk
 
 from .fakes import TIMEOUT, interrupt_at, long_chain, long_chain_reference, ramp
 
@@ -26,6 +27,10 @@ def transfer(device, x):
     return vc.asarray(LARGE).numpy()
 
 
+def upload(device, x):
+    return vc.asarray(VALUES)  # if it is interrupted, the next result gets its buffer
+
+
 def replay(device, x):
     return long_chain(x), x + x
 
@@ -35,12 +40,12 @@ def profiled(device, x):
     return x + x
 
 
-@pytest.mark.parametrize("action", [eager, transfer, replay, profiled])
+@pytest.mark.parametrize("action", [eager, transfer, upload, replay, profiled])
 def test_an_interrupt_at_any_point_leaves_the_device_right(fresh, action):
-    x = ramp()
+    x, y = ramp(), ramp()
     kept = [long_chain(x), x * x + x]
     for point in itertools.count(1):
-        pending = x + x  # queued before the interrupt, and used after it
+        pending = x + y  # queued before the interrupt; its pipeline is used again after it
         try:
             with interrupt_at(point):
                 # Keeping the results makes each replay a new recording.
@@ -56,6 +61,20 @@ def test_an_interrupt_at_any_point_leaves_the_device_right(fresh, action):
     assert point > 10
     np.testing.assert_allclose(long_chain(x).numpy(), long_chain_reference(VALUES), rtol=1e-5)
     assert_same(vc.asarray(LARGE), LARGE)
+
+
+def test_an_interrupted_copy_still_gets_its_barrier(direct, driver):
+    """A software driver runs commands one by one, so no result would show its lack."""
+    barriers = driver.watch("vkCmdPipelineBarrier")
+
+    def copy(real, *arguments):
+        real(*arguments)
+        barriers.clear()
+        raise KeyboardInterrupt
+
+    with driver.replace("vkCmdCopyBuffer", copy), pytest.raises(KeyboardInterrupt):
+        ramp()
+    assert [source_stage for _, source_stage, *_ in barriers] == [vk.VK_PIPELINE_STAGE_TRANSFER_BIT]
 
 
 def test_an_interrupt_while_memory_is_taken_or_released(fresh):
