@@ -153,6 +153,9 @@ def test_opsets_out_of_range(opset):
         ("y = Neg(z)", "Neg node 'y' reads 'z', which nothing before it defines"),
         ("z = Neg(x)", "outputs reads 'y'"),
         ("y = Add(x)", "Add node 'y' cannot take 1 inputs"),
+        ('y = Add(x, "")', "lacks its input 'B'"),
+        ("y = Softmax<axes=0>(x)", "unknown or mistyped attribute 'axes'"),
+        ("y = Softmax<axis=0.5>(x)", "unknown or mistyped attribute 'axis'"),
         ("y = Concat(x, x)", "lacks its attribute 'axis'"),
     ],
 )

@@ -56,7 +56,7 @@ class Scope:
                 results = self._results(node)
         except NotImplementedError as error:
             raise NotImplementedError(f"{node}: {error}") from error
-        except (ValueError, TypeError, IndexError, ArithmeticError) as error:
+        except (ValueError, TypeError, LookupError, ArithmeticError) as error:
             shapes = ", ".join(str(self.values[name].shape) for name in node.inputs if name)
             raise vc.ValidationError(f"{node}, with inputs of shape {shapes}: {error}") from error
         for position, name in enumerate(node.outputs):

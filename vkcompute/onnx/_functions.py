@@ -26,7 +26,7 @@ def domain_of(item: onnx.NodeProto | onnx.OperatorSetIdProto) -> str:
 def schema_of(node: onnx.NodeProto, opsets: dict[str, int]) -> Schema | None:
     try:
         return onnx.defs.get_schema(node.op_type, opsets.get(domain_of(node), 0), domain_of(node))
-    except onnx.defs.SchemaError:
+    except (onnx.defs.SchemaError, TypeError):  # a name that is not UTF-8 comes as bytes
         return None
 
 

@@ -96,9 +96,9 @@ class _Importer:
         elif not _is_known_version(schema, opset):
             self.refuse(f"{name} of opset {opset}, outside {OLDEST_OPSET} to {NEWEST_OPSET}", place)
         else:
-            _check_signature(node, schema)
+            _check_signature(node, proto, schema)
             for key in _TYPE_ATTRIBUTES:
-                if node.attributes.get(key):
+                if node.attributes.get(key) or (key == "to" and key in node.attributes):
                     self._check_type(node.attributes[key], place)
             if option := OPERATORS[name].refuses(node):
                 self.refuse(f"{name} with {option}", place)
@@ -146,11 +146,18 @@ def _check_defined(names: list[str], defined: set[str], reader: str) -> None:
             raise vc.ValidationError(f"{reader} reads {name!r}, which nothing before it defines")
 
 
-def _check_signature(node: Node, schema: onnx.defs.OpSchema) -> None:
+def _check_signature(node: Node, proto: onnx.NodeProto, schema: onnx.defs.OpSchema) -> None:
     if not schema.min_input <= len(node.inputs) <= schema.max_input:
         raise vc.ValidationError(f"{node} cannot take {len(node.inputs)} inputs")
     if not schema.min_output <= len(node.outputs) <= schema.max_output:
         raise vc.ValidationError(f"{node} cannot give {len(node.outputs)} outputs")
-    for name, attribute in schema.attributes.items():
+    for name, formal in zip(node.inputs, schema.inputs, strict=False):
+        if not name and formal.option != onnx.defs.OpSchema.FormalParameterOption.Optional:
+            raise vc.ValidationError(f"{node} lacks its input {formal.name!r}")
+    declared = schema.attributes
+    for given in proto.attribute:
+        if given.name not in declared or given.type != declared[given.name].type.value:
+            raise vc.ValidationError(f"{node} has an unknown or mistyped attribute {given.name!r}")
+    for name, attribute in declared.items():
         if attribute.required and name not in node.attributes:
             raise vc.ValidationError(f"{node} lacks its attribute {name!r}")

@@ -43,7 +43,8 @@ def group_norm(op: Call, x: Value, scale: Value, bias: Value) -> Value:
 
 
 def _refuse_saved_statistics(node: Node) -> str | None:
-    return "training outputs before opset 14" if node.opset < 14 and any(node.outputs[1:]) else None
+    is_refused = any(node.outputs[1:]) and not node.attributes.get("training_mode")
+    return "training outputs but no training_mode" if is_refused else None
 
 
 @operator("BatchNormalization", refuses=_refuse_saved_statistics)
