@@ -56,6 +56,6 @@ void main() {
         const uint first = start + (left - 1) * STRIDE;
         load_keys(row, first, end);
         weigh_keys(largest, beta_magnitude);
-        write_results(row, first, end, total);
+        write_results(row, first, end, scale_for(total));
     }
 }

@@ -11,7 +11,6 @@ layout(constant_id = 4) const bool A_ALONG_K = true;
 layout(constant_id = 5) const bool B_ALONG_K = false;
 // Whether the depth is a whole number of tiles, so that no fetch needs a test.
 layout(constant_id = 6) const bool EVEN_DEPTH = false;
-layout(constant_id = 20) const bool FETCHES_EARLY = false;
 // A software driver takes seconds to compile the inner loops unrolled, and gains nothing by it.
 layout(constant_id = 7) const bool UNROLLS = true;
 
@@ -119,9 +118,8 @@ void sum_over_k(const Tile tile) {
     fetch(tile, tile.first_k);
     [[dont_unroll]] for (uint k = tile.first_k; k <= last_k; k += TILE_DEPTH) {
         stash();
-        if (FETCHES_EARLY) fetch(tile, min(k + TILE_DEPTH, last_k));
+        fetch(tile, min(k + TILE_DEPTH, last_k));
         barrier();
-        if (!FETCHES_EARLY) fetch(tile, min(k + TILE_DEPTH, last_k));
         multiply_slices();
         barrier();
     }

@@ -69,27 +69,38 @@ float load_keys(const uint row, const uint first, const uint end) {
     return largest;
 }
 
-// Turns `held` from keys into weights, or for log-softmax into exponents. Returns their weight.
+// A key's weight, or for log-softmax its exponent.
+float unscaled(const float key, const float largest, const float beta_magnitude) {
+    if (LOGARITHM) return 2 * half_exponent(key, largest, beta_magnitude);
+    return weight_of(key, largest, beta_magnitude);
+}
+
+// Turns `held` from keys into unscaled results, and returns the sum of their weights.
 float weigh_keys(const float largest, const float beta_magnitude) {
     float total = 0;
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
         [[unroll]] for (uint lane = 0; lane < LANES; lane++) {
-            const float key = held[chunk][lane];
-            const float weight = weight_of(key, largest, beta_magnitude);
-            held[chunk][lane] = LOGARITHM ? 2 * half_exponent(key, largest, beta_magnitude) : weight;
-            total += weight;
+            total += weight_of(held[chunk][lane], largest, beta_magnitude);
+            held[chunk][lane] = unscaled(held[chunk][lane], largest, beta_magnitude);
         }
     }
     return total;
 }
 
-void write_results(const uint row, const uint first, const uint end, const float total) {
-    // The total is at least 1, unless the row holds only -inf, or a NaN or +inf.
-    const float scale = total > 0 && is_finite(total) ? (LOGARITHM ? log(total) : 1 / total) : NAN;
+// The total is at least 1, unless the row holds only -inf, or a NaN or +inf.
+float scale_for(const float total) {
+    return total > 0 && is_finite(total) ? (LOGARITHM ? log(total) : 1 / total) : NAN;
+}
+
+float scaled(const float value, const float scale) {
+    return LOGARITHM ? value - scale : value * scale;
+}
+
+void write_results(const uint row, const uint first, const uint end, const float scale) {
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
         vec4 values = vec4(0);
         [[unroll]] for (uint lane = 0; lane < LANES; lane++) {
-            values[lane] = LOGARITHM ? held[chunk][lane] - scale : held[chunk][lane] * scale;
+            values[lane] = scaled(held[chunk][lane], scale);
         }
         if (is_inside(first, chunk, end)) write(row, column_of(first, chunk), values);
     }

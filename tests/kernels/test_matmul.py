@@ -130,6 +130,14 @@ def test_what_lies_beside_an_operand_is_never_used(rng, dtype):
     assert (out.numpy()[21:] == 7).all() and (out.numpy()[:, 19:] == 7).all()
 
 
+def test_a_matrix_that_is_read_once_is_scaled_as_it_is_read(rng):
+    x, weights = random_array(rng, (1, 40), "float32"), random_array(rng, (40, 24), "int8")
+    with recorded_dispatches() as dispatches:
+        result = vc.compile(lambda x, w: x @ (vc.astype(w, vc.float32) * 0.25))(x, weights)
+    assert len(dispatches) == 1
+    check(result, x, weights * 0.25)
+
+
 def test_infinities_and_nan_stay_in_their_rows(rng):
     a, b = np.ones((5, 13), np.float32), np.ones((13, 6), np.float32)
     a[1, 12], a[3, 0] = np.inf, np.nan

@@ -101,4 +101,4 @@ def _distinct_bytes(view: View) -> int:
 def _rereads(node: Node, operand: int) -> bool:
     if isinstance(node.operation, Gather):
         return operand == 0 and node.size > 2 * node.operands[0].layout.size
-    return isinstance(node.operation, Primitive) and node.operation.rereads_operands
+    return isinstance(node.operation, Primitive) and node.operation.rereads(node, operand)

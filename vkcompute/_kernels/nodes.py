@@ -69,6 +69,9 @@ class Primitive(Operation, ABC):
     scratch_bindings: ClassVar[int] = 0
     """How many buffers of its own one dispatch binds beside all operands and results."""
 
+    def rereads(self, node: Node, operand: int) -> bool:
+        return self.rereads_operands
+
     @abstractmethod
     def plan(self, work: Work, node: Node) -> None:
         """Add the dispatches that compute `node` to `work`."""

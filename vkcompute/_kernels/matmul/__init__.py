@@ -13,7 +13,9 @@ from .vector import plan_vector
 class Matmul(Primitive):
     """(..., M, K) times (..., K, N), of one float dtype and one batch shape, summed in float32."""
 
-    rereads_operands = True
+    def rereads(self, node: Node, operand: int) -> bool:
+        """An element of A is used once for each column, and one of B for each row."""
+        return node.shape[-1 - operand] > 1 or node.operands[operand].layout.repeats_elements
 
     def plan(self, work: Work, node: Node) -> None:
         problem = Problem.of(work, *node.operands)

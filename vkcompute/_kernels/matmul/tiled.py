@@ -13,12 +13,11 @@ from . import tiles
 from .problem import Operand, Part, Problem
 from .results import Results
 
-FLIP = False
 _HALF_LANES = 8
 # An operand that cannot be read 16 bytes at a time is first copied to padded rows, if each of its
 # elements is used in this many multiplications, and the product is worth an extra dispatch.
 _REPACK_FROM_USES = 256
-_REPACK_FROM_FLOPS = 1 << 31
+_REPACK_FROM_FLOPS = 1 << 28
 # More in one dispatch could trip a desktop's watchdog.
 _MOST_FLOPS_PER_UNIT = 1 << 34
 
@@ -108,7 +107,6 @@ def _launch(
         "B_ALONG_K": b.along_k,
         "EVEN_DEPTH": a.depth % tile.depth == b.depth % tile.depth == 0,
         "UNROLLS": work.info.kind != "software",
-        "FETCHES_EARLY": (matrix_shape is not None) != FLIP,
     }
     if matrix_shape:
         constants |= {

@@ -25,8 +25,8 @@ class Tile(NamedTuple):
 # Speeds and costs were measured on an H100.
 REGISTER_TILES = (
     Tile(128, 128, 32, 8, 8, speed=1.0),
-    Tile(128, 128, 16, 8, 8, speed=0.95),
-    Tile(64, 128, 16, 8, 8, speed=0.9),
+    Tile(128, 128, 16, 8, 8, speed=0.92),
+    Tile(64, 128, 16, 8, 8, speed=0.96),
     Tile(64, 64, 32, 8, 4, speed=0.82),
     Tile(64, 64, 16, 8, 4, speed=0.8),
     Tile(32, 64, 32, 4, 4, speed=0.62),
@@ -62,8 +62,8 @@ class Costs(NamedTuple):
     """Writing one and reading it back, with the device to itself."""
 
 
-REGISTER_COSTS = Costs(40, 25_000, 550_000, 0.5)
-MATRIX_COSTS = Costs(160, 350_000, 3_600_000, 3.3)
+REGISTER_COSTS = Costs(16, 25_000, 550_000, 0.7)
+MATRIX_COSTS = Costs(110, 350_000, 3_600_000, 3.3)
 
 
 class Choice(NamedTuple):
@@ -142,7 +142,7 @@ def choose(
         for split_depth in _split_depths(depth, tile.depth, units // tiles):
             splits = ceil_divide(depth, split_depth)
             groups = ceil_divide(tiles * splits, units)
-            work = groups * tile.rows * tile.columns * (split_depth + costs.tile_overhead)
+            work = groups * tile.rows * tile.columns * (split_depth + tile.depth + costs.tile_overhead)
             time = work / tile.speed + split_depth // tile.depth * costs.slice_latency
             if splits > 1:
                 time += (
