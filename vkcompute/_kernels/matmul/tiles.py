@@ -48,6 +48,8 @@ SOFTWARE_MATRIX_TILES = (Tile(32, 32, 8, 16, 16, speed=1.0),)
 
 _LONGEST_SPLIT = 1 << 15  # keeps a thread under `LOOP_LIMIT`
 _SHORTEST_SPLIT = 64
+# The partial sums may take this share of the larger operand's memory.
+_PARTIAL_SUMS_SHARE = 1 / 3
 
 
 class Costs(NamedTuple):
@@ -116,10 +118,12 @@ def usable_tiles(
     ]
 
 
-def _split_depths(depth: int, step: int, wanted: int) -> Iterator[int]:
+def _split_depths(depth: int, step: int, wanted: int, most: int) -> Iterator[int]:
     fewest = ceil_divide(depth, _LONGEST_SPLIT)
-    for splits in sorted({1, 2, 3, 4, 6, 8, wanted // 2, wanted, 2 * wanted, 4 * wanted, fewest}):
-        if splits == fewest or fewest < splits <= depth // _SHORTEST_SPLIT:
+    for splits in sorted(
+        {fewest, 2, 3, 4, 6, 8, wanted // 2, wanted, 2 * wanted, 4 * wanted, most}
+    ):
+        if splits == fewest or fewest < splits <= most:
             yield ceil_divide(depth, splits * step) * step
 
 
@@ -135,14 +139,18 @@ def choose(
     `sizes` are batches, M, N and K.
     """
     batches, rows, columns, depth = sizes
+    room = _PARTIAL_SUMS_SHARE * max(rows, columns) * depth * (2 if is_half else 4)
+    most_splits = min(depth // _SHORTEST_SPLIT, int(room / (4 * rows * columns)))
     estimates = []
     for tile, threads, matrix_shape in usable_tiles(info, is_half, along_k):
         costs = MATRIX_COSTS if matrix_shape else REGISTER_COSTS
         tiles = batches * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns)
-        for split_depth in _split_depths(depth, tile.depth, units // tiles):
+        for split_depth in _split_depths(depth, tile.depth, units // tiles, most_splits):
             splits = ceil_divide(depth, split_depth)
             groups = ceil_divide(tiles * splits, units)
-            work = groups * tile.rows * tile.columns * (split_depth + tile.depth + costs.tile_overhead)
+            work = (
+                groups * tile.rows * tile.columns * (split_depth + tile.depth + costs.tile_overhead)
+            )
             time = work / tile.speed + split_depth // tile.depth * costs.slice_latency
             if splits > 1:
                 time += (
