@@ -50,15 +50,14 @@ void stage_queries(const uint depth) {
     }
 }
 
+// Coordinates are clamped rather than tested, so that all of a thread's loads are in flight at once.
 void stage_keys(const uint block, const uint depth) {
     [[unroll]] for (uint first = 0; first < BLOCK_KEYS * DEPTH_VECTORS; first += THREADS) {
         const uint i = first + gl_LocalInvocationIndex;
         const uint row = i / DEPTH_VECTORS, column = depth + i % DEPTH_VECTORS * 4;
-        vec4 values = vec4(0);
-        if (block + row < keys && column < HEAD_SIZE) {
-            values = read_key(tile.batch, tile.head, block + row, column);
-        }
-        staged_block[row][i % DEPTH_VECTORS] = values;
+        const uint key = min(block + row, keys - 1);
+        const vec4 values = read_key(tile.batch, tile.head, key, column < HEAD_SIZE ? column : 0);
+        staged_block[row][i % DEPTH_VECTORS] = column < HEAD_SIZE ? values : vec4(0);
     }
 }
 
@@ -66,11 +65,9 @@ void stage_values(const uint block) {
     [[unroll]] for (uint first = 0; first < BLOCK_KEYS * COLUMN_VECTORS; first += THREADS) {
         const uint i = first + gl_LocalInvocationIndex;
         const uint row = i / COLUMN_VECTORS, column = tile.column + i % COLUMN_VECTORS * 4;
-        vec4 values = vec4(0);
-        if (block + row < tile.end_key && column < VALUE_SIZE) {
-            values = read_value(tile.batch, tile.head, block + row, column);
-        }
-        staged_block[row][i % COLUMN_VECTORS] = values;
+        const uint key = min(block + row, keys - 1);
+        const vec4 values = read_value(tile.batch, tile.head, key, column < VALUE_SIZE ? column : 0);
+        staged_block[row][i % COLUMN_VECTORS] = block + row < tile.end_key ? values : vec4(0);
     }
 }
 

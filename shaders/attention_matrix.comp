@@ -43,11 +43,14 @@ const uint KEY_PITCH = KEY_VECTORS + 1;
 const uint VALUE_PITCH = VALUE_VECTORS + 1;
 const uint WEIGHT_PITCH = BLOCK_KEYS / 8 + 1;
 const uint SCORE_PITCH = ROWS + 4;
+// The scores have a line for each key. A gap after every N keeps a team's lanes on different banks.
+const uint SCORE_PLANE = N * SCORE_PITCH + 16;
+const uint SUBGROUP_SCORES = BLOCK_KEYS / N * SCORE_PLANE;
 
 shared uvec4 staged_keys[BLOCK_KEYS * KEY_PITCH];
 shared uvec4 staged_values[BLOCK_KEYS * VALUE_PITCH];
 shared uvec4 weights[TILE_QUERIES * WEIGHT_PITCH];
-shared float scores[THREADS / SUBGROUP * BLOCK_KEYS * SCORE_PITCH]; // a line for each key
+shared float scores[THREADS / SUBGROUP * SUBGROUP_SCORES];
 shared float decays[TILE_QUERIES];
 
 uint lane;
@@ -130,18 +133,20 @@ void score_block() {
             }
         }
         [[unroll]] for (uint m = 0; m < ROW_MATRICES; m++) {
-            coopMatStore(products[m], scores, first_score + n * N * SCORE_PITCH + m * M, SCORE_PITCH, COLUMN_MAJOR);
+            coopMatStore(products[m], scores, first_score + n * SCORE_PLANE + m * M, SCORE_PITCH, COLUMN_MAJOR);
         }
     }
     share_in_subgroup();
 }
+
+uint score_line(const uint key) { return key / N * SCORE_PLANE + key % N * SCORE_PITCH; }
 
 // Turns this lane's share of one query's scores into weights.
 void weigh_row(const uint block, const uint own) {
     const uint row = own * TEAMS + lane % TEAMS, first = lane / TEAMS * OWN_KEYS;
     float held[OWN_KEYS];
     [[unroll]] for (uint j = 0; j < OWN_KEYS; j++) {
-        held[j] = scores[first_score + (first + j) * SCORE_PITCH + row] * scale;
+        held[j] = scores[first_score + score_line(first) + score_line(j) + row] * scale;
     }
     if (MASK != NO_MASK) {
         [[unroll]] for (uint j = 0; j < OWN_KEYS; j += 4) {
@@ -232,7 +237,7 @@ void main() {
     if (!find_tile()) return;
     lane = gl_SubgroupInvocationID;
     first_row = gl_SubgroupID * ROWS;
-    first_score = gl_SubgroupID * BLOCK_KEYS * SCORE_PITCH;
+    first_score = gl_SubgroupID * SUBGROUP_SCORES;
     [[unroll]] for (uint own = 0; own < OWN_ROWS; own++) {
         largest[own] = NO_SCORE;
         total[own] = 0;

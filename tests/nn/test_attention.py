@@ -23,8 +23,8 @@ def operands(rng, dtype, queries, keys, size=16, value_size=None, outer=(2, 3)):
     ("sizes", "options"),
     [
         ((70, 45, 32), {}),
-        ((67, 67, 16), {"is_causal": True, "scale": -0.3}),
-        ((5, 33, 7, 5), {}),
+        ((67, 67, 16), {"is_causal": True, "scale": 0.3}),
+        ((5, 33, 7, 5), {"scale": -0.3}),
         pytest.param((17, 31, 264, 136), {}, marks=pytest.mark.slow),
     ],
 )
@@ -82,8 +82,9 @@ def test_the_tiles_of_large_problems(rng, dtype):
 def test_nan_and_huge_scores(rng, dtype):
     query, key, value = operands(rng, dtype, 70, 45, 32)
     query[0, 0, 5, 1] = np.nan
-    query[1] *= 10_000
-    check(NAME, query, key, value)
+    # Whole numbers, so that float32 holds the huge scores exactly.
+    query[1], key[1] = np.round(query[1]) * 4096, np.round(key[1]) * 4096
+    check(NAME, query, key, value, scale=0.25)
 
 
 def test_queries_take_turns_when_the_mask_is_too_large_to_bind(rng):

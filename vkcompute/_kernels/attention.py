@@ -81,17 +81,14 @@ class _Planner:
         self._copy(value, self._value)
 
     def _copy(self, source: View, target: View) -> None:
-        rows, columns = target.shape
-
-        def copy_rows(part: range) -> None:
+        def copy_part(part: range) -> None:
             launch = self._work.launch("map")
-            hook = launch.hook("compute", Axis(rows, part=part), Axis(columns))
-            hook.store(
-                target.node, hook.indexer.locate(target.layout, hook.index), hook.read(source)
-            )
-            launch_map(launch, len(part), columns, lanes=1)
+            hook = launch.hook("compute", Axis(1), Axis(target.layout.size, part=part))
+            position = hook.indexer.locate(target.layout, hook.index)
+            hook.store(target.node, position, hook.read(source))
+            launch_map(launch, rows=1, columns=len(part), lanes=1)
 
-        self._work.in_parts(rows, copy_rows)
+        self._work.in_parts(target.layout.size, copy_part)
 
     def plan_in_parts(self, parts: list[range], axis: int) -> None:
         """Split the batches as far as the limits ask; if one is too much the heads, and so on."""

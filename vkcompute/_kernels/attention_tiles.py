@@ -123,7 +123,7 @@ def _matrix_tiles(work: Work, problem: Problem) -> list[Tiles]:
         if subgroups * lanes > limits.threads or too_few:
             continue
         shared_bytes = 2 * keys * (depth + 8 + columns + 8) + queries * (2 * (keys + 8) + 4)
-        shared_bytes += 4 * subgroups * keys * (rows + 4)
+        shared_bytes += 4 * subgroups * (keys * (rows + 4) + keys // n * 16)
         if shared_bytes > limits.shared_memory_bytes:
             continue
         constants = {"THREADS": subgroups * lanes, "SUBGROUP": lanes, "TEAM": team}
