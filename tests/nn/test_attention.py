@@ -72,7 +72,7 @@ def test_grouped_heads_of_a_fused_projection_are_read_in_place(rng, dtype):
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_the_tiles_of_large_problems(rng, dtype):
     with (
-        mock.patch.multiple(attention_tiles, _ROWS=(4,), _MATRIX_ROWS=(32,)),
+        mock.patch.multiple(attention_tiles, _ROWS=(4,), _SOFTWARE_MATRIX_TILE=((16,), 8, 1)),
         planned_for(compute_units=1),
     ):
         check(NAME, *operands(rng, dtype, 140, 140, outer=(2,)), is_causal=True)

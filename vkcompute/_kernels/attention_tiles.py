@@ -21,6 +21,8 @@ _MATRIX_MOST_COLUMNS = 128
 # Registers for a lane's part of the queries and sums. Only the fewest rows may take more.
 _MATRIX_REGISTERS = 96
 _MATRIX_LARGEST_HEAD = 256
+# A software driver takes many seconds to compile those: its rows, block of keys and smallest team.
+_SOFTWARE_MATRIX_TILE = ((8,), 16, 2)
 
 
 class Problem(NamedTuple):
@@ -99,11 +101,14 @@ def _scalar_tiles(work: Work, problem: Problem) -> list[Tiles]:
 
 
 def _matrix_tiles(work: Work, problem: Problem) -> list[Tiles]:
-    limits, keys = work.info.limits, _MATRIX_BLOCK_KEYS
+    limits, tile = work.info.limits, (_MATRIX_ROWS, _MATRIX_BLOCK_KEYS, 1)
+    row_counts, keys, smallest_team = (
+        _SOFTWARE_MATRIX_TILE if work.info.kind == "software" else tile
+    )
     shapes = [
         (m, n, k)
         for m, n, k in limits.matrix_shapes
-        if _MATRIX_ROWS[-1] % m == keys % n == keys % k == m % 4 == n % 8 == k % 8 == 0
+        if row_counts[-1] % m == keys % n == keys % k == m % 4 == n % 8 == k % 8 == 0
     ]
     if "cooperative_matrix" not in work.info.features or not shapes:
         return []
@@ -113,10 +118,10 @@ def _matrix_tiles(work: Work, problem: Problem) -> list[Tiles]:
     depth = ceil_divide(problem.head_size, k) * k
     columns = min(ceil_divide(problem.value_size, n) * n, _MATRIX_MOST_COLUMNS)
     candidates: list[Tiles] = []
-    for rows, subgroups in itertools.product(_MATRIX_ROWS, _MATRIX_SUBGROUPS):
-        team, queries = max(lanes // rows, 1), rows * subgroups
+    for rows, subgroups in itertools.product(row_counts, _MATRIX_SUBGROUPS):
+        team, queries = max(lanes // rows, smallest_team), rows * subgroups
         spills = rows * (depth // 2 + columns) > _MATRIX_REGISTERS * lanes
-        if (spills and rows > _MATRIX_ROWS[-1]) or keys % (8 * team):
+        if (spills and rows > row_counts[-1]) or keys % (8 * team):
             continue
         # A group with few threads fetches a block slowly, and spends many registers on it.
         too_few = candidates and subgroups < _MATRIX_SUBGROUPS[0]

@@ -55,7 +55,7 @@ def interpolate(
         length, count, factor = lengths[axis], counts[axis], factors[axis]
         step = np.float32(1 / factor) if factor else np.float32(length) / np.float32(count)
         if mode in _NEAREST_MODES:
-            result = resample(result, axis + 2, _nearest(length, count, step, mode, x.ndim))
+            result = resample(result, axis + 2, _nearest(length, count, step, mode))
         elif count != length:
             result = resample(result, axis + 2, *_linear(length, count, step, bool(align_corners)))
     return record.bitcast(x, x.dtype) if result is x else record.cast(result, x.dtype)
@@ -79,10 +79,10 @@ def _check_mode(x: Tensor, mode: str, align_corners: bool | None) -> None:
         raise TypeError(f"interpolate: mode {mode!r} takes float16 or float32: got {x.dtype}")
 
 
-def _nearest(length: int, count: int, step: np.float32, mode: str, ndim: int) -> NDArray[Any]:
+def _nearest(length: int, count: int, step: np.float32, mode: str) -> NDArray[Any]:
     """PyTorch's choice of elements, which depends on how float32 rounds."""
     centres = np.arange(count, dtype=float32) + np.float32(0.5 * (mode == "nearest-exact"))
-    return np.minimum((centres * step).astype(np.int64), length - 1)[None]
+    return np.atleast_2d(np.minimum((centres * step).astype(np.int64), length - 1))
 
 
 def _linear(
