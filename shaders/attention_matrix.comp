@@ -58,7 +58,6 @@ uint first_row;   // this subgroup's, in the tile
 uint first_score; // where its part of `scores` starts
 Left held_queries[ROW_MATRICES][DEPTH / K];
 Sums sums[ROW_MATRICES][TILE_COLUMNS / N];
-Sums element_rows; // each element is the number of its row
 float largest[OWN_ROWS];
 float total[OWN_ROWS]; // of this lane's keys
 uvec4 next_keys[KEY_LOADS];
@@ -67,12 +66,6 @@ uvec4 next_values[VALUE_LOADS];
 // lavapipe treats this as a barrier for the whole group, so no subgroup may skip one.
 void share_in_subgroup() {
     controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
-}
-
-void find_element_rows() {
-    for (uint i = lane; i < M * N; i += SUBGROUP) scores[first_score + i] = float(i / N);
-    share_in_subgroup();
-    coopMatLoad(element_rows, scores, first_score, N, ROW_MAJOR);
 }
 
 // The queries pass through `weights`, one column of matrices at a time.
@@ -195,10 +188,9 @@ void weigh_row(const uint block, const uint own) {
 void sum_block() {
     share_in_subgroup();
     [[unroll]] for (uint m = 0; m < ROW_MATRICES; m++) {
-        [[unroll]] for (int i = 0; i < element_rows.length(); i++) {
-            const float decay = decays[first_row + m * M + uint(element_rows[i])];
-            [[unroll]] for (uint n = 0; n < TILE_COLUMNS / N; n++) sums[m][n][i] *= decay;
-        }
+        Sums decay; // with a stride of 0, every column is the same
+        coopMatLoad(decay, decays, first_row + m * M, 0, COLUMN_MAJOR);
+        [[unroll]] for (uint n = 0; n < TILE_COLUMNS / N; n++) sums[m][n] = sums[m][n] * decay;
     }
     [[unroll]] for (uint k = 0; k < BLOCK_KEYS / K; k++) {
         Left shares[ROW_MATRICES];
@@ -255,7 +247,6 @@ void main() {
         [[unroll]] for (uint n = 0; n < TILE_COLUMNS / N; n++) sums[m][n] = Sums(0.0);
     }
     fetch_block(tile.key);
-    find_element_rows();
     hold_queries();
     for (uint block = tile.key; block < tile.end_key; block += BLOCK_KEYS) {
         stage_block();

@@ -6,7 +6,7 @@ import pytest
 import vkcompute as vc
 from tests.nn.torch_reference import assert_close, check, reference
 from tests.support import FLOATS, GUARANTEED, planned_for, random_array, recorded_dispatches
-from vkcompute._kernels import attention_tiles
+from vkcompute._kernels import attention, attention_tiles
 
 NAME = "scaled_dot_product_attention"
 attend = vc.nn.scaled_dot_product_attention
@@ -87,11 +87,26 @@ def test_nan_and_huge_scores(rng, dtype):
     check(NAME, query, key, value, scale=0.25)
 
 
-def test_queries_take_turns_when_the_mask_is_too_large_to_bind(rng):
+def test_queries_take_turns_when_the_mask_is_too_large_to_bind(rng, device):
     mask = rng.standard_normal((64, 64)).astype(np.float32)
     with planned_for(binding_bytes=8192), recorded_dispatches() as dispatches:
+        if device.runtime == "kompute":
+            with pytest.raises(vc.DeviceError, match="binds tensors whole"):
+                vc.asarray(mask)
+            return
         check(NAME, *operands(rng, "float32", 64, 64, 8, outer=(2,)), mask)
     assert len(dispatches) > 2
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_queries_take_turns_to_bound_the_partial_results(rng, dtype):
+    with (
+        mock.patch.multiple(attention, _MOST_PARTIAL_BYTES=8192, _SHORTEST_SEGMENT=32),
+        planned_for(compute_units=64),
+        recorded_dispatches() as dispatches,
+    ):
+        check(NAME, *operands(rng, dtype, 100, 100, 8, outer=(2,)), is_causal=True)
+    assert sum(dispatch.shader.name == "attention_merge" for dispatch in dispatches) > 2
 
 
 @pytest.mark.parametrize("sizes", [(0, 3, 4), (3, 0, 4), (3, 5, 0, 4)])
