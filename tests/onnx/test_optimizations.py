@@ -122,7 +122,7 @@ def test_products_that_share_an_input_are_merged(rng):
     }"""
     weights = {name: normal(rng, 8, 4) for name in ("wq", "wk", "wv")}
     model = parse(graph, bq=normal(rng, 4), one=f32(1), **weights)
-    assert str(assert_agrees(model, {"x": normal(rng, 5, 8)})).count("matmul") in (1, 2)
+    assert str(assert_agrees(model, {"x": normal(rng, 5, 8)})).count("matmul:") == 1
 
 
 @pytest.mark.parametrize("bias", ["", ", b"])
@@ -158,6 +158,14 @@ def test_zero_padding_folds_into_convolution(rng, pads, fill, is_folded):
     model = parse(graph, pads=pads, fill=f32(fill), w=normal(rng, 4, 1, 3, 3))
     assert_agrees(model, {"x": normal(rng, 1, 4, 5, 5)})
     assert len(InferenceSession(model)._model._graph.nodes) == 2 - is_folded
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16"])
+def test_an_image_is_packed_once_and_its_weights_never(rng, precision):
+    graph = "(float[2, 3, 9, 9] x) => (float[?, ?, ?, ?] y) { y = Conv<strides=[2, 2]>(x, w) }"
+    model = parse(graph, w=normal(rng, 8, 3, 3, 3) / 8)
+    workload = assert_agrees(model, {"x": normal(rng, 2, 3, 9, 9)}, 2e-3, precision=precision)
+    assert str(workload).count("pack") == 1
 
 
 def test_half_precision_halves_the_weights(device, rng):

@@ -1,5 +1,6 @@
 """What is done to the weights once, when a model is loaded."""
 
+import functools
 from collections import defaultdict
 from typing import Any
 
@@ -10,10 +11,20 @@ from ._evaluation import Scope, Target
 from ._graph import Graph, Node
 from ._operators.registry import integers
 
+_COLOURS = 3
+_VECTOR_BYTES = 16
+
 
 def prepared(graph: Graph, target: Target) -> Graph:
     graph = _with_constants_folded(graph, target)
-    for rewrite in (_fold_paddings, _fold_batch_norms, _merge_projections, _store_channels_last):
+    widen_images = functools.partial(_widen_images, half=target.half)
+    for rewrite in (
+        _fold_paddings,
+        _fold_batch_norms,
+        _merge_projections,
+        widen_images,
+        _store_channels_last,
+    ):
         rewrite(graph)
         graph = graph.pruned(graph.outputs)
     return graph
@@ -154,6 +165,28 @@ def _merged(graph: Graph, parts: list[_Projection]) -> list[Node]:
         Node("Add", [product, bias], [total], {}, first.opset),
         Node("Split", [total], [part.nodes[-1].outputs[0] for part in parts], split, first.opset),
     ]
+
+
+def _widen_images(graph: Graph, half: bool) -> None:
+    """Fill an image's three channels up to a vector with zeros.
+
+    The convolution would do so by itself, but to its weights too, on every run.
+    """
+    nodes = []
+    for node in graph.nodes:
+        weight = graph.constants.get(node.inputs[1]) if node.op_type == "Conv" else None
+        if (
+            weight is not None
+            and weight.shape[1:2] == (_COLOURS,)
+            and node.attributes["group"] == 1
+        ):
+            amounts = np.zeros((weight.ndim, 2), int)
+            amounts[1, 1] = _VECTOR_BYTES // (2 if half else weight.itemsize) - _COLOURS
+            image, pad = _new_name(node, "image"), {"mode": "constant", "pads": integers(amounts.T)}
+            nodes.append(Node("Pad", node.inputs[:1], [image], pad, node.opset, node.name))
+            node.inputs[:2] = image, _add_constant(graph, node, "wide", np.pad(weight, amounts))
+        nodes.append(node)
+    graph.nodes = nodes
 
 
 def _store_channels_last(graph: Graph) -> None:
