@@ -62,8 +62,10 @@ def test_minilm_dispatches_and_memory(device):
     assert device.memory.used - before <= 1.1 * Path(path).stat().st_size
     assert workload_of(session, tokenized(SENTENCES[:1], 128)).dispatch_count <= 60
     # The most that is live at once: a feed-forward block's input, hidden values and result.
-    live = 32 * 128 * (384 + 1536 + 384) * 4
-    assert workload_of(session, tokenized(SENTENCES[:1] * 32, 128)).auxiliary_bytes <= 2 * live
+    for batch in (1, 32):
+        live = batch * 128 * (384 + 1536 + 384) * 4
+        workload = workload_of(session, tokenized(SENTENCES[:1] * batch, 128))
+        assert workload.auxiliary_bytes <= 2 * live
 
 
 @pytest.mark.download

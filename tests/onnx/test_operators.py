@@ -93,7 +93,8 @@ CASES = [
     ),
     case("y, z = MaxPool<kernel_shape=[2, 2], storage_order=1>(x)", 12),
     case(
-        "AveragePool<kernel_shape=[3, 3], pads=[1, 0, 2, 1], strides=[2, 2], count_include_pad=1>(x)",
+        "AveragePool<kernel_shape=[3, 3], pads=[1, 0, 2, 1], strides=[2, 2], "
+        "count_include_pad=1>(x)",
         19,
     ),
     case("AveragePool<kernel_shape=[2, 3], pads=[1, 1, 1, 1], strides=[2, 2], ceil_mode=1>(x)", 22),

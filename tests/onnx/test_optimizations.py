@@ -63,8 +63,8 @@ def test_gelu(rng, product, root, expected):
 
 
 def attention(weights="w = Identity(p)", axis=-1):
-    graph = f"""(float[b, 2, 6, 8] q, float[?, ?, 8, 6] k, float[b, 2, 6, 8] v, float[?, 1, 6, 6] mask)
-        => (float[b, 2, 6, 8] y) {{
+    graph = f"""(float[b, 2, 6, 8] q, float[?, ?, 8, 6] k, float[b, 2, 6, 8] v,
+        float[?, 1, 6, 6] mask) => (float[b, 2, 6, 8] y) {{
         scaled = Mul(q, c)
         s = MatMul(scaled, k)
         t = Div(s, c2)

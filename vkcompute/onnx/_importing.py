@@ -156,7 +156,7 @@ def _check_signature(node: Node, proto: onnx.NodeProto, schema: onnx.defs.OpSche
             raise vc.ValidationError(f"{node} lacks its input {formal.name!r}")
     declared = schema.attributes
     for given in proto.attribute:
-        if given.name not in declared or given.type != declared[given.name].type.value:
+        if given.name not in declared or given.type != int(declared[given.name].type):
             raise vc.ValidationError(f"{node} has an unknown or mistyped attribute {given.name!r}")
     for name, attribute in declared.items():
         if attribute.required and name not in node.attributes:
