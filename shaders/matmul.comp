@@ -8,6 +8,8 @@
 const uint LANES = 4;
 #include "matmul.glsl"
 
+// A software driver takes seconds to compile a slice unrolled, and gains nothing by it.
+layout(constant_id = 7) const bool UNROLLS = true;
 layout(constant_id = 8) const uint BLOCKS_DOWN = 2;
 layout(constant_id = 9) const uint BLOCKS_ACROSS = 2;
 
@@ -78,10 +80,11 @@ void main() {
         [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) sums[i][j] = vec4(0);
     }
     sum_over_k(tile);
-    [[unroll]] for (uint i = 0; i < BLOCKS_DOWN * 4; i++) {
-        const uint row = (i / 4 * THREADS_DOWN + down) * 4 + i % 4;
+    [[unroll]] for (uint i = 0; i < BLOCKS_DOWN * 4; i += 4) {
+        const uvec4 row = i * THREADS_DOWN + down * 4 + uvec4(0, 1, 2, 3);
         [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) {
-            hand_over(tile, uvec2(row, (j * THREADS_ACROSS + across) * 4), 4, sums[i][j]);
+            const mat4 block = mat4(sums[i][j], sums[i + 1][j], sums[i + 2][j], sums[i + 3][j]);
+            hand_over(tile, row, uvec4((j * THREADS_ACROSS + across) * 4), 4, block);
         }
     }
 }

@@ -13,14 +13,14 @@
 const uint LANES = 8;
 #include "matmul.glsl"
 
-layout(constant_id = 8) const uint MATRIX_ROWS = 16;
-layout(constant_id = 9) const uint MATRIX_COLUMNS = 16;
-layout(constant_id = 10) const uint MATRIX_DEPTH = 16;
-layout(constant_id = 11) const uint SUBGROUP_SIZE = 32;
-layout(constant_id = 12) const uint BLOCK_ROWS = 32;
-layout(constant_id = 13) const uint BLOCK_COLUMNS = 32;
-layout(constant_id = 14) const uint SHARED_VECTORS = 1;
-layout(constant_id = 15) const uint RESULT_LANES = 4;
+layout(constant_id = 7) const uint MATRIX_ROWS = 16;
+layout(constant_id = 8) const uint MATRIX_COLUMNS = 16;
+layout(constant_id = 9) const uint MATRIX_DEPTH = 16;
+layout(constant_id = 10) const uint SUBGROUP_SIZE = 32;
+layout(constant_id = 11) const uint BLOCK_ROWS = 32;
+layout(constant_id = 12) const uint BLOCK_COLUMNS = 32;
+layout(constant_id = 13) const uint SHARED_VECTORS = 1;
+layout(constant_id = 14) const uint RESULT_LANES = 4;
 
 #define MatrixA coopmat<float16_t, gl_ScopeSubgroup, MATRIX_ROWS, MATRIX_DEPTH, gl_MatrixUseA>
 #define MatrixB coopmat<float16_t, gl_ScopeSubgroup, MATRIX_DEPTH, MATRIX_COLUMNS, gl_MatrixUseB>
@@ -84,21 +84,22 @@ void subgroup_barrier() {
 }
 
 // A strip is one row of this subgroup's matrices, which lies in `stage` from `start` on.
-void hand_over_piece(const Tile tile, const uint start, const uint first_row, const uint turn) {
-    const uint per_row = BLOCK_COLUMNS / RESULT_LANES;
-    const uint piece = turn * SUBGROUP_SIZE + gl_SubgroupInvocationID;
-    const uvec2 at = uvec2(piece / per_row, piece % per_row * RESULT_LANES);
-    const uint vector = start + at.x * RESULT_PITCH + at.y / 4;
-    const uvec4 bits = RESULT_LANES == 4 ? stage[vector] : uvec4(stage[vector][at.y % 4]);
-    hand_over(tile, block + uvec2(first_row, 0) + at, RESULT_LANES, uintBitsToFloat(bits));
-}
-
 void hand_over_strip(const Tile tile, const uint start, const uint first_row) {
-    const uint turns = MATRIX_ROWS * BLOCK_COLUMNS / RESULT_LANES / SUBGROUP_SIZE;
-    if (UNROLLS && RESULT_LANES == 4) {
-        [[unroll]] for (uint i = 0; i < turns; i++) hand_over_piece(tile, start, first_row, i);
-    } else {
-        for (uint i = 0; i < turns; i++) hand_over_piece(tile, start, first_row, i);
+    const uint per_row = BLOCK_COLUMNS / RESULT_LANES;
+    const uint count = MATRIX_ROWS * per_row;
+    for (uint done = 0; done < count; done += 4 * SUBGROUP_SIZE) {
+        const uvec4 piece = done + uvec4(0, 1, 2, 3) * SUBGROUP_SIZE + gl_SubgroupInvocationID;
+        const uvec4 row = piece % count / per_row;
+        const uvec4 column = piece % per_row * RESULT_LANES;
+        mat4 pieces;
+        [[unroll]] for (uint i = 0; i < 4; i++) {
+            const uint vector = start + row[i] * RESULT_PITCH + column[i] / 4;
+            const uvec4 bits = RESULT_LANES == 4 ? stage[vector] : uvec4(stage[vector][column[i] % 4]);
+            pieces[i] = uintBitsToFloat(bits);
+        }
+        // A small strip has fewer than four pieces for each thread: the others fall off the edge.
+        const uvec4 in_tile = mix(uvec4(rows), block.x + first_row + row, lessThan(piece, uvec4(count)));
+        hand_over(tile, in_tile, block.y + column, RESULT_LANES, pieces);
     }
 }
 

@@ -20,33 +20,47 @@ layout(push_constant) uniform Parameters {
 vec4 read_loose(const uint element) { return vec4(0); }
 void write_loose(const uint element, const vec4 values) {}
 
-void whole_row(const uint row, const bool wanted) {
-    const float largest = team_combine(MAXIMUM, load_keys(row, 0, columns));
+// Teams past the last row read that one again, since every thread must reach the barriers. That the
+// reads have a row of their own also keeps drivers from holding their addresses for the writes.
+void whole_row(const uint row) {
+    const float largest = team_combine(MAXIMUM, load_keys(min(row, rows - 1), 0, columns));
     const float scale = scale_for(team_combine(SUM, weigh_keys(largest, beta_magnitude)));
-    if (wanted) write_results(row, 0, columns, scale);
+    if (row < rows) write_results(row, 0, columns, scale);
 }
 
-void row_with_loose_ends(const uint row, const bool wanted) {
-    const uint start = row * columns;
-    const uint first = ceil_divide(start, LANES) * LANES;
-    const uint end = (start + columns) / LANES * LANES;
-    const uint member = gl_LocalInvocationIndex % TEAM;
-    const uint element = start + member + (start + member < first ? 0 : end - first);
-    const bool has_loose = element < start + columns;
+struct Stretch {
+    uint first;
+    uint end;
+    uint loose; // this thread's loose element, or else the row's last
+    bool has_loose;
+};
 
-    const float loose = read_loose(has_loose ? element : start).x;
-    const float key = has_loose ? key_of(loose) : -INFINITY;
-    const float largest = team_combine(MAXIMUM, max(load_keys(0, first, end), key));
+Stretch stretch_of(const uint row) {
+    const uint start = row * columns;
+    const uint last = start + columns - 1;
+    const uint first = ceil_divide(start, LANES) * LANES;
+    const uint end = (last + 1) / LANES * LANES;
+    const uint member = gl_LocalInvocationIndex % TEAM;
+    const uint loose = start + member + (start + member < first ? 0 : end - first);
+    return Stretch(first, end, min(loose, last), loose <= last);
+}
+
+void row_with_loose_ends(const uint row) {
+    const Stretch from = stretch_of(min(row, rows - 1));
+    const float loose = read_loose(from.loose).x;
+    const float key = from.has_loose ? key_of(loose) : -INFINITY;
+    const float largest = team_combine(MAXIMUM, max(load_keys(0, from.first, from.end), key));
     const float weight = weight_of(key, largest, beta_magnitude);
     const float scale = scale_for(team_combine(SUM, weight + weigh_keys(largest, beta_magnitude)));
-    if (!wanted) return;
-    write_results(0, first, end, scale);
-    if (has_loose) write_loose(element, vec4(scaled(unscaled(key, largest, beta_magnitude), scale)));
+    if (row >= rows) return;
+
+    const Stretch to = stretch_of(row);
+    write_results(0, to.first, to.end, scale);
+    if (to.has_loose) write_loose(to.loose, vec4(scaled(unscaled(key, largest, beta_magnitude), scale)));
 }
 
 void main() {
-    // Teams past the last row repeat it, since every thread must reach the barriers.
     const uint row = group_index() * (THREADS / TEAM) + gl_LocalInvocationIndex / TEAM;
-    if (LOOSE_ENDS) row_with_loose_ends(min(row, rows - 1), row < rows);
-    else whole_row(min(row, rows - 1), row < rows);
+    if (LOOSE_ENDS) row_with_loose_ends(row);
+    else whole_row(row);
 }

@@ -11,8 +11,6 @@ layout(constant_id = 4) const bool A_ALONG_K = true;
 layout(constant_id = 5) const bool B_ALONG_K = false;
 // Whether the depth is a whole number of tiles, so that no fetch needs a test.
 layout(constant_id = 6) const bool EVEN_DEPTH = false;
-// A software driver takes seconds to compile the inner loops unrolled, and gains nothing by it.
-layout(constant_id = 7) const bool UNROLLS = true;
 
 layout(push_constant) uniform Parameters {
     uint rows;
@@ -88,15 +86,22 @@ uvec2 place_in_operand(
 VECTOR read_a(const uint batch, const uint slow, const uint fast) { return VECTOR(0); }
 VECTOR read_b(const uint batch, const uint slow, const uint fast) { return VECTOR(0); }
 
-// Like the fetches, results past the end repeat the last row or column, and are not `wanted`. With
-// no branch around it, the hook's own loads (a bias, a residual) can all be in flight at once.
-void write(const uint layer, const uint row, const uint column, const vec4 sums, const bool wanted) {}
+// The hook takes four pieces of the result at once, so that its own loads for all of them (a bias,
+// a residual) are in flight together: drivers do not move a load ahead of an earlier store.
+// Like the fetches, a piece past the end repeats the last row or column, and is not `wanted`.
+void write(
+    const uint layer, const uvec4 row, const uvec4 column, const bvec4 wanted,
+    const vec4 first, const vec4 second, const vec4 third, const vec4 fourth
+) {}
 
-void hand_over(const Tile tile, const uvec2 place, const uint lanes, const vec4 sums) {
-    const uint row = tile.row + place.x;
-    const uint column = tile.column + place.y;
-    const uint last_column = (columns - 1) / lanes * lanes;
-    write(tile.layer, min(row, rows - 1), min(column, last_column), sums, row < rows && column < columns);
+// Each piece is `lanes` sums that lie side by side, from a row and a column of the tile on.
+void hand_over(const Tile tile, uvec4 row, uvec4 column, const uint lanes, const mat4 pieces) {
+    row += tile.row;
+    column += tile.column;
+    const bvec4 wanted = mix(bvec4(false), lessThan(row, uvec4(rows)), lessThan(column, uvec4(columns)));
+    row = min(row, rows - 1);
+    column = min(column, (columns - 1) / lanes * lanes);
+    write(tile.layer, row, column, wanted, pieces[0], pieces[1], pieces[2], pieces[3]);
 }
 
 VECTOR fetched_a[TILE_ROWS * TILE_DEPTH / LANES / THREADS];

@@ -30,12 +30,12 @@ def rows(rng, shape, dtype="float32"):
     return (4 * rng.standard_normal(shape)).astype(dtype)
 
 
-@pytest.mark.parametrize("columns", [1, 3, 10, 128, 255, 257, 258, 781, 1027, 4096])
+@pytest.mark.parametrize("columns", [1, 3, 10, 128, 781, 1023, 1025, 1026, 2051, 4096])
 def test_rows_that_fit_in_registers(rng, columns):
     assert check(rows(rng, (37, columns)), log=columns % 3 == 0) == ["softmax"]
 
 
-@pytest.mark.parametrize("columns", [10, 256, 781])
+@pytest.mark.parametrize("columns", [10, 256, 1031])
 def test_float16_is_computed_in_float32(rng, columns):
     check(rows(rng, (5, columns), "float16"), beta=2.0, log=columns == 10)
 
@@ -47,9 +47,9 @@ def test_long_rows(rng):
         assert check(rows(rng, (1, 20_000)), log=True) == ["softmax_long"] * 2
 
 
-@pytest.mark.parametrize("columns", [256, 301])
+@pytest.mark.parametrize("columns", [1024, 1301])
 def test_rows_over_the_binding_limit_are_cut(rng, device, columns):
-    with planned_for(binding_bytes=16384):
+    with planned_for(binding_bytes=65536):
         if device.runtime == "kompute":
             with pytest.raises(vc.DeviceError, match="binds tensors whole"):
                 check(rows(rng, (37, columns)))
@@ -73,7 +73,7 @@ def test_extreme_and_masked_entries(beta, log):
     check(x[1:] if beta == 1e-38 else x, beta, log)
 
 
-@pytest.mark.parametrize("columns", [4, 301, 60_000])
+@pytest.mark.parametrize("columns", [4, 1301, 60_000])
 def test_rows_without_an_answer_are_nan(columns):
     x = np.zeros((4, columns), np.float32)
     x[0], x[1, -1], x[2, 0], x[3, 1:] = -np.inf, np.nan, np.inf, -np.inf

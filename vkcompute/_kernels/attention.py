@@ -32,8 +32,10 @@ class Attention(Primitive):
 
     scale: float
     is_causal: bool
-    rereads_operands = True
     scratch_bindings = 1
+
+    def rereads(self, node: Node, operand: int) -> bool:
+        return True
 
     def plan(self, work: Work, node: Node) -> None:
         planner = _Planner(self, work, node)

@@ -15,7 +15,7 @@ _DEPTHS = (64, 48, 32, 16)
 
 # `shaders/attention_matrix.comp`
 _MATRIX_SUBGROUPS = (4, 2, 1)
-_MATRIX_ROWS = (16,)  # queries for each subgroup; with 32, a compute unit holds one group only
+_MATRIX_ROWS = (32, 16)  # queries for each subgroup
 _MATRIX_BLOCK_KEYS = 32
 _MATRIX_MOST_COLUMNS = 128
 # Registers for a lane's part of the queries and sums. Only the fewest rows may take more.

@@ -20,7 +20,8 @@ MOST_TAPS = LOOP_LIMIT // (2 * _PIXELS)
 class Depthwise(Primitive):
     """`sum(patches * weights, axis=1)` of (pixels, taps, channels) and (taps, channels)."""
 
-    rereads_operands = True
+    def rereads(self, node: Node, operand: int) -> bool:
+        return True
 
     def plan(self, work: Work, node: Node) -> None:
         patches, weights = node.operands

@@ -34,27 +34,33 @@ class Axis(NamedTuple):
 
 
 class Hook:
-    def __init__(self, launch: Launch, body: Body, axes: Sequence[Axis]) -> None:
+    def __init__(
+        self,
+        launch: Launch,
+        body: Body,
+        axes: Sequence[Axis],
+        coordinates: Sequence[Value],
+        is_wanted: Value | None = None,
+    ) -> None:
+        """Nothing is stored unless `is_wanted` holds."""
         self.body = body
         self.lanes = max((axis.lanes for axis in axes), default=1)
         self.indexer = Indexer(body, self.lanes)
         self.in_range: list[Value | None] = [None] * self.lanes
         """For each lane, whether it is before the end of its axis. `None` if it always is."""
-        self.is_wanted: Value | None = None
-        """Set this, and all stores depend on it."""
+        self._is_wanted = is_wanted
         self._launch = launch
         self._lanes_left: Value | None = None
         self._known: dict[tuple[Node, Index], Lanes] = {}
-        self.coordinates = [self._coordinate(i, axis) for i, axis in enumerate(axes)]
+        self.coordinates = list(map(self._coordinate, coordinates, axes))
         self.index = row_major(self.coordinates, [axis.size for axis in axes])
         """The row-major number of the element at the hook's coordinates."""
         self._elements = math.prod(len(axis.covered) for axis in axes)
 
-    def _coordinate(self, position: int, axis: Axis) -> Index:
+    def _coordinate(self, first: Value, axis: Axis) -> Index:
         body, part = self.body, axis.covered
         if len(part) > INDEX_LIMIT:
             raise OverLimit(f"one dispatch covers at most 2**31 elements, not {len(part):,}")
-        first = self.argument(position)
         later = [body.step("add", first, body.literal(lane)) for lane in range(1, axis.lanes)]
         if len(part) % axis.lanes:
             end = body.number(len(part))
@@ -97,18 +103,20 @@ class Hook:
 
     def finish(self, results: Sequence[Value] = (), index: Index | None = None) -> None:
         """Take the primitive's results, compute what is fused after it, and store what is kept."""
+        for store in self.stores_for(results, index):
+            self.store(*store)
+
+    def stores_for(self, results: Sequence[Value], index: Index | None = None) -> list[Store]:
+        """All of `finish` but its stores, which come last: they may overwrite what is loaded."""
         work, index = self._launch.work, self.index if index is None else index
         if work.primitive is not None:
             self._known[work.primitive, index] = self.results(work.primitive.dtype, results)
-        # All loads come before all stores, which may overwrite what they read.
-        stores = [
+        return [
             node.operation.prepare(self, node, index)
             if isinstance(node.operation, Update)
             else Store(node, index, self._evaluate(node, index))
             for node in work.stored
         ]
-        for store in stores:
-            self.store(*store)
 
     def _evaluate(self, node: Node, index: Index) -> Lanes:
         lanes = self._known.get((node, index))
@@ -151,7 +159,7 @@ class Hook:
         """Write elements of a node that has a buffer. `function` replaces the plain store."""
         body, itemsize = self.body, node.dtype.itemsize
         buffer, index = self._launch.bind(node, index, self._elements, writes=True)
-        wanted = [body.all_of([self.is_wanted, c]) for c in only_if or [None] * self.lanes]
+        wanted = [body.all_of([self._is_wanted, c]) for c in only_if or [None] * self.lanes]
         if function or len(set(wanted)) > 1 or not index.is_consecutive(self.lanes):
             for lane, position in enumerate(self.indexer.values(index)):
                 condition = body.all_of([wanted[lane], self.in_range[lane]])
@@ -179,8 +187,7 @@ class Hook:
         """The size in bytes of the accesses that cover all lanes, and the index of each."""
         body = self.body
         size = min(self.lanes * itemsize, _VECTOR_BYTES)
-        shift = body.literal((size // itemsize).bit_length() - 1)
-        first = body.step("shift_right", self.indexer.value(index, 0), shift)
+        first = self.indexer.vector_number(index, size // itemsize)
         later = range(1, self.lanes * itemsize // size)
         return size, [first, *(body.step("add", first, body.literal(i)) for i in later)]
 

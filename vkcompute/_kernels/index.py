@@ -8,6 +8,7 @@ used; from how the terms differ between lanes follows whether one wide load serv
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -106,6 +107,17 @@ class Indexer:
             return [self.value(index, 0)] * self._lanes
         return [self.value(index, lane) for lane in range(self._lanes)]
 
+    def vector_number(self, index: Index, elements: int) -> Value:
+        """Which vector of that many elements a consecutive index starts in.
+
+        Dividing term by term keeps what does not change in a kernel's loop out of that loop.
+        """
+        body = self._body
+        (running,) = (term for term, _ in index.terms if len(term.values) > 1)
+        first = body.step("shift_right", running.values[0], body.literal(elements.bit_length() - 1))
+        rest = tuple((term, c // elements) for term, c in index.terms if term is not running)
+        return self.value(Index(index.offset // elements, (*rest, (Term([first], 0), 1))), 0)
+
     def locate(self, layout: Layout, element: Index) -> Index:
         """Where `layout` puts the element with this row-major number."""
         position = Index(layout.offset)
@@ -124,9 +136,26 @@ class Indexer:
         if rest.span.stop <= divisor:
             return quotient, rest
         if (rest, divisor) not in self._divisions:
-            self._divisions[rest, divisor] = self._divide(rest, divisor)
+            parts = self._divide_coarsely(rest, divisor) or self._divide(rest, divisor)
+            self._divisions[rest, divisor] = parts
         extra, remainder = self._divisions[rest, divisor]
         return quotient.plus(extra), remainder
+
+    def _divide_coarsely(self, index: Index, divisor: int) -> tuple[Index, Index] | None:
+        """`g * a + b`, with `b` in `range(g)`, divided by `g * d` needs only `a` divided by `d`."""
+        common = divisor
+        for coefficient in sorted((abs(c) for _, c in index.terms), reverse=True):
+            common = math.gcd(common, coefficient)
+            if common == 1:
+                break
+            fine = Index(index.offset % common, tuple(t for t in index.terms if t[1] % common))
+            if fine.span.start >= 0 and fine.span.stop <= common:
+                coarse = tuple((term, c // common) for term, c in index.terms if c % common == 0)
+                quotient, rest = self.divmod(
+                    Index(index.offset // common, coarse), divisor // common
+                )
+                return quotient, fine.plus(rest, times=common)
+        return None
 
     def _divide(self, index: Index, divisor: int) -> tuple[Index, Index]:
         if index.span.stop > INDEX_LIMIT:

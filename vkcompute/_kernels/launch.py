@@ -48,9 +48,14 @@ class Launch:
         self._parameters: dict[Hashable, Parameter] = {}
         self._windows: list[_Window] = []
 
-    def hook(self, name: str, *axes: Axis) -> Hook:
+    def body(self, name: str) -> Body:
         self._bodies[name] = Body(self._parameters)
-        return Hook(self, self._bodies[name], axes)
+        return self._bodies[name]
+
+    def hook(self, name: str, *axes: Axis) -> Hook:
+        """The hook's first parameters are its coordinates along the axes."""
+        body = self.body(name)
+        return Hook(self, body, axes, [body.step("argument", detail=i) for i in range(len(axes))])
 
     def reader(self, name: str, view: View, *axes: Axis) -> None:
         """Define `vec4 name(uint...)`, which gives a float for each lane; 0 past the axis's end."""

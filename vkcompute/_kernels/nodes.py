@@ -62,15 +62,14 @@ class Elementwise(Operation, ABC):
 class Primitive(Operation, ABC):
     """An operation with kernels of its own."""
 
-    rereads_operands: ClassVar[bool] = False
-    """Its kernels read each element many times, so arithmetic is not fused into the reads."""
     has_epilogue: ClassVar[bool] = True
     """It hands each result to `Hook.finish` exactly once, so later arithmetic can be fused."""
     scratch_bindings: ClassVar[int] = 0
     """How many buffers of its own one dispatch binds beside all operands and results."""
 
     def rereads(self, node: Node, operand: int) -> bool:
-        return self.rereads_operands
+        """Whether it reads each element many times, so that no arithmetic is fused into the read."""
+        return False
 
     @abstractmethod
     def plan(self, work: Work, node: Node) -> None:

@@ -17,7 +17,7 @@ _LARGEST_TEAM = 1024
 _PREFERRED_BYTES = 64
 _MOST_ELEMENTS = 52
 # From this length on, an odd row is worth handling as aligned vectors with loose ends.
-_LOOSE_ENDS_FROM = 256
+_LOOSE_ENDS_FROM = 1024
 _LONG_THREADS = 512
 _LONG_ELEMENTS = 16
 # Long rows are cut into segments until there are this many groups for each compute unit.

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from ..._dtypes import float32
-from ..hook import Axis
+from ..body import Value
+from ..hook import Axis, Hook
 from ..index import Index, row_major
 from ..launch import Launch
+from ..operations import Store
 from ..work import Work, ceil_divide, next_power_of_two
 
 _THREADS = 256
@@ -27,19 +29,34 @@ class Results:
         self.layers = len(batches.covered) * splits
         self._parts = work.scratch((self.layers, *self._sizes), float32)
 
-    def define_write(self, launch: Launch, conditional: bool = False) -> None:
-        """After the coordinates come the sums and, if `conditional`, whether they are wanted."""
-        axes = [self._batches, *self._axes]
-        if self._splits > 1:
-            axes = [Axis(self.layers), *(Axis(len(a.covered), a.lanes) for a in self._axes)]
-        hook = launch.hook("write", *axes)
-        sums = hook.components(hook.argument(len(axes)))
-        if conditional:
-            hook.is_wanted = hook.argument(len(axes) + 1)
-        if self._splits > 1:
-            hook.store(self._parts, hook.index, hook.results(float32, sums))
-        else:
-            hook.finish(sums)
+    def define_write(self, launch: Launch) -> None:
+        """Define `write(layer, coordinates..., sums)`."""
+        hook = launch.hook("write", *self._hook_axes)
+        for store in self._stores(hook, hook.argument(len(self._hook_axes))):
+            hook.store(*store)
+
+    def define_write_of_four(self, launch: Launch) -> None:
+        """Define `write` as `shaders/include/matmul.glsl` declares it."""
+        body = launch.body("write")
+        layer, *vectors = (body.step("argument", detail=position) for position in range(8))
+        pending = []
+        for piece, sums in enumerate(vectors[3:]):
+            row, column, wanted = (body.step("extract", v, detail=piece) for v in vectors[:3])
+            hook = Hook(launch, body, self._hook_axes, [layer, row, column], is_wanted=wanted)
+            pending += [(hook, store) for store in self._stores(hook, sums)]
+        for hook, store in pending:
+            hook.store(*store)
+
+    @property
+    def _hook_axes(self) -> list[Axis]:
+        if self._splits == 1:
+            return [self._batches, *self._axes]
+        return [Axis(self.layers), *(Axis(len(axis.covered), axis.lanes) for axis in self._axes)]
+
+    def _stores(self, hook: Hook, sums: Value) -> list[Store]:
+        if self._splits == 1:
+            return hook.stores_for(hook.components(sums))
+        return [Store(self._parts, hook.index, hook.results(float32, hook.components(sums)))]
 
     def add_up(self) -> None:
         """Sum the parts in a fixed order, with `vecmat.comp` and its default vector of ones."""

@@ -96,7 +96,7 @@ def _launch(
         Axis(problem.b.width, result_lanes, part.columns),
     ]
     results = Results(work, batches, splits, result_axes)
-    results.define_write(launch, conditional=True)
+    results.define_write_of_four(launch)
 
     constants = {
         "THREADS": threads,
@@ -106,7 +106,6 @@ def _launch(
         "A_ALONG_K": a.along_k,
         "B_ALONG_K": b.along_k,
         "EVEN_DEPTH": a.depth % tile.depth == b.depth % tile.depth == 0,
-        "UNROLLS": work.info.kind != "software",
     }
     if matrix_shape:
         constants |= {
@@ -122,7 +121,11 @@ def _launch(
             "RESULT_LANES": result_lanes,
         }
     else:
-        constants |= {"BLOCKS_DOWN": tile.block_rows // 4, "BLOCKS_ACROSS": tile.block_columns // 4}
+        constants |= {
+            "UNROLLS": work.info.kind != "software",
+            "BLOCKS_DOWN": tile.block_rows // 4,
+            "BLOCKS_ACROSS": tile.block_columns // 4,
+        }
     rows, columns = len(part.rows), len(part.columns)
     launch.dispatch(
         results.layers * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns),
