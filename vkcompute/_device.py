@@ -28,7 +28,10 @@ _default: Device | None = None
 _driver_process: int | None = None
 """The process that loaded the drivers. Their threads and handles do not survive a fork."""
 _is_exiting = False
-_EXITING = "Python is exiting, and vkcompute has closed its devices"
+_EXITING = (
+    "Python is exiting, and vkcompute has closed its devices. An `atexit` handler that needs them "
+    "must be registered after vkcompute is imported"
+)
 _FORKED = (
     "Vulkan was started before this process was forked, and cannot be used in it. Start processes "
     'with the `spawn` method: multiprocessing.get_context("spawn")'
@@ -120,7 +123,7 @@ class Device:
             raise DeviceError(_FORKED)
         with _opening:
             if _is_exiting:
-                raise SystemExit(_EXITING)
+                raise _exiting_error()
             if is_fallback(info, which):
                 _announce_fallback(info.name)
             device = _open_devices.get(key)
@@ -189,7 +192,8 @@ class Device:
         return f"<Device {self._info.index}: {self._info.name}, {self.runtime} runtime>"
 
     def _allocate(self, size: int) -> Storage:
-        return Storage(self, self._runtime.allocate(size_class(size)))
+        runtime = self._runtime
+        return Storage(self, runtime.allocate(size_class(size, runtime.info.limits)))
 
     def _upload(self, array: np.ndarray[Any, Any]) -> Storage:
         """`array` is contiguous and in the machine's byte order."""
@@ -233,14 +237,19 @@ def _announce_fallback(name: str) -> None:
     )
 
 
+def _exiting_error() -> BaseException:
+    """`SystemExit` ends a daemon thread quietly."""
+    return (SystemExit if threading.current_thread().daemon else DeviceError)(_EXITING)
+
+
 @atexit.register
 def _close_at_exit() -> None:
-    """Drivers crash if the process ends while they work. `SystemExit` ends a daemon quietly."""
+    """Drivers crash if the process ends while they work."""
     global _is_exiting
     with _opening:
         _is_exiting = True
         for device in list(_open_devices.values()):
-            device._runtime.fail(SystemExit(_EXITING))
+            device._runtime.fail(_exiting_error)
             device.close()
 
 
@@ -253,7 +262,7 @@ def _disown_all() -> None:
 
         runtime = _open_devices.popitem()[1]._runtime
         runtime.lock._at_fork_reinit()  # type: ignore[attr-defined]
-        runtime.fail(DeviceError(_FORKED))
+        runtime.fail(functools.partial(DeviceError, _FORKED))
         # Kompute's objects call the driver when they go, even while Python is exiting.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(runtime))
 

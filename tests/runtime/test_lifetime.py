@@ -120,6 +120,25 @@ def test_exit_with_live_tensors_cycles_and_unfinished_work():
     assert (process.returncode, process.stderr, process.stdout) == (0, "", "1048576.0 []\n")
 
 
+def test_a_handler_that_runs_after_the_devices_close_gets_an_ordinary_error():
+    process = run_python("""
+        import atexit
+
+        @atexit.register
+        def save():
+            for use in (x.numpy, vc.Device):
+                try:
+                    use()
+                except vc.DeviceError as error:
+                    print("after vkcompute is imported" in str(error))
+
+        import vkcompute as vc
+
+        x = vc.empty(3)
+    """)
+    assert (process.returncode, process.stderr, process.stdout) == (0, "", "True\nTrue\n")
+
+
 def test_exit_while_a_daemon_thread_uses_the_device():
     process = run_python("""
         import atexit, threading

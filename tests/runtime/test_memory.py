@@ -8,6 +8,7 @@ import pytest
 import vkcompute as vc
 from tests.support import assert_same, recorded_dispatches
 from vkcompute._runtime.direct import memory
+from vkcompute._runtime.info import Limits
 from vkcompute._runtime.interface import ALIGNMENT, size_class
 
 from .fakes import OUT_OF_DEVICE_MEMORY, long_chain, long_chain_reference, ramp
@@ -18,10 +19,19 @@ MIB = 1 << 20
 def test_size_classes_waste_little_and_are_few():
     sizes = [0, 1, 255, 256, 257, *np.geomspace(300, 2**40, 3000).astype(int).tolist()]
     for size in sizes:
-        rounded = size_class(size)
-        assert rounded % ALIGNMENT == 0 and rounded == size_class(rounded)
+        rounded = size_class(size, Limits())
+        assert rounded % ALIGNMENT == 0 and rounded == size_class(rounded, Limits())
         assert size <= rounded <= max(size * 17 / 16, size + ALIGNMENT)
-    assert len(set(map(size_class, sizes))) < 500
+    assert len({size_class(size, Limits()) for size in sizes}) < 500
+
+
+@pytest.mark.parametrize("name", ["binding_bytes", "allocation_bytes"])
+def test_rounding_does_not_carry_a_tensor_past_a_limit(fresh, name):
+    size, info = MIB - 2 * ALIGNMENT, fresh._runtime.info
+    fresh._runtime.info = replace(info, limits=replace(info.limits, **{name: MIB - 1}))
+    values = np.arange(size // 4, dtype=np.float32)
+    x = vc.asarray(values)
+    assert_same(x + x, 2 * values)
 
 
 def test_a_freed_buffer_is_reused_and_counted(fresh):

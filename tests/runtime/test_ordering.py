@@ -150,3 +150,24 @@ def test_kompute_reuses_tensors_and_algorithms(kompute):
     for factor in (3.0, 4.0, 5.0):
         assert_same(x * factor, VALUES * factor)
     assert set(manager.calls) == {"sequence"}
+
+
+def test_kompute_makes_nothing_new_for_work_that_recurs(kompute):
+    """Its manager keeps a record of all that it makes, so each would be a small leak."""
+    manager = CountingManager(kompute._runtime)
+    for turn in range(8):
+        manager.calls.clear()
+        x = vc.asarray(VALUES + turn)
+        assert_same(x * x + x, (VALUES + turn) ** 2 + VALUES + turn)
+        del x
+    assert not manager.calls
+
+
+def test_kompute_keeps_no_sequence_of_a_forgotten_algorithm(kompute):
+    x, runtime = ramp(), kompute._runtime
+    runtime._algorithms.capacity = 3
+    results = [x + x for _ in range(4)]
+    for result in results:
+        assert_same(result, 2 * VALUES)
+    kept = {operation[1] for operations in runtime._sequences for operation in operations}
+    assert len(kept) <= 3 + 1  # and the staging tensor

@@ -69,13 +69,12 @@ def schedule(
         _plan(work, group)
         dispatches += work.dispatches
 
-    sizes = {slot: _buffer_size(node) for node, slot in slots.items()}
+    def buffer_size(node: Node) -> int:
+        return size_class(node.size * node.dtype.itemsize, info.limits)
+
+    sizes = {slot: buffer_size(node) for node, slot in slots.items()}
     dispatches, scratch_sizes = _share_scratch(dispatches, sizes, first_scratch)
-    return Schedule(dispatches, [_buffer_size(node) for node in outputs], scratch_sizes)
-
-
-def _buffer_size(node: Node) -> int:
-    return size_class(node.size * node.dtype.itemsize)
+    return Schedule(dispatches, [buffer_size(node) for node in outputs], scratch_sizes)
 
 
 def _plan(work: Work, group: Group) -> None:

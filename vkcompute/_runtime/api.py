@@ -1,7 +1,7 @@
 """The Vulkan loader and instance. Importing this module needs the loader."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NoReturn
 
 from .._errors import DeviceError, DeviceLostError, OutOfMemoryError
@@ -57,7 +57,7 @@ class Functions:
     def __init__(self, handle: Any, look_up: Callable[[Any, bytes], Any]) -> None:
         self.handle = handle
         self._look_up = look_up
-        self.on_lost: Callable[[DeviceLostError], None] = lambda error: None
+        self.on_lost: Callable[[Callable[[], DeviceLostError]], None] = lambda failure: None
 
     def __getattr__(self, name: str) -> Any:
         address = self._look_up(self.handle, name.encode())
@@ -75,12 +75,13 @@ class Functions:
         check(result, name)
 
     def lose(self, result: int, call: str) -> NoReturn:
-        error = DeviceLostError(
+        failure = partial(
+            DeviceLostError,
             f"{_describe(result, call)}: the device is lost, and its tensors with it. "
-            "Open a new Device to go on"
+            "Open a new Device to go on",
         )
-        self.on_lost(error)
-        raise error
+        self.on_lost(failure)
+        raise failure()
 
     def create(self, kind: str, create_info: Any) -> Any:
         """Call `vkCreate<kind>` and return the new handle."""

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DeviceError, OutOfMemoryError
-from .info import DeviceInfo
+from .info import DeviceInfo, Limits
 
 Bytes = NDArray[np.uint8]
 
@@ -113,10 +113,17 @@ class Download(NamedTuple):
 BufferT = TypeVar("BufferT", bound=Buffer)
 
 
-def size_class(size: int) -> int:
-    """Round up by at most a sixteenth, so that freed buffers fit later requests."""
+def size_class(size: int, limits: Limits) -> int:
+    """Round up by at most a sixteenth, so that freed buffers fit later requests.
+
+    A size that is within one of the device's limits stays within it.
+    """
     step = max(ALIGNMENT, 1 << max(size.bit_length() - 5, 0))
-    return max(-(-size // step), 1) * step
+    rounded = max(-(-size // step), 1) * step
+    for limit in (limits.binding_bytes, limits.allocation_bytes):
+        if rounded > limit and size <= limit // ALIGNMENT * ALIGNMENT:
+            rounded = limit // ALIGNMENT * ALIGNMENT
+    return rounded
 
 
 class Runtime(ABC, Generic[BufferT]):
@@ -129,8 +136,8 @@ class Runtime(ABC, Generic[BufferT]):
     def __init__(self, info: DeviceInfo) -> None:
         self.info = info
         """The device, with only the features that this runtime has enabled."""
-        self.failure: tuple[type[BaseException], str] | None = None
-        """Why the device can no longer be used."""
+        self.failure: Callable[[], BaseException] | None = None
+        """Makes the error that says why the device can no longer be used."""
         self.lock = threading.RLock()
         self._long_work = _LONG_WORK_IN_SOFTWARE if info.kind == "software" else _LONG_WORK
         self._buffers: set[BufferT] = set()
@@ -141,11 +148,11 @@ class Runtime(ABC, Generic[BufferT]):
 
     def check_usable(self) -> None:
         if self.failure is not None:
-            raise self.failure[0](self.failure[1])
+            raise self.failure()
 
-    def fail(self, error: BaseException) -> None:
-        """From now on every call raises this error, or the one that came before it."""
-        self.failure = self.failure or (type(error), str(error))
+    def fail(self, failure: Callable[[], BaseException]) -> None:
+        """From now on every call raises the error that this makes, or one that came before it."""
+        self.failure = self.failure or failure
         self._pool.clear()
 
     def allocate(self, size: int) -> BufferT:
@@ -211,7 +218,7 @@ class Runtime(ABC, Generic[BufferT]):
 
     def close(self) -> None:
         with self.lock:
-            self.fail(DeviceError(f"{self.info.name} has been closed"))
+            self.fail(partial(DeviceError, f"{self.info.name} has been closed"))
             self._buffer_bytes = 0
             self._destroy_device()
             self._buffers.clear()

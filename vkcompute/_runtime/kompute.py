@@ -1,7 +1,8 @@
 """The runtime on Kompute (`kp` 0.9.0).
 
 Kompute records no barrier between two dispatches, so a sequence holds only independent ones, and
-it ends where a dispatch depends on an earlier one.
+it ends where a dispatch depends on an earlier one. A sequence cannot be recorded twice, and the
+manager keeps a few bytes for each until it closes, so sequences are cached and run again.
 """
 
 import logging
@@ -29,6 +30,7 @@ from .interface import (
 
 _FEATURES = frozenset({"subgroups", "float_controls"})  # they need nothing but an extension
 _CACHED_ALGORITHMS = 1024
+_CACHED_SEQUENCES = 1024
 _DISPATCHES_PER_SEQUENCE = 64
 # Kompute copies a staging tensor whole, so transfers use the smallest of a few sizes.
 _STAGING_SIZES = (1 << 12, 1 << 16, 1 << 20, 1 << 24)
@@ -78,8 +80,10 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
         extensions = [name for f in self.info.features for name in REQUIREMENTS[f].extensions]
         self._manager = self._kp.Manager(info.index, [physical.compute_family], extensions)
         self._algorithms: LruCache[tuple[Any, ...], Any] = LruCache(_CACHED_ALGORITHMS)
+        self._sequences: LruCache[tuple[Any, ...], Any] = LruCache(_CACHED_SEQUENCES)
         self._staging: dict[int, KomputeBuffer] = {}
-        self._operations: list[Any] = []
+        self._operations: list[tuple[Any, ...]] = []
+        """Each is a function that makes one of Kompute's operations, and its arguments."""
         self._read: set[KomputeBuffer] = set()
         self._written: set[KomputeBuffer] = set()
         self._work = 0
@@ -109,6 +113,7 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
 
     def _destroy_buffers(self, buffers: Sequence[KomputeBuffer]) -> None:
         gone = set(buffers)
+        self._sequences.clear()
         for key in [key for key in self._algorithms if not gone.isdisjoint(key[0])]:
             del self._algorithms[key]
         for buffer in buffers:
@@ -141,30 +146,42 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
         too_long = self._work + dispatch.work > self._long_work
         if depends or too_long or len(self._operations) >= _DISPATCHES_PER_SEQUENCE:
             self._submit()
-        push_constants = np.frombuffer(dispatch.push_constants, np.uint32)
+        algorithm = self._algorithm(dispatch, bound)
+        self._read.update(bound)
+        self._written |= written
+        self._work += dispatch.work
+        self._operations.append((self._dispatch_operation, algorithm, dispatch.push_constants))
+
+    def _algorithm(self, dispatch: Dispatch, bound: tuple[KomputeBuffer, ...]) -> Any:
         key = (bound, dispatch.shader, dispatch.groups)
         algorithm = self._algorithms.find(key)
         if algorithm is None:
+            if len(self._algorithms) == self._algorithms.capacity:
+                self._sequences.clear()  # they would keep the algorithm that is forgotten
             algorithm = self._manager.algorithm(
                 [buffer.tensor for buffer in bound],
                 dispatch.shader.spirv(),
                 dispatch.groups,
                 np.array(dispatch.shader.constants, np.uint32),
-                push_constants,
+                np.frombuffer(dispatch.push_constants, np.uint32),
             )
             self._algorithms.remember(key, algorithm)
-        self._read.update(bound)
-        self._written |= written
-        self._work += dispatch.work
-        self._operations.append(self._kp.OpAlgoDispatch(algorithm, push_constants))
+        return algorithm
+
+    def _dispatch_operation(self, algorithm: Any, push_constants: bytes) -> Any:
+        return self._kp.OpAlgoDispatch(algorithm, np.frombuffer(push_constants, np.uint32))
 
     def _submit(self) -> None:
         """Run the queued operations as one sequence, and wait for it."""
         if not self._operations:
             return
-        sequence = self._manager.sequence()
-        for operation in self._operations:
-            sequence.record(operation)
+        operations = tuple(self._operations)
+        sequence = self._sequences.find(operations)
+        if sequence is None:
+            sequence = self._manager.sequence()
+            for make, *arguments in operations:
+                sequence.record(make(*arguments))
+            self._sequences.remember(operations, sequence)
         try:
             sequence.eval()
         finally:  # Ctrl-C arrives once the sequence has run, and it must not run again
@@ -200,7 +217,7 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
                 self._submit()
                 staging.tensor.data().view(np.uint8)[: piece.size] = piece
                 self._written.add(staging)
-                self._operations.append(self._kp.OpTensorSyncDevice([staging.tensor]))
+                self._operations.append((self._kp.OpTensorSyncDevice, (staging.tensor,)))
                 self._submit()
                 self._copy((staging, buffer), (0, start), piece.size)
 
@@ -214,7 +231,7 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
                 for start in range(0, destination.size, staging.size - 4):
                     piece = destination[start : start + staging.size - 4]
                     self._copy((buffer, staging), (offset + start, 0), skipped + piece.size)
-                    self._operations.append(self._kp.OpTensorSyncLocal([staging.tensor]))
+                    self._operations.append((self._kp.OpTensorSyncLocal, (staging.tensor,)))
                     self._submit()
                     piece[:] = staging.tensor.data().view(np.uint8)[skipped:][: piece.size]
 
@@ -225,5 +242,6 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
 
     def _destroy_device(self) -> None:
         self._operations.clear()
+        self._sequences.clear()
         self._algorithms.clear()
         self._manager.destroy()
