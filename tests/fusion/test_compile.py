@@ -6,6 +6,7 @@ import gc
 import pickle
 import subprocess
 import sys
+import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -185,6 +186,47 @@ def test_rebinding_an_attribute_or_item_is_seen(x, bind):
     assert_same(function(x), X)
     model.layers = [{"bias": vc.asarray(X * 2)}]
     assert_same(function(x), X * 3)
+
+
+class Base:
+    __slots__ = ("slot",)
+    shared = None
+
+    def __call__(self, x):
+        return x + self.slot + self.shared + self.from_global + self.from_module()
+
+    @property
+    def from_global(self):
+        return offset
+
+    @staticmethod
+    def from_module():
+        return settings.recent[0] + settings.bias
+
+
+class Derived(Base):
+    pass
+
+
+settings = types.ModuleType("settings")
+
+
+def test_rebinding_is_seen_through_methods_slots_classes_and_modules(x, monkeypatch):
+    model, settings.recent = Derived(), collections.deque(maxlen=1)
+    binders = [
+        functools.partial(setattr, model, "slot"),
+        functools.partial(monkeypatch.setattr, Base, "shared"),
+        functools.partial(monkeypatch.setitem, globals(), "offset"),
+        functools.partial(setattr, settings, "bias"),
+        settings.recent.append,
+    ]
+    for bind in binders:
+        bind(vc.asarray(0 * X))
+    function = vc.compile(model)
+    for count, bind in enumerate(binders, 1):
+        assert_same(function(x), count * X)
+        bind(vc.asarray(X))
+    assert_same(function(x), (1 + len(binders)) * X)
 
 
 def test_nested_compiled_functions_fuse(x):

@@ -2,8 +2,10 @@
 
 import functools
 import operator
+import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from .._tensor import Tensor
@@ -12,17 +14,20 @@ from .tracing import Trace
 
 # The search runs once for each trace. It must end soon even if the function can reach a data set.
 _MOST_LINKS = 100_000
+_SPARE_LINKS = 10_000  # once every captured tensor is found, for other paths to them
 _LONGEST_CONTAINER = 10_000
+_LIBRARIES = sys.stdlib_module_names | {"numpy", "vkcompute"}  # their code names no user's tensor
+_UNBOUND = (LookupError, AttributeError, ValueError)  # from a container, a slot and a cell
 
 
-class _Contents:
-    """Lets a closure's cell be read like a container."""
+class _Attributes:
+    """Lets an object's slots be read like a container's items."""
 
-    def __init__(self, cell: CellType) -> None:
-        self._cell = cell
+    def __init__(self, owner: Any) -> None:
+        self._owner = owner
 
-    def __getitem__(self, key: None) -> Any:
-        return self._cell.cell_contents
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self._owner, name)
 
 
 class _Link(NamedTuple):
@@ -42,7 +47,7 @@ class Captures:
 
     def __init__(self, roots: Iterable[Any], trace: Trace) -> None:
         """The tensors are those that the trace captured."""
-        reached, referrers = _search(roots)
+        reached, referrers = _search(roots, trace.captured)
         tensors = [x for x in reached if type(x) is Tensor]
         for tensor in tensors:
             if type(tensor._storage) is Variable and tensor._storage.graph is trace.graph:
@@ -58,16 +63,20 @@ class Captures:
         try:
             found = map(operator.getitem, self._containers, self._keys)
             return all(map(operator.is_, found, self._values))
-        except (LookupError, ValueError):  # deleted, or an emptied cell
+        except _UNBOUND:
             return False
 
 
-def _search(roots: Iterable[Any]) -> tuple[list[Any], _Referrers]:
+def _search(roots: Iterable[Any], storages: Iterable[Any]) -> tuple[list[Any], _Referrers]:
     """What can be reached from the roots, nearest first."""
     reached = list(roots)
     referrers: _Referrers = {id(root): [] for root in reached}
-    budget = _MOST_LINKS
+    budget, missing = _MOST_LINKS, set(storages)
     for owner in reached:
+        if type(owner) is Tensor:
+            missing.discard(owner._storage)
+        if not missing:
+            budget = min(budget, _SPARE_LINKS)
         for value, link in _references(owner):
             budget -= 1
             if id(value) not in referrers:
@@ -109,40 +118,66 @@ def _references(owner: Any) -> Iterator[tuple[Any, _Link | None]]:
     for container, keys in _mutable_parts(owner):
         for key in keys:
             try:
-                yield container[key], _Link(container, key, container[key])
-            except (LookupError, ValueError):  # a builtin's name, or an empty cell
+                value = container[key]
+            except _UNBOUND:
                 continue
+            yield value, _Link(container, key, value)
     for value in _fixed_parts(owner):
         yield value, None
 
 
-def _mutable_parts(owner: Any) -> list[tuple[Any, Iterable[Any]]]:
+def _is_users(module_name: object) -> bool:
+    return str(module_name).partition(".")[0] not in _LIBRARIES
+
+
+def _mutable_parts(owner: Any) -> Iterator[tuple[Any, Iterable[Any]]]:
     kind = type(owner)
     if kind is FunctionType:
-        cells = [(_Contents(cell), [None]) for cell in owner.__closure__ or ()]
-        return [(owner.__globals__, _names(owner.__code__)), *cells]
-    if issubclass(kind, dict | list):
-        keys = owner if issubclass(kind, dict) else range(len(owner))
-        return [(owner, list(keys))] if len(owner) <= _LONGEST_CONTAINER else []
-    if kind.__dictoffset__ and not issubclass(kind, ModuleType | type):
-        return [(vars(owner), list(vars(owner)))]
-    return []
+        names = _names(owner.__code__)
+        yield from ((namespace, names) for namespace in _namespaces(owner.__globals__, names))
+        yield from ((_Attributes(cell), ["cell_contents"]) for cell in owner.__closure__ or ())
+    elif issubclass(kind, type):
+        if _is_users(getattr(owner, "__module__", "builtins")):
+            yield vars(owner), list(vars(owner))
+    elif not issubclass(kind, ModuleType):
+        if issubclass(kind, dict | list | deque) and len(owner) <= _LONGEST_CONTAINER:
+            yield owner, list(owner) if issubclass(kind, dict) else range(len(owner))
+        if kind.__dictoffset__:
+            yield vars(owner), list(vars(owner))
+        if hasattr(kind, "__slots__") and _is_users(kind.__module__):
+            members = (item for base in kind.__mro__ for item in vars(base).items())
+            yield _Attributes(owner), [n for n, v in members if type(v) is MemberDescriptorType]
 
 
 def _fixed_parts(owner: Any) -> Iterable[Any]:
     kind = type(owner)
     if issubclass(kind, tuple):
-        return owner[:_LONGEST_CONTAINER]  # type: ignore[no-any-return]
+        return (kind, *owner[:_LONGEST_CONTAINER])
+    if issubclass(kind, type):
+        return owner.__bases__  # type: ignore[no-any-return]
     if kind is FunctionType:
         return (owner.__defaults__, owner.__kwdefaults__)
     if kind is MethodType:
         return (owner.__self__, owner.__func__)
     if kind is functools.partial:
         return (owner.func, owner.args, owner.keywords)
-    return ()
+    if kind is staticmethod or kind is classmethod:
+        return (owner.__func__,)
+    return (owner.fget,) if kind is property else (kind,)
+
+
+def _namespaces(own: dict[str, Any], names: set[str]) -> list[dict[str, Any]]:
+    """A function's globals, and those of the modules that it can reach by these names."""
+    found = [own]
+    for namespace in found:
+        for module in map(namespace.get, names):
+            is_users_module = type(module) is ModuleType and _is_users(module.__name__)
+            if is_users_module and not any(vars(module) is known for known in found):
+                found.append(vars(module))
+    return found
 
 
 def _names(code: CodeType) -> set[str]:
-    """The global names that the code, or a function defined in it, may use."""
+    """The globals and attributes that the code, or a function defined in it, may use."""
     inner = (_names(value) for value in code.co_consts if isinstance(value, CodeType))
     return set(code.co_names).union(*inner)
