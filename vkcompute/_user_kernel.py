@@ -10,7 +10,7 @@ from typing import Any
 
 from ._dtypes import DType
 from ._fusion import record
-from ._fusion.tracing import traced
+from ._fusion.scalars import traced_for_any_push_constants
 from ._kernels.user import UserDispatch
 from ._spirv import tools
 from ._spirv.foreign import Buffer, ForeignModule, pack_value
@@ -125,7 +125,7 @@ def _as_groups(groups: Any) -> tuple[int, int, int]:
     return x, y, z
 
 
-@traced
+@traced_for_any_push_constants
 def _run(
     name: str, module: ForeignModule, groups: tuple[int, int, int], push: bytes, *tensors: Tensor
 ) -> None:

@@ -1,12 +1,14 @@
 import pickle
 import shutil
 import subprocess
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import vkcompute as vc
 from tests.support import GUARANTEED, assert_same, planned_for, recorded_dispatches
+from vkcompute._fusion import plan
 
 from .shaders import AXPY, EVERYTHING, REVERSE, SWAP, minimal, spirv
 
@@ -34,6 +36,16 @@ def test_a_kernel_runs_in_place_and_in_order(axpy):
     assert [[b.writes for b in d.bindings] for d in dispatches] == [[False, True]]
     assert_same(before, 2 * VALUES)
     assert_same(after, 10 * VALUES)
+
+
+@pytest.mark.parametrize("step", [1, 2], ids=["whole", "through copies"])
+def test_new_push_constants_are_not_planned_again(axpy, step):
+    x, y = vc.asarray(VALUES), vc.asarray(VALUES)
+    with planned_for(), mock.patch.object(plan, "schedule", wraps=plan.schedule) as schedule:
+        for a in (1, 2, -4, 8, 2):
+            axpy(x[::step], y[::step], groups=2, a=a)
+    assert schedule.call_count == 1
+    assert_same(y, np.where(VALUES % step, VALUES, 10 * VALUES))
 
 
 def test_every_kind_of_source(tmp_path):

@@ -11,7 +11,7 @@ import numpy as np
 from .._dtypes import DTYPES
 from .._tensor import Tensor
 
-_PLAIN = frozenset({int, bool, str, type, type(None), *map(type, DTYPES)})
+_PLAIN = frozenset({int, bool, str, bytes, type, type(None), *map(type, DTYPES)})
 _LEAVES = _PLAIN | {Tensor, float, np.ndarray}
 
 _HOST_DATA = object()
