@@ -154,7 +154,7 @@ def _check_signature(node: Node, proto: onnx.NodeProto, schema: onnx.defs.OpSche
     for name, formal in zip(node.inputs, schema.inputs, strict=False):
         if not name and formal.option != onnx.defs.OpSchema.FormalParameterOption.Optional:
             raise vc.ValidationError(f"{node} lacks its input {formal.name!r}")
-    declared = schema.attributes
+    declared: dict[str, Any] = schema.attributes
     for given in proto.attribute:
         if given.name not in declared or given.type != int(declared[given.name].type):
             raise vc.ValidationError(f"{node} has an unknown or mistyped attribute {given.name!r}")
