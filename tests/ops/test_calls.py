@@ -1,6 +1,7 @@
 """The ways to call an operator, and what it may and may not write."""
 
 import dataclasses
+import pickle
 
 import numpy as np
 import pytest
@@ -238,3 +239,23 @@ def test_a_gather_from_more_than_a_binding_is_refused_with_the_limit():
         with pytest.raises(vc.DeviceError, match="maxStorageBufferRange"):
             ops.Gather(0)(src, np.int32([0, 299]), out=out)
         assert_same(out, np.ones((2, 100), np.float32))
+
+
+def test_inputs_by_name_and_arrays_as_descriptions():
+    a, b = np.ones((2, 3)), np.ones((3, 4), ">f4")
+    assert ops.Gemm().validate(a, b=b)
+    assert (ops.Gemm()(b=b, a=a).numpy() == 3).all()
+    assert "keyword c" in ops.Gemm().validate(a, c=b).reason
+
+
+def test_a_call_leaves_the_record_as_it_was():
+    op, x = ops.Clamp(-0.0, -0.0), vc.ones(2)
+    op(x)
+    assert vars(op) == {"min": 0, "max": 0}
+    assert pickle.loads(pickle.dumps(op)) == op
+    plans = len(x.device._plans)
+    assert np.signbit(ops.Clamp(-0.0, -0.0)(x).numpy()).all()
+    assert len(x.device._plans) == plans
+    assert not np.signbit(ops.Clamp(0.0, 0.0)(x).numpy()).any()
+    with pytest.raises(vc.ValidationError, match="real number"):
+        ops.Clamp([0], np.ones(1))(x)

@@ -19,12 +19,13 @@ from .._fusion import record
 from .._fusion.graph import recording
 from .._fusion.sketch import Sketch
 from .._fusion.tracing import traced
+from .._fusion.trees import describe
 from .._tensor import Tensor
 from .._tensor_info import TensorInfo
 from ._rules import as_info, require, type_name
 
-Described = TensorInfo | Tensor | None
 Input = Tensor | NDArray[Any] | None
+Described = TensorInfo | Input
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,10 @@ class Step:
 class Operator(ABC):
     """A frozen record of attributes. A subclass gives the rules in `_infer`, and `_compute`."""
 
+    __slots__ = ("_run",)
+    _run: Callable[..., Any]
+    """The traced form, once the operator has been called. It is no part of the record."""
+
     _inputs: ClassVar[tuple[str, ...]] = ("src",)
     _optional_inputs: ClassVar[tuple[str, ...]] = ()
     _needs_out: ClassVar[bool] = False
@@ -90,7 +95,7 @@ class Operator(ABC):
             self._refuse_output(out)
         if named:
             tensors = self._in_order(tensors, named)
-        result = _runner(type(self))(tuple(vars(self).values()), out, *tensors)
+        result = (getattr(self, "_run", None) or self._find_run())(out, *tensors)
         return result if out is None else out
 
     def configure(self, *tensors: Input, out: Tensor | None = None, **named: Input) -> Step:
@@ -104,6 +109,9 @@ class Operator(ABC):
         output = allocate(result, device) if out is None else out
         return Step(self._bind(inputs, output), output)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
     @abstractmethod
     def _infer(self, *args: Any, **kwargs: Any) -> TensorInfo:
         """Check the attributes and the inputs' descriptions, and describe the result."""
@@ -111,6 +119,25 @@ class Operator(ABC):
     @abstractmethod
     def _compute(self, *args: Any, **kwargs: Any) -> Tensor:
         """Record the maths on valid placeholders."""
+
+    def _find_run(self) -> Callable[..., Any]:
+        signature: list[Any] = []
+        try:
+            describe(vars(self).values(), signature, {})
+            run = _shared_run(self, *signature)
+        except TypeError:  # an attribute that cannot be hashed, which the rules will refuse
+            run = traced(self._record)
+        object.__setattr__(self, "_run", run)
+        return run
+
+    def _record(self, out: Tensor | None, *inputs: Any) -> Tensor | None:
+        info = self._check_tensors(inputs, out)
+        if out is not None:
+            self._store(inputs, out)
+            return None
+        result = self._compute(*inputs)
+        described = info if info.quantization else None
+        return Tensor._create(result._storage, result._layout, result.dtype, described)
 
     def _padding(self, info: TensorInfo) -> int:
         return 0
@@ -139,15 +166,14 @@ class Operator(ABC):
             raise ValidationError(f"{type(self).__name__}: {error}") from None
 
     def _in_order(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
-        """An optional input may be given by name, once all those before it are given."""
+        """The positional inputs, and then those that are given by name."""
         names = (*self._inputs, *self._optional_inputs)
-        for name, value in named.items():
-            with self._named_errors():
-                is_next = name in self._optional_inputs and names.index(name) == len(inputs)
-                rule = f"the inputs are {', '.join(names)}, in that order"
-                require(is_next, rule, f"{len(inputs)} inputs and the keyword {name}")
-            inputs = (*inputs, value)
-        return inputs
+        following = names[len(inputs) : len(inputs) + len(named)]
+        with self._named_errors():
+            rule = f"the inputs are {', '.join(names)}, in that order"
+            given = f"{len(inputs)} inputs and the keyword {', '.join(named)}"
+            require(set(following) == set(named), rule, given)
+        return (*inputs, *(named[name] for name in following))
 
     def _refuse_output(self, out: object) -> None:
         with self._named_errors():
@@ -187,19 +213,7 @@ class Operator(ABC):
         return self._check_call(inputs, out)
 
 
-@functools.cache
-def _runner(kind: type[Operator]) -> Callable[..., Any]:
-    """The traced form of an operator. A tuple of attributes is a quicker key than their record."""
-
-    @traced
-    def run(attributes: tuple[Any, ...], out: Tensor | None, *inputs: Any) -> Tensor | None:
-        operator = kind(*attributes)
-        info = operator._check_tensors(inputs, out)
-        if out is not None:
-            operator._store(inputs, out)
-            return None
-        result = operator._compute(*inputs)
-        described = info if info.quantization else None
-        return Tensor._create(result._storage, result._layout, result.dtype, described)
-
-    return run
+@functools.lru_cache(maxsize=1024)
+def _shared_run(operator: Operator, *signature: Any) -> Callable[..., Any]:
+    """Equal operators share their plans. The signature tells 0.0 from -0.0, and 1 from 1.0."""
+    return traced(operator._record)

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from .._dtypes import DTYPES, DType, float16, float32
+from .._dtypes import DTYPES, DType, float16, float32, narrowed
 from .._errors import ValidationError
 from .._layout import MAX_RANK
 from .._tensor import Tensor
@@ -24,6 +24,10 @@ def require(holds: bool, rule: str, received: object, instead: str | None = None
 def as_info(name: str, value: object) -> TensorInfo:
     """The description of something that a device can hold."""
     info = value.info if isinstance(value, Tensor) else value
+    if isinstance(value, np.ndarray):
+        info = TensorInfo(
+            value.shape, narrowed(value.dtype) if value.dtype.kind == "f" else value.dtype
+        )
     if not isinstance(info, TensorInfo):
         raise ValidationError(
             f"{name} must be a tensor, or a TensorInfo where nothing runs: "
