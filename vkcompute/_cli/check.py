@@ -1,4 +1,4 @@
-"""`vkcompute check`: each kind of kernel runs once, and is compared with NumPy."""
+"""`vkcompute check`: the main kernels run once each, and are compared with NumPy."""
 
 import argparse
 from collections.abc import Callable, Iterator
@@ -6,11 +6,12 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 import vkcompute as vc
 
-from .. import ops
+from .. import nn, ops
 from .._runtime.selection import RUNTIMES, choose_device
 
 
@@ -121,3 +122,23 @@ def _checks(rng: np.random.Generator) -> Iterator[Check]:
     yield Check("sum", vc.sum, (integers,), np.asarray(integers.sum()))
     yield Check("cumulative_sum", vc.cumulative_sum, (integers,), integers.cumsum())
     yield Check("sort", vc.sort, (integers,), np.sort(integers))
+
+    x = np.array([0.5, 100, 1e7, -3e38], np.float32)
+    yield Check("sin of large angles", vc.sin, (x,), np.sin(x.astype(np.float64)), 1e-6)
+
+    x = normal(5, 768) + 100
+    centred = x - x.mean(-1, np.float64, keepdims=True)
+    expected = centred / np.sqrt(centred.var(-1, keepdims=True) + 1e-5)
+    yield Check("layer_norm", lambda x: nn.layer_norm(x, 768), (x,), expected, 1e-5)
+
+    for dtype, tolerance in ((np.float32, 1e-5), (np.float16, 3e-3)):
+        x, weight = normal(2, 16, 12, 12, dtype=dtype), normal(32, 16, 3, 3, dtype=dtype)
+        windows = sliding_window_view(x.astype(np.float64), (3, 3), axis=(2, 3))
+        expected = np.einsum("ncyxij,ocij->noyx", windows, weight)
+        yield Check(f"conv2d, {dtype.__name__}", nn.conv2d, (x, weight), expected, tolerance)
+
+        query, key, value = (normal(1, 2, 100, 64, dtype=dtype) for _ in range(3))
+        powers = np.exp(query.astype(np.float64) @ key.mT / 8)
+        expected = powers / powers.sum(-1, keepdims=True) @ value
+        name, attend = f"attention, {dtype.__name__}", nn.scaled_dot_product_attention
+        yield Check(name, attend, (query, key, value), expected, tolerance)
