@@ -1,6 +1,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 // Binary search: each thread counts the elements of a sorted sequence that go before its query.
+#include "integers.glsl"
 #include "kernel.glsl"
 
 layout(constant_id = 1) const bool AFTER_EQUALS = false;
@@ -14,8 +15,6 @@ Uint64 query_key(const uint query) { return Uint64(0); }
 Uint64 element_key(const uint element) { return Uint64(0); }
 void finish(const uint query, const uint count) {}
 
-bool is_less(const Uint64 a, const Uint64 b) { return a.y != b.y ? a.y < b.y : a.x < b.x; }
-
 void main() {
     const uint query = group_index() * THREADS + gl_LocalInvocationIndex;
     if (query >= queries) return;
@@ -24,7 +23,7 @@ void main() {
     for (uint high = elements; low < high;) {
         const uint middle = (low + high) / 2;
         const Uint64 element = element_key(middle);
-        if (AFTER_EQUALS ? !is_less(key, element) : is_less(element, key)) low = middle + 1;
+        if (AFTER_EQUALS ? !less64(key, element) : less64(element, key)) low = middle + 1;
         else high = middle;
     }
     finish(query, low);

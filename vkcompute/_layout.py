@@ -12,9 +12,14 @@ Shape = tuple[int, ...]
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 
 
+def as_integers(given: ShapeLike) -> tuple[int, ...]:
+    """From one integer or several, of any type."""
+    is_sequence = isinstance(given, Iterable) and getattr(given, "ndim", 1) > 0
+    return tuple(map(operator.index, given if is_sequence else [given]))  # type: ignore[arg-type]
+
+
 def as_shape(shape: ShapeLike) -> Shape:
-    is_sequence = isinstance(shape, Iterable) and getattr(shape, "ndim", 1) > 0
-    sizes = tuple(map(operator.index, shape if is_sequence else [shape]))  # type: ignore[arg-type]
+    sizes = as_integers(shape)
     if min(sizes, default=0) < 0:
         raise ValueError(f"negative dimensions are not allowed: got shape {sizes}")
     return sizes

@@ -32,7 +32,7 @@ def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
         "data": pickle.PickleBuffer(data.data) if has_buffers else data.tobytes(),
     }
     if (quantization := tensor.info.quantization) is not None:
-        fields["quantization"] = (float(quantization.scale), int(quantization.zero_point))
+        fields["quantization"] = (quantization.scale, quantization.zero_point)
     return restore_tensor, (_VERSION, fields)
 
 

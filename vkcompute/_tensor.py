@@ -140,6 +140,10 @@ class Tensor(ArrayMethods):
     def __complex__(self) -> complex:
         return complex(self._single())
 
+    def __round__(self, ndigits: int | None = None) -> Any:
+        """A 0-d tensor stands in for NumPy's scalars, as in `round(x.mean(), 3)`."""
+        return round(self.item(), ndigits)
+
     def __index__(self) -> int:
         if self.ndim or self._dtype.kind not in "iu":
             raise TypeError(

@@ -18,6 +18,10 @@ class Quantization:
     scale: float
     zero_point: int
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "scale", float(self.scale))
+        object.__setattr__(self, "zero_point", operator.index(self.zero_point))
+
 
 class ValidRegion(NamedTuple):
     start: Shape

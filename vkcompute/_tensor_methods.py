@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _Operator = Callable[[Any, Any], "Tensor"]
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12")
 _FUNCTIONS = vars(vc)
+_OPTIONS = {"ddof": "correction"}
 
 
 def _unary(name: str) -> Callable[[Any], Tensor]:
@@ -55,8 +56,10 @@ def _all_forms(name: str) -> tuple[_Operator, _Operator, _Operator]:
 
 def _reduction(name: str) -> Callable[..., Tensor]:
     def method(self: Any, /, axis: Any = None, **options: Any) -> Any:
-        # `numpy.sum(tensor)` and its kin call the method, with `dtype=None` and `out=None`.
-        given = {option: value for option, value in options.items() if value is not None}
+        # `numpy.std(tensor)` and its kin call the method, with `dtype=None`, `out=None` and `ddof`.
+        given = {
+            _OPTIONS.get(key, key): value for key, value in options.items() if value is not None
+        }
         return _FUNCTIONS[name](self, axis=axis, **given)
 
     method.__name__ = name
@@ -111,7 +114,9 @@ class ArrayMethods:
     mean = _reduction("mean")
     min = _reduction("min")
     prod = _reduction("prod")
+    std = _reduction("std")
     sum = _reduction("sum")
+    var = _reduction("var")
 
     def __divmod__(self: Any, other: Any, /) -> tuple[Tensor, Tensor]:
         return self // other, self % other
@@ -152,7 +157,8 @@ class ArrayMethods:
                 "ufuncs that vkcompute also has can, and not `array += tensor`: call `numpy()` on "
                 "the tensor first"
             )
-        return function(*inputs)
+        # NumPy turns the scalar of `scalar < tensor` into a 0-d array.
+        return function(*(x[()] if type(x) is np.ndarray else x for x in inputs))
 
     @property
     def T(self: Any) -> Tensor:

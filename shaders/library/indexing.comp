@@ -30,8 +30,4 @@ uint advance_position(const uint position, const uint index, const int stride) {
 
 uint position_if(const bool keep, const uint position) { return keep ? position : NOWHERE; }
 
-// Joins two pieces, each of which is zero where the other has values.
-uint overlay(const uint a, const uint b) { return a | b; }
-Uint64 overlay(const Uint64 a, const Uint64 b) { return a | b; }
-
 void main() {}

@@ -1,8 +1,6 @@
 #version 450
 // What reductions and normalization need beside the element-wise operations.
 
-uint either_word(const bool first, const uint a, const uint b) { return first ? a : b; }
-
 float inverse_root(const float x) { return inversesqrt(x); }
 
 // Each of these is one function, so that the kernels that call them share no intermediate value,

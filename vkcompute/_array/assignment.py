@@ -14,9 +14,10 @@ from .._layout import Layout, Shape
 from .._tensor import Tensor
 from .conversion import as_argument
 from .elementwise import where
-from .index_keys import element_indices, merge_indexed_axes, select
-from .manipulation import broadcast_to, reshape
-from .promotion import as_tensor
+from .index_keys import select
+from .index_positions import element_indices, merge_indexed_axes
+from .manipulation import reshape
+from .promotion import as_tensor, filled
 
 # Duplicate indices are settled in a table with an entry for each position, unless that is both
 # large and much larger than the indices. Then they are sorted.
@@ -97,7 +98,7 @@ def _last_occurrences(positions: Tensor, extent: int) -> Tensor:
     count = positions.size
     numbers = record.cast(record.coordinates((count,), (1,)), uint32)
     if extent <= max(_SMALL_TABLE, _TABLE_ENTRIES_PER_INDEX * count):
-        latest = record.copy(broadcast_to(record.constant(0, uint32), extent))
+        latest = filled((extent,), 0, uint32)
         record.scatter(latest, [positions], numbers, checked=True, keep_maximum=True)
         is_last = record.gather(latest, [positions]) == numbers
     else:

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 from .._dtypes import bool_, int32
 from .._fusion import record
-from .._fusion.graph import recording
 from .._fusion.tracing import traced
-from .._tensor import Symbolic, Tensor
-from .conversion import asarray
+from .._tensor import Tensor
+from .conversion import asarray, is_recorded
 from .manipulation import reshape
 from .ordering import check_positions
 from .scans import scan
@@ -16,7 +15,7 @@ from .scans import scan
 def eager_input(name: str, x: Tensor) -> Tensor:
     """`x` as a tensor, unless the call is being traced."""
     x = asarray(x)
-    if recording.get() is not None or isinstance(x._storage, Symbolic):
+    if is_recorded(x):
         raise TypeError(
             f"{name} is eager-only: the shape of its result depends on the data, so it cannot be "
             "part of vkcompute.compile or a sketch. Call it outside, or use vkcompute.where"

@@ -9,15 +9,10 @@ from .._fusion.tracing import traced
 from .._layout import broadcast_shapes
 from .._tensor import Tensor
 from . import assignment as assignment  # Tensor reaches it through the package
+from .axes import with_length
 from .conversion import as_argument
-from .index_keys import (
-    as_index_array,
-    checked_on_host,
-    element_indices,
-    merge_indexed_axes,
-    positions_along,
-    select,
-)
+from .index_keys import as_index_array, checked_on_host, select
+from .index_positions import element_indices, merge_indexed_axes, positions_along
 from .manipulation import broadcast_to
 
 __all__ = ["take", "take_along_axis"]
@@ -66,12 +61,12 @@ def _gather_along(x: Tensor, indices: list[Tensor], axis: int) -> Tensor:
             f"take_along_axis: indices of shape {index.shape} need the rank of shape {x.shape}"
         )
     try:
-        shape = broadcast_shapes((*x.shape[:axis], 1, *x.shape[axis + 1 :]), index.shape)
+        shape = broadcast_shapes(with_length(x.shape, axis, 1), index.shape)
     except ValueError:
         raise IndexError(
             f"take_along_axis: shapes {x.shape} and {index.shape} differ outside axis {axis}"
         ) from None
-    table = broadcast_to(x, (*shape[:axis], x.shape[axis], *shape[axis + 1 :]))
+    table = broadcast_to(x, with_length(shape, axis, x.shape[axis]))
     coordinates = [record.axis_coordinates(shape, i) for i in range(x.ndim)]
     coordinates[axis] = positions_along(index, x.shape[axis])
     return record.gather(table, coordinates, checked=True)._quantized_like(x)

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,12 +13,15 @@ import vkcompute as vc
 
 from .._fusion import record
 from .._fusion.tracing import traced
-from .._layout import Shape, ShapeLike, as_shape
+from .._layout import Shape, ShapeLike, as_integers, as_shape
 from .._runtime.info import Limits
 from .._tensor import Tensor
+from .axes import Axes, slice_along, with_length
 from .conversion import as_argument, asarray, is_recorded, packed
+from .elementwise import bitwise_or
 from .indexing import take
-from .manipulation import Axes, broadcast_to, expand_dims, reshape
+from .manipulation import broadcast_to, expand_dims, reshape
+from .ordering import check_positions
 from .promotion import common_dtype
 
 __all__ = ["concat", "repeat", "roll", "stack", "tile"]
@@ -57,25 +59,27 @@ def _concat(pieces: list[Any], axis: int | None) -> Tensor:
         raise ValueError("concat: 0-d tensors have no axis to be joined along; use stack")
     axis = normalize_axis_index(axis, first.ndim)
     for x in pieces:
-        if x.ndim != first.ndim or _resized(x.shape, axis, 0) != _resized(first.shape, axis, 0):
+        if x.ndim != first.ndim or with_length(x.shape, axis, 0) != with_length(
+            first.shape, axis, 0
+        ):
             raise ValueError(
                 f"concat: shapes {first.shape} and {x.shape} differ outside axis {axis}"
             )
     dtype = common_dtype(*dict.fromkeys(x.dtype for x in pieces))
     filled = [x for x in pieces if x.shape[axis]]
     *starts, length = itertools.accumulate((x.shape[axis] for x in filled), initial=0)
-    shape = _resized(first.shape, axis, length)
+    shape = with_length(first.shape, axis, length)
     can_fuse = 0 < len(filled) <= _MOST_FUSED_PIECES and all(map(_fits_one_binding, filled))
     filled = [record.cast(x, dtype) for x in filled]
     if len(filled) == 1:
         joined = record.copy(filled[0])
     elif can_fuse:
         layers = [_placed(x, shape, axis, start) for x, start in zip(filled, starts, strict=True)]
-        joined = record.bitcast(functools.reduce(_overlay, layers), dtype)
+        joined = record.bitcast(functools.reduce(bitwise_or, layers), dtype)
     else:
         joined = record.uninitialized(shape, dtype)
         for x, start in zip(filled, starts, strict=True):
-            record.assign(_slice(joined, axis, start, start + x.shape[axis]), x)
+            record.assign(slice_along(joined, axis, start, start + x.shape[axis]), x)
     is_uniform = len({(x.dtype, x.info.quantization) for x in pieces}) == 1
     return joined._quantized_like(first) if is_uniform else joined
 
@@ -93,13 +97,9 @@ def _placed(piece: Tensor, shape: Shape, axis: int, start: int) -> Tensor:
     return record.bitcast(record.gather(piece, indices), np.dtype(f"u{piece.dtype.itemsize}"))
 
 
-def _overlay(a: Tensor, b: Tensor) -> Tensor:
-    return record.apply("overlay", a.dtype, a, b)
-
-
 def roll(x: Tensor, /, shift: int | Sequence[int], axis: Axes | None = None) -> Tensor:
     """`x` shifted along axes, by default as if flattened. What leaves one end enters the other."""
-    return _roll(as_argument(x), tuple(map(operator.index, np.ravel(shift))), axis)
+    return _roll(as_argument(x), as_integers(shift), None if axis is None else as_integers(axis))
 
 
 @traced
@@ -111,7 +111,7 @@ def _roll(x: Any, shift: tuple[int, ...], axis: Axes | None) -> Tensor:
         totals[place] += int(distance)
     for place, total in enumerate(totals):
         if x.size and (cut := -total % x.shape[place]):
-            x = concat([_slice(x, place, cut, None), _slice(x, place, 0, cut)], place)
+            x = concat([slice_along(x, place, cut, None), slice_along(x, place, 0, cut)], place)
     return packed(x)
 
 
@@ -153,6 +153,7 @@ def repeat(x: Tensor, repeats: int | Tensor, /, axis: int | None = None) -> Tens
         raise ValueError("repeat: the counts must not be negative")
     if counts.size <= 1:
         return _repeat_blocks(x, axis, counts.item() if counts.size else 0, axis + 1)
+    check_positions("repeat", int(counts.max()))  # so that their sum cannot wrap
     return _repeat_unevenly(x, counts, axis, int(counts.sum()))
 
 
@@ -161,18 +162,10 @@ def _repeat_blocks(x: Tensor, axis: int, count: int, first_block_axis: int) -> T
     """Each block of the last axes `count` times in a row, which lengthens `axis`."""
     blocks, block = math.prod(x.shape[:first_block_axis]), math.prod(x.shape[first_block_axis:])
     repeated = packed(broadcast_to(reshape(x, (blocks, 1, block)), (blocks, count, block)))
-    return reshape(repeated, _resized(x.shape, axis, x.shape[axis] * count))
+    return reshape(repeated, with_length(x.shape, axis, x.shape[axis] * count))
 
 
 @traced
 def _repeat_unevenly(x: Tensor, counts: Any, axis: int, total: int) -> Tensor:
     ends = vc.cumulative_sum(counts, dtype=vc.int64)
     return take(x, vc.searchsorted(ends, vc.arange(total), side="right"), axis)
-
-
-def _resized(shape: Shape, axis: int, size: int) -> Shape:
-    return (*shape[:axis], size, *shape[axis + 1 :])
-
-
-def _slice(x: Tensor, axis: int, start: int, stop: int | None) -> Tensor:
-    return x._view(x._layout.slice_axis(axis, slice(start, stop)))

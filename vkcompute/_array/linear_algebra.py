@@ -13,10 +13,10 @@ from .._dtypes import float16, float32, int32
 from .._fusion import record
 from .._fusion.tracing import traced
 from .._kernels.matmul import Matmul
-from .._layout import broadcast_shapes
+from .._layout import MAX_RANK, broadcast_shapes
 from .._tensor import Tensor
 from .manipulation import broadcast_to, matrix_transpose, moveaxis, permute_dims, reshape
-from .promotion import promote
+from .promotion import filled, promote
 
 __all__ = ["matmul", "tensordot", "vecdot"]
 
@@ -29,7 +29,7 @@ def product(a: Tensor, b: Tensor, precision: str = "highest") -> Tensor:
     batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
     shape = (*batch, a.shape[-2], b.shape[-1])
     if a.shape[-1] == 0:
-        return record.copy(broadcast_to(record.constant(0, float32), shape))
+        return filled(shape, 0, float32)
     wants_parts = precision == "high" and a.dtype == float32 and min(shape[-2:]) > 1
     if wants_parts and "cooperative_matrix" in as_device(a.device)._runtime.info.features:
         return _product_of_half_parts(a, b)
@@ -69,6 +69,13 @@ def _contract(a: Tensor, b: Tensor) -> Tensor:
     """(..., M, K) times (..., K, N), in their dtype."""
     if a.dtype.kind == "f":
         return record.cast(product(a, b), a.dtype)
+    if max(a.ndim, b.ndim) == MAX_RANK:  # the terms need one more axis
+        batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        a, b = (
+            reshape(broadcast_to(x, (*batch, *x.shape[-2:])), (math.prod(batch), *x.shape[-2:]))
+            for x in (a, b)
+        )
+        return reshape(_contract(a, b), (*batch, a.shape[-2], b.shape[-1]))
     terms = a[..., :, None, :] * matrix_transpose(b)[..., None, :, :]
     return vc.any(terms, axis=-1) if a.dtype.kind == "b" else vc.sum(terms, axis=-1, dtype=a.dtype)
 
@@ -93,7 +100,7 @@ def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
 
 @traced
 def tensordot(
-    x1: Tensor, x2: Tensor, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
+    x1: Tensor, x2: Tensor, /, axes: int | tuple[Sequence[int], Sequence[int]] = 2
 ) -> Tensor:
     """Sums of products over pairs of axes: by default the last of `x1` and the first of `x2`."""
     a, b = promote(x1, x2)
@@ -101,6 +108,8 @@ def tensordot(
         if not 0 <= operator.index(axes) <= min(a.ndim, b.ndim):
             raise ValueError(f"tensordot: cannot sum {axes} axes of {a.shape} and {b.shape}")
         axes = (range(a.ndim - axes, a.ndim), range(axes))
+    if len(axes) != 2:
+        raise ValueError(f"tensordot: axes must be a number or a pair: got {axes}")
     summed_a, summed_b = (
         normalize_axis_tuple(n, x.ndim) for n, x in zip(axes, (a, b), strict=True)
     )

@@ -1,13 +1,13 @@
 """The same elements in another arrangement. These are views wherever NumPy's are."""
 
 import math
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .._layout import Layout, ShapeLike, as_shape, broadcast_shapes
+from .._layout import Layout, ShapeLike, as_integers, as_shape, broadcast_shapes
 from .._tensor import Tensor
+from .axes import Axes, chosen_axes
 from .conversion import asarray, packed
 
 __all__ = [
@@ -22,8 +22,6 @@ __all__ = [
     "squeeze",
     "unstack",
 ]
-
-Axes = int | Sequence[int]
 
 
 def broadcast_to(x: Tensor, /, shape: ShapeLike) -> Tensor:
@@ -43,7 +41,7 @@ def broadcast_arrays(*arrays: Tensor) -> list[Tensor]:
 def expand_dims(x: Tensor, /, axis: Axes = 0) -> Tensor:
     """A view with new axes of size 1, at these positions of the result."""
     x = asarray(x)
-    rank = x.ndim + (len(axis) if isinstance(axis, Sequence) else 1)
+    rank = x.ndim + (len(as_integers(axis)))
     added, sizes = normalize_axis_tuple(axis, rank), iter(x.shape)
     return reshape(x, [1 if place in added else next(sizes) for place in range(rank)])
 
@@ -52,7 +50,7 @@ def squeeze(x: Tensor, /, axis: Axes | None = None) -> Tensor:
     """A view without the given axes of size 1, by default without all of them."""
     x = asarray(x)
     units = [place for place, size in enumerate(x.shape) if size == 1]
-    dropped = units if axis is None else normalize_axis_tuple(axis, x.ndim)
+    dropped = units if axis is None else chosen_axes(x, axis)
     if not set(dropped) <= set(units):
         raise ValueError(f"squeeze: axis {axis} of shape {x.shape} does not have size 1")
     return x._view(x._layout.permute([place for place in range(x.ndim) if place not in dropped]))
@@ -62,12 +60,12 @@ def flip(x: Tensor, /, axis: Axes | None = None) -> Tensor:
     """A view with the given axes reversed, by default all of them."""
     x = asarray(x)
     layout = x._layout
-    for place in range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim):
+    for place in chosen_axes(x, axis):
         layout = layout.slice_axis(place, slice(None, None, -1))
     return x._view(layout)
 
 
-def unstack(x: Tensor, /, *, axis: int = 0) -> tuple[Tensor, ...]:
+def unstack(x: Tensor, /, axis: int = 0) -> tuple[Tensor, ...]:
     """One view for each position along an axis."""
     x = asarray(x)
     return tuple(moveaxis(x, normalize_axis_index(axis, x.ndim), 0))
@@ -102,10 +100,16 @@ def moveaxis(x: Tensor, source: Axes, destination: Axes, /) -> Tensor:
     return x._view(x._layout.permute(order))
 
 
+def as_rows(x: Tensor, axis: int) -> Tensor:
+    """A view with `axis` last. A 0-d tensor counts as one row of one element."""
+    x = reshape(x, x.shape or (1,))
+    return moveaxis(x, normalize_axis_index(axis, x.ndim), -1)
+
+
 def reshape(x: Tensor, /, shape: ShapeLike, *, copy: bool | None = None) -> Tensor:
     """A view if the strides allow one, or else a copy. One size may be -1."""
     x = asarray(x)
-    wanted = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+    wanted = as_integers(shape)
     known = math.prod(size for size in wanted if size != -1)
     sizes = tuple(x.size // known if size == -1 and known else size for size in wanted)
     if wanted.count(-1) > 1 or min(sizes, default=0) < 0 or math.prod(sizes) != x.size:

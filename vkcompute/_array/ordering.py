@@ -3,9 +3,8 @@
 from .._dtypes import uint32, uint64
 from .._errors import DeviceError
 from .._fusion import record
+from .._kernels.index import INDEX_LIMIT
 from .._tensor import Tensor
-
-_MOST_POSITIONS = 1 << 31
 
 
 def order_keys(x: Tensor, kind: str = "ascending") -> Tensor:
@@ -15,5 +14,5 @@ def order_keys(x: Tensor, kind: str = "ascending") -> Tensor:
 
 def check_positions(name: str, count: int) -> None:
     """Kernels hold a position in one word."""
-    if count > _MOST_POSITIONS:
+    if count > INDEX_LIMIT:
         raise DeviceError(f"{name} goes through at most 2**31 elements at a time: got {count:,}")

@@ -1,11 +1,13 @@
-"""NumPy's rules for the dtype of a result, with float32 in the place of float64."""
+"""Operands as tensors, under NumPy's rules for dtypes, with float32 in the place of float64."""
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._dtypes import DType, as_dtype, narrowed
 from .._fusion import record
+from .._layout import Shape
 from .._tensor import Tensor
 from .conversion import asarray
 
@@ -25,14 +27,30 @@ def as_operand(x: Any) -> Any:
         return x
     if isinstance(x, list | tuple | range | np.ndarray):
         return asarray(x)
-    raise TypeError(f"expected a tensor, an array or a real number: got {type(x).__name__}")
+    advice = "; pass it through vkcompute.asarray" if hasattr(x, "__array__") else ""
+    kind = f"{type(x).__module__}.{type(x).__name__}".removeprefix("builtins.")
+    raise TypeError(f"expected a tensor, a NumPy array or a real number: got {kind}{advice}")
 
 
-def as_tensor(x: Any, dtype: DType | None = None) -> Tensor:
+def as_tensor(x: Any, dtype: DTypeLike | None = None) -> Tensor:
     """Inside a traced function: `x` in that dtype, by default its own."""
     x = as_operand(x)
     dtype = common_dtype(x) if dtype is None else as_dtype(dtype)
     return record.cast(x, dtype) if isinstance(x, Tensor) else record.constant(x, dtype)
+
+
+def as_floats(name: str, x: Any) -> Tensor:
+    """Inside a traced function: `x`, for the function `name`, which takes only floats."""
+    tensor = as_tensor(x)
+    if tensor.dtype.kind != "f":
+        raise TypeError(f"{name} takes float16 or float32: got {tensor.dtype}")
+    return tensor
+
+
+def filled(shape: Shape, value: Any, dtype: DTypeLike | None = None) -> Tensor:
+    """Inside a traced function: a new tensor of `value`, which broadcasts."""
+    filling = as_tensor(value, dtype)
+    return record.copy(filling._view(filling._layout.broadcast_to(shape)))
 
 
 def promote(*operands: Any) -> list[Tensor]:

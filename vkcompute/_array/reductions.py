@@ -4,7 +4,6 @@ import builtins
 import math
 from collections.abc import Sequence
 
-from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from .._dtypes import DType, as_dtype, bool_, float32, int64, uint32, uint64
@@ -12,26 +11,21 @@ from .._fusion import record
 from .._fusion.tracing import traced
 from .._kernels.accumulators import Accumulator, Fold
 from .._kernels.reduce import Reduce
+from .._layout import Shape
 from .._tensor import Tensor
-from .manipulation import broadcast_to, permute_dims, reshape
-from .promotion import as_tensor
+from .axes import Axes, chosen_axes
+from .manipulation import permute_dims, reshape
+from .promotion import as_tensor, filled
 
 __all__ = ["all", "any", "count_nonzero", "max", "mean", "min", "prod", "std", "sum", "var"]
 
-Axes = int | Sequence[int] | None
 
-
-def chosen_axes(x: Tensor, axis: Axes) -> tuple[int, ...]:
-    """`None` means all of them."""
-    return tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
-
-
-def _count(x: Tensor, axis: Axes) -> int:
+def _count(x: Tensor, axis: Axes | None) -> int:
     return math.prod(x.shape[a] for a in chosen_axes(x, axis))
 
 
-def _result_shape(x: Tensor, axes: Sequence[int], keepdims: bool) -> list[int]:
-    return [1 if a in axes else n for a, n in enumerate(x.shape) if keepdims or a not in axes]
+def _result_shape(x: Tensor, axes: Sequence[int], keepdims: bool) -> Shape:
+    return tuple(1 if a in axes else n for a, n in enumerate(x.shape) if keepdims or a not in axes)
 
 
 def reduce_in_order(
@@ -54,24 +48,25 @@ def reduce_in_order(
     return reshape(result, _result_shape(x, axes, keepdims))
 
 
-def fold(name: str, function: str, dtype: DType, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
+def fold(
+    name: str, function: str, dtype: DType, x: Tensor, axis: Axes | None, keepdims: bool
+) -> Tensor:
     """Inside a traced function: `op_<function>` over axes, in the compute type of `dtype`."""
     axes, accumulator = chosen_axes(x, axis), Fold(function, dtype)
     if _count(x, axes) == 0:
-        neutral = record.constant(accumulator.neutral, dtype)
-        return record.copy(broadcast_to(neutral, _result_shape(x, axes, keepdims)))
+        return filled(_result_shape(x, axes, keepdims), accumulator.neutral, dtype)
     in_memory_order = [a for a in x._layout.memory_order if a in axes]
     return reduce_in_order(name, accumulator, dtype, x, in_memory_order, keepdims)
 
 
-def check_not_empty(name: str, x: Tensor, axis: Axes) -> None:
+def check_not_empty(name: str, x: Tensor, axis: Axes | None) -> None:
     if _count(x, axis) == 0:
         raise ValueError(f"{name} of no elements has no value: got shape {x.shape} and axis {axis}")
 
 
 def arithmetic_input(x: Tensor, dtype: DTypeLike | None) -> tuple[Tensor, DType]:
     """What a sum or product reads, and the dtype of its result."""
-    x = as_tensor(x, None if dtype is None else as_dtype(dtype))
+    x = as_tensor(x, dtype)
     widened = {"b": int64, "i": int64, "u": uint64, "f": x.dtype}[x.dtype.kind]
     return x, widened if dtype is None else x.dtype
 
@@ -83,7 +78,12 @@ def addition(dtype: DType) -> str:
 
 @traced
 def sum(
-    x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False
+    x: Tensor,
+    /,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
 ) -> Tensor:
     """The sum over axes. Integers widen to 64 bits, and float16 is added up in float32."""
     x, dtype = arithmetic_input(x, dtype)
@@ -94,7 +94,12 @@ def sum(
 
 @traced
 def prod(
-    x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False
+    x: Tensor,
+    /,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
 ) -> Tensor:
     """The product over axes. Integers widen to 64 bits, and float16 is multiplied in float32."""
     x, dtype = arithmetic_input(x, dtype)
@@ -102,7 +107,7 @@ def prod(
 
 
 @traced
-def max(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+def max(x: Tensor, /, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """The largest value over axes, or NaN if there is one."""
     x = as_tensor(x)
     check_not_empty("max", x, axis)
@@ -110,7 +115,7 @@ def max(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
 
 
 @traced
-def min(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+def min(x: Tensor, /, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """The smallest value over axes, or NaN if there is one."""
     x = as_tensor(x)
     check_not_empty("min", x, axis)
@@ -118,31 +123,31 @@ def min(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
 
 
 @traced
-def any(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+def any(x: Tensor, /, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """Whether any element over axes is not zero."""
     return fold("any", "maximum", bool_, as_tensor(x), axis, keepdims)
 
 
 @traced
-def all(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+def all(x: Tensor, /, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """Whether no element over axes is zero."""
     return fold("all", "minimum", bool_, as_tensor(x), axis, keepdims)
 
 
 @traced
-def count_nonzero(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+def count_nonzero(x: Tensor, /, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """How many elements over axes are not zero, as int64."""
     return sum(as_tensor(x, bool_), axis=axis, keepdims=keepdims)
 
 
-def float32_mean(x: Tensor, axis: Axes, keepdims: bool, correction: float = 0) -> Tensor:
+def float32_mean(x: Tensor, axis: Axes | None, keepdims: bool, correction: float = 0) -> Tensor:
     """Inside a traced function: the sum, divided by `correction` less than the count."""
     total = fold("sum", "add", float32, x, axis, keepdims)
     divisor = record.constant(builtins.max(_count(x, axis) - correction, 0), float32)
     return record.apply("op_divide", float32, total, divisor)
 
 
-def _variance(x: Tensor, axis: Axes, correction: float, keepdims: bool) -> Tensor:
+def _variance(x: Tensor, axis: Axes | None, correction: float, keepdims: bool) -> Tensor:
     values = x if x.dtype.kind == "f" else record.cast(x, float32)
     squares = record.apply("squared_deviation", float32, values, float32_mean(x, axis, True))
     return float32_mean(squares, axis, keepdims, correction)
@@ -153,15 +158,27 @@ def _as_statistic_of(x: Tensor, value: Tensor) -> Tensor:
 
 
 @traced
-def mean(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+def mean(
+    x: Tensor,
+    /,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+) -> Tensor:
     """The mean over axes. That of integers is float32."""
     x = as_tensor(x)
-    return _as_statistic_of(x, float32_mean(x, axis, keepdims))
+    average = float32_mean(x, axis, keepdims)
+    if dtype is None:
+        return _as_statistic_of(x, average)
+    if as_dtype(dtype).kind != "f":
+        raise TypeError(f"mean makes float16 or float32: got dtype {as_dtype(dtype)}")
+    return record.cast(average, as_dtype(dtype))
 
 
 @traced
 def var(
-    x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+    x: Tensor, /, axis: Axes | None = None, *, correction: float = 0.0, keepdims: bool = False
 ) -> Tensor:
     """The variance over axes. The divisor is `correction` less than the count."""
     x = as_tensor(x)
@@ -170,7 +187,7 @@ def var(
 
 @traced
 def std(
-    x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+    x: Tensor, /, axis: Axes | None = None, *, correction: float = 0.0, keepdims: bool = False
 ) -> Tensor:
     """The standard deviation over axes: the root of `var`."""
     x = as_tensor(x)

@@ -11,9 +11,10 @@ from .._fusion.tracing import traced
 from .._kernels.accumulators import Fold
 from .._kernels.scan import Scan
 from .._tensor import Tensor
+from .axes import slice_along, with_length
 from .joining import concat
 from .manipulation import broadcast_to, permute_dims, reshape
-from .promotion import Operand, as_tensor, promote
+from .promotion import Operand, as_tensor
 from .reductions import addition, arithmetic_input
 
 __all__ = ["cumulative_prod", "cumulative_sum", "diff"]
@@ -28,14 +29,6 @@ def scan(name: str, function: str, dtype: DType, x: Tensor, axis: int) -> Tensor
     return permute_dims(result, [order.index(a) for a in range(x.ndim)])
 
 
-def _along(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
-    return x._view(x._layout.slice_axis(axis, slice(start, stop)))
-
-
-def _with_length(x: Tensor, axis: int, length: int) -> tuple[int, ...]:
-    return (*x.shape[:axis], length, *x.shape[axis + 1 :])
-
-
 def _cumulative(
     name: str, function: str, x: Tensor, dtype: DType, axis: int | None, include_initial: bool
 ) -> Tensor:
@@ -46,10 +39,10 @@ def _cumulative(
     totals = scan(name, function, dtype, x, axis)
     if not include_initial:
         return totals
-    result = record.uninitialized(_with_length(x, axis, x.shape[axis] + 1), dtype)
-    record.assign(_along(result, axis, 1, None), totals)
+    result = record.uninitialized(with_length(x.shape, axis, x.shape[axis] + 1), dtype)
+    record.assign(slice_along(result, axis, 1, None), totals)
     initial = record.constant(Fold(function, dtype).neutral, dtype)
-    record.assign(_along(result, axis, 0, 1), initial)
+    record.assign(slice_along(result, axis, 0, 1), initial)
     return result
 
 
@@ -57,9 +50,9 @@ def _cumulative(
 def cumulative_sum(
     x: Tensor,
     /,
-    *,
     axis: int | None = None,
     dtype: DTypeLike | None = None,
+    *,
     include_initial: bool = False,
 ) -> Tensor:
     """Running sums along an axis, in the dtype that `sum` gives."""
@@ -71,9 +64,9 @@ def cumulative_sum(
 def cumulative_prod(
     x: Tensor,
     /,
-    *,
     axis: int | None = None,
     dtype: DTypeLike | None = None,
+    *,
     include_initial: bool = False,
 ) -> Tensor:
     """Running products along an axis, in the dtype that `prod` gives."""
@@ -85,9 +78,8 @@ def cumulative_prod(
 def diff(
     x: Tensor,
     /,
-    *,
-    axis: int = -1,
     n: int = 1,
+    axis: int = -1,
     prepend: Operand | None = None,
     append: Operand | None = None,
 ) -> Tensor:
@@ -99,10 +91,12 @@ def diff(
         return record.copy(x)
     axis = normalize_axis_index(axis, x.ndim)
     if prepend is not None or append is not None:
-        parts = promote(*(part for part in (prepend, x, append) if part is not None))
-        edge = _with_length(x, axis, 1)
+        parts = [as_tensor(part) for part in (prepend, x, append) if part is not None]
+        edge = with_length(x.shape, axis, 1)
         x = concat([part if part.ndim else broadcast_to(part, edge) for part in parts], axis=axis)
     function = "op_not_equal" if x.dtype == bool_ else "op_subtract"
     for _ in range(min(n, max(x.shape[axis], 1))):
-        x = record.apply(function, x.dtype, _along(x, axis, 1, None), _along(x, axis, None, -1))
+        x = record.apply(
+            function, x.dtype, slice_along(x, axis, 1, None), slice_along(x, axis, None, -1)
+        )
     return x

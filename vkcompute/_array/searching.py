@@ -2,22 +2,24 @@
 
 import math
 import operator
-from typing import Literal
+from typing import Any, Literal
 
-from .._dtypes import int64, uint32
+import numpy as np
+
+from .._dtypes import float32, int64, uint32
 from .._fusion import record
 from .._fusion.tracing import traced
 from .._kernels.accumulators import FirstLargest
 from .._kernels.search import SearchSorted
 from .._layout import Shape
 from .._tensor import Tensor
+from .axes import chosen_axes
 from .compaction import Tally, eager_input
-from .creation import zeros
-from .elementwise import floor_divide, remainder
+from .elementwise import ceil, floor, floor_divide, remainder, where
 from .indexing import take
 from .ordering import check_positions, order_keys
-from .promotion import Operand, as_tensor, promote
-from .reductions import check_not_empty, chosen_axes, reduce_in_order
+from .promotion import Operand, as_operand, as_tensor, filled, promote
+from .reductions import check_not_empty, reduce_in_order
 
 __all__ = ["argmax", "argmin", "nonzero", "searchsorted"]
 
@@ -32,14 +34,14 @@ def first_largest(name: str, keys: Tensor, axis: int | None, keepdims: bool) -> 
 
 
 @traced
-def argmax(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
+def argmax(x: Tensor, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     """The index of the first largest value, or of the first NaN. No axis means the flat index."""
     keys = order_keys(as_tensor(x))
     return record.cast(first_largest("argmax", keys, axis, keepdims), int64)
 
 
 @traced
-def argmin(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
+def argmin(x: Tensor, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     """The index of the first smallest value, or of the first NaN. No axis means the flat index."""
     keys = order_keys(as_tensor(x), "smallness")
     return record.cast(first_largest("argmin", keys, axis, keepdims), int64)
@@ -67,14 +69,11 @@ def searchsorted(
     x1: Tensor,
     x2: Operand,
     /,
-    *,
     side: Literal["left", "right"] = "left",
     sorter: Tensor | None = None,
 ) -> Tensor:
     """Where each value of `x2` would go in the sorted vector `x1`, as int64 indices."""
-    x1 = as_tensor(x1)
-    # A Python scalar keeps its own width: it need not be a value of the elements' dtype.
-    elements, queries = promote(x1, x2 if x1.dtype.itemsize == 8 else as_tensor(x2))
+    elements, queries = as_tensor(x1), as_operand(x2)
     if side not in ("left", "right"):
         raise ValueError(f"searchsorted: side must be 'left' or 'right': got {side!r}")
     if elements.ndim != 1:
@@ -87,8 +86,32 @@ def searchsorted(
                 f"searchsorted: sorter must have shape {elements.shape}: got {sorter.shape}"
             )
         elements = take(elements, sorter)
+    if elements.dtype.kind in "iu":
+        return _search_integers(elements, queries, side == "right")
+    elements, queries = promote(elements, as_tensor(queries))
+    return _search(elements, queries, side == "right")
+
+
+def _search(elements: Tensor, queries: Tensor, after_equals: bool) -> Tensor:
     if elements.size == 0:
-        return zeros(queries.shape, int64)
+        return filled(queries.shape, 0, int64)
     keys = order_keys(elements), order_keys(queries)
-    counts = record.primitive(SearchSorted(side == "right"), uint32, queries.shape, *keys)
+    counts = record.primitive(SearchSorted(after_equals), uint32, queries.shape, *keys)
     return record.cast(counts, int64)
+
+
+def _search_integers(elements: Tensor, queries: Any, after_equals: bool) -> Tensor:
+    """In the elements' own dtype, as a common one may be float32, which would round them."""
+    limits = np.iinfo(elements.dtype)
+    if not isinstance(queries, Tensor):
+        number = queries.item() if isinstance(queries, np.generic) else queries
+        if not limits.min <= number <= limits.max:
+            return filled((), 0 if number < limits.min else elements.size, int64)
+        whole = math.floor(number) if after_equals else math.ceil(number)
+        return _search(elements, as_tensor(whole, elements.dtype), after_equals)
+    if np.can_cast(queries.dtype, elements.dtype):
+        return _search(elements, record.cast(queries, elements.dtype), after_equals)
+    if queries.dtype.kind == "f":
+        queries = (floor if after_equals else ceil)(record.cast(queries, float32))
+    counts = _search(elements, record.cast(queries, elements.dtype), after_equals)
+    return where(queries < limits.min, 0, where(queries < limits.max + 1, counts, elements.size))

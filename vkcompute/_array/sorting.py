@@ -1,11 +1,13 @@
 """Sorting. It is always stable, NaN is the largest value, and -0.0 equals 0.0."""
 
+from numpy.lib.array_utils import normalize_axis_index
+
 from .._dtypes import int64, uint32
 from .._fusion import record
 from .._fusion.tracing import traced
 from .._kernels.sort import Argsort
 from .._tensor import Tensor
-from .manipulation import moveaxis, reshape
+from .manipulation import as_rows, moveaxis, reshape
 from .ordering import check_positions, order_keys
 from .promotion import as_tensor
 
@@ -26,18 +28,25 @@ def at_columns(rows: Tensor, columns: Tensor) -> Tensor:
     return record.gather(rows, [*leading, columns])
 
 
+def _flattened_unless(x: Tensor, axis: int | None) -> tuple[Tensor, int]:
+    return (reshape(as_tensor(x), -1), 0) if axis is None else (as_tensor(x), axis)
+
+
 @traced
 def argsort(
-    x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+    x: Tensor, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
     """The int64 indices that sort along an axis. Equal elements keep their order."""
-    x = as_tensor(x)
-    columns = sorting_columns(moveaxis(reshape(x, x.shape or (1,)), axis, -1), descending)
+    x, axis = _flattened_unless(x, axis)
+    columns = sorting_columns(as_rows(x, axis), descending)
     return moveaxis(record.cast(columns, int64), -1, axis)
 
 
 @traced
-def sort(x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+def sort(
+    x: Tensor, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
+) -> Tensor:
     """A copy that is sorted along an axis. NaN comes last, or first when descending."""
-    rows = moveaxis(as_tensor(x), axis, -1)
+    x, axis = _flattened_unless(x, axis)
+    rows = moveaxis(x, normalize_axis_index(axis, x.ndim), -1)
     return moveaxis(at_columns(rows, sorting_columns(rows, descending)), -1, axis)

@@ -45,7 +45,7 @@ class Accumulator(ABC):
             return state
         body = hook.body
         pairs = zip(state, map(body.literal, self.identity), strict=True)
-        return [body.call("either_word", condition, *pair) for pair in pairs]
+        return [body.call("op_where", condition, *pair) for pair in pairs]
 
     def finish(self, hook: Hook, states: Sequence[State]) -> None:
         hook.finish([self.result(hook, state) for state in states])

@@ -5,8 +5,9 @@ from typing import Literal
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._array import elementwise
+from .._array.axes import slice_along
 from .._array.manipulation import reshape
-from .._array.promotion import as_tensor, common_dtype
+from .._array.promotion import as_floats, as_tensor, common_dtype
 from .._dtypes import float32
 from .._fusion import record
 from .._fusion.tracing import traced
@@ -43,13 +44,6 @@ _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
 
 
-def _floats(name: str, input: Tensor) -> Tensor:
-    x = as_tensor(input)
-    if x.dtype.kind != "f":
-        raise TypeError(f"{name} takes float16 or float32: got {x.dtype}")
-    return x
-
-
 def _promoted(input: Tensor) -> Tensor:
     """For the functions that turn integers into float32, as PyTorch's do."""
     x = as_tensor(input)
@@ -58,7 +52,7 @@ def _promoted(input: Tensor) -> Tensor:
 
 def _activate(name: str, input: Tensor, *parameters: float | Tensor, op: str = "") -> Tensor:
     """The library's `op`, by default `op_<name>`. The parameters reach it in float32."""
-    x = _floats(name, input)
+    x = as_floats(name, input)
     return record.apply(
         op or f"op_{name}", x.dtype, x, *(as_tensor(p, float32) for p in parameters)
     )
@@ -67,8 +61,8 @@ def _activate(name: str, input: Tensor, *parameters: float | Tensor, op: str = "
 def _delivered(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
     if not inplace:
         return result
-    if result.dtype != input.dtype:
-        raise TypeError(f"a result of {result.dtype} cannot be written in place to {input.dtype}")
+    if not isinstance(input, Tensor):
+        raise TypeError(f"inplace=True needs a tensor: got {type(input).__name__}")
     record.assign(input, result)
     return input
 
@@ -119,7 +113,7 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
 @traced
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with one slope, or with one for each channel (axis 1)."""
-    x, slopes = _floats("prelu", input), _floats("prelu", weight)
+    x, slopes = as_floats("prelu", input), as_floats("prelu", weight)
     channels = x.shape[1] if x.ndim > 1 else 1
     if slopes.ndim > 1 or slopes.size not in (1, channels):
         raise ValueError(
@@ -242,10 +236,10 @@ def tanhshrink(input: Tensor) -> Tensor:
 @traced
 def glu(input: Tensor, axis: int = -1) -> Tensor:
     """`a * sigmoid(b)`, where `a` and `b` are the two halves along an axis."""
-    x = _floats("glu", input)
+    x = as_floats("glu", input)
     axis = normalize_axis_index(axis, x.ndim)
     half, odd = divmod(x.shape[axis], 2)
     if odd:
         raise ValueError(f"glu halves axis {axis}, so its length must be even: got {x.shape}")
-    values, gates = (x[(slice(None),) * axis + (slice(i, i + half),)] for i in (0, half))
+    values, gates = (slice_along(x, axis, i, i + half) for i in (0, half))
     return record.apply("op_multiply", x.dtype, values, sigmoid(_widened(gates)))

@@ -5,9 +5,10 @@ import operator
 
 import numpy as np
 
+from .._array.axes import Axes
 from .._array.manipulation import reshape
-from .._array.promotion import as_tensor
-from .._array.reductions import Axes, float32_mean, fold
+from .._array.promotion import as_floats, as_tensor
+from .._array.reductions import float32_mean, fold
 from .._dtypes import DType, bool_, float32
 from .._fusion import record
 from .._fusion.tracing import traced
@@ -27,9 +28,7 @@ def _apply(function: str, *operands: Tensor | float) -> Tensor:
 
 
 def _float_input(name: str, input: Tensor, least_rank: int = 0) -> Tensor:
-    x = as_tensor(input)
-    if x.dtype.kind != "f":
-        raise TypeError(f"{name} takes float16 or float32: got {x.dtype}")
+    x = as_floats(name, input)
     if x.ndim < least_rank:
         raise ValueError(f"{name} needs at least {least_rank} dimensions: got shape {x.shape}")
     return x
@@ -200,7 +199,7 @@ def batch_norm(
     return _affine(scaled, x.dtype, weight, bias)
 
 
-def _norm(x: Tensor, p: float, axis: Axes) -> Tensor:
+def _norm(x: Tensor, p: float, axis: Axes | None) -> Tensor:
     def total(function: str, terms: Tensor) -> Tensor:
         return fold("norm", function, float32, terms, axis, keepdims=True)
 
@@ -215,7 +214,7 @@ def _norm(x: Tensor, p: float, axis: Axes) -> Tensor:
 
 
 @traced
-def normalize(input: Tensor, p: float = 2.0, axis: Axes = 1, eps: float = 1e-12) -> Tensor:
+def normalize(input: Tensor, p: float = 2.0, axis: Axes | None = 1, eps: float = 1e-12) -> Tensor:
     """`x / max(norm, eps)`, with the `p`-norm over axes."""
     x = _float_input("normalize", input)
     return record.cast(_apply("divide", x, _apply("maximum", _norm(x, p, axis), eps)), x.dtype)

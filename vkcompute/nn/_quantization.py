@@ -6,7 +6,7 @@ from numpy.typing import DTypeLike
 
 from .._array import elementwise
 from .._array.manipulation import reshape
-from .._array.promotion import Operand, as_operand, as_tensor, common_dtype
+from .._array.promotion import Operand, as_floats, as_operand, as_tensor, common_dtype
 from .._dtypes import DType, as_dtype, float32, int32, int64, uint8
 from .._fusion import record
 from .._fusion.tracing import traced
@@ -63,9 +63,7 @@ def quantize(
     NaN gives the zero point. With `axis`, the parameters have one value for each position along
     it. When both are plain numbers, the result's `info.quantization` holds them.
     """
-    x, dtype = as_tensor(input), as_dtype(dtype)
-    if x.dtype.kind != "f":
-        raise TypeError(f"quantize takes float16 or float32: got {x.dtype}")
+    x, dtype = as_floats("quantize", input), as_dtype(dtype)
     working = _working_dtype("quantize", dtype)
     scale, zero_point = as_operand(scale), as_operand(zero_point)
     _check_parameters("quantize", scale, zero_point, dtype)

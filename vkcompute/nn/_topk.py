@@ -1,11 +1,11 @@
 """The largest or smallest elements along an axis."""
 
 import operator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .._array.manipulation import moveaxis, reshape
+from .._array.conversion import as_argument
+from .._array.manipulation import as_rows, moveaxis
 from .._array.ordering import order_keys
-from .._array.promotion import as_tensor
 from .._array.searching import first_largest
 from .._array.sorting import at_columns, sorting_columns
 from .._dtypes import int64
@@ -21,14 +21,17 @@ class TopK(NamedTuple):
     indices: Tensor
 
 
-@traced
 def topk(input: Tensor, k: int, axis: int = -1, largest: bool = True, sorted: bool = True) -> TopK:
     """The `k` largest or smallest values along an axis, in order, and their int64 indices.
 
     NaN is the largest value. Of equal values the earliest come first.
     """
-    x, k = as_tensor(input), operator.index(k)
-    rows = moveaxis(reshape(x, x.shape or (1,)), axis, -1)
+    return _topk(as_argument(input), operator.index(k), axis, largest)
+
+
+@traced
+def _topk(x: Any, k: int, axis: int, largest: bool) -> TopK:
+    rows = as_rows(x, axis)
     if not 0 <= k <= rows.shape[-1]:
         raise ValueError(f"topk: k must be from 0 to {rows.shape[-1]}, the axis's size: got {k}")
     if k == 1:

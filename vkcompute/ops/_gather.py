@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from .._array.axes import with_length
 from .._array.manipulation import reshape
 from .._dtypes import int32, uint32
 from .._fusion import record
-from .._layout import Shape
 from .._tensor import Tensor
 from .._tensor_info import TensorInfo
 from ._operator import Operator
@@ -25,16 +25,11 @@ class Gather(Operator):
         require_axis(self.axis, src)
         require_dtype("indices", indices, (uint32, int32), "take")
         require(len(indices.shape) == 1, "indices must be 1-D", f"shape {indices.shape}", "take")
-        shape = self._resized(src.shape, indices.shape[0])
+        shape = with_length(src.shape, self.axis, indices.shape[0])
         return TensorInfo(shape, src.dtype, quantization=src.quantization)
 
     def _compute(self, src: Tensor, indices: Tensor) -> Tensor:
-        shape = self._resized(src.shape, indices.size)
+        shape = with_length(src.shape, self.axis, indices.size)
         where = [record.axis_coordinates(shape, axis) for axis in range(src.ndim)]
-        where[self.axis] = reshape(indices, self._resized((1,) * src.ndim, indices.size))
+        where[self.axis] = reshape(indices, with_length((1,) * src.ndim, self.axis, indices.size))
         return record.gather(src, where)
-
-    def _resized(self, shape: Shape, length: int) -> Shape:
-        sizes = list(shape)
-        sizes[self.axis] = length
-        return tuple(sizes)

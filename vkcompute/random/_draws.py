@@ -13,26 +13,24 @@ from .._array.promotion import Operand, as_tensor
 from .._dtypes import DType, float32, int32, uint64
 from .._fusion import record
 from .._fusion.tracing import traced
-from .._layout import Layout, Shape, ShapeLike, as_shape, broadcast_shapes
+from .._kernels.index import INDEX_LIMIT
+from .._layout import Layout, Shape, broadcast_shapes
 from .._tensor import Tensor
 
-MOST_ELEMENTS = 2**31  # of one draw: their numbers are int32
 
-
-def _shape(size: ShapeLike | None, *parameters: Tensor) -> Shape:
+def _shape(size: Shape | None, *parameters: Tensor) -> Shape:
     shapes = [parameter.shape for parameter in parameters]
     if size is None:
         return broadcast_shapes((), *shapes)
-    shape = as_shape(size)
-    if broadcast_shapes(shape, *shapes) != shape:
-        raise ValueError(f"size {shape} is too small for parameters of shapes {shapes}")
-    return shape
+    if broadcast_shapes(size, *shapes) != size:
+        raise ValueError(f"size {size} is too small for parameters of shapes {shapes}")
+    return size
 
 
 def _draw(function: str, dtype: DType, state: Tensor, shape: Shape, *extra: Tensor) -> Tensor:
     layout = Layout.contiguous(shape)
-    if layout.size > MOST_ELEMENTS:
-        raise ValueError(f"one draw makes at most {MOST_ELEMENTS} values: got size {shape}")
+    if layout.size > INDEX_LIMIT:
+        raise ValueError(f"one draw makes at most {INDEX_LIMIT} values: got size {shape}")
     key, number = state[0], state[1]
     indices = record.coordinates(shape, layout.strides)
     values = record.apply(function, dtype, key, number, indices, *extra, costly=True)
@@ -47,14 +45,12 @@ def _unit(state: Tensor, shape: Shape, grid: DType) -> Tensor:
 
 
 @traced
-def unit(state: Tensor, size: ShapeLike | None, dtype: DType) -> Tensor:
+def unit(state: Tensor, size: Shape | None, dtype: DType) -> Tensor:
     return record.cast(_unit(state, _shape(size), dtype), dtype)
 
 
 @traced
-def uniform(
-    state: Tensor, low: Operand, high: Operand, size: ShapeLike | None, dtype: DType
-) -> Tensor:
+def uniform(state: Tensor, low: Operand, high: Operand, size: Shape | None, dtype: DType) -> Tensor:
     start, stop = as_tensor(low, float32), as_tensor(high, float32)
     fractions = _unit(state, _shape(size, start, stop), float32)
     values = record.cast(add(start, multiply(subtract(stop, start), fractions)), dtype)
@@ -63,9 +59,7 @@ def uniform(
 
 
 @traced
-def normal(
-    state: Tensor, loc: Operand, scale: Operand, size: ShapeLike | None, dtype: DType
-) -> Tensor:
+def normal(state: Tensor, loc: Operand, scale: Operand, size: Shape | None, dtype: DType) -> Tensor:
     mean, deviation = as_tensor(loc, float32), as_tensor(scale, float32)
     standard = _draw("op_random_normal", float32, state, _shape(size, mean, deviation))
     return record.cast(add(mean, multiply(deviation, standard)), dtype)
@@ -73,7 +67,7 @@ def normal(
 
 @traced
 def integers(
-    state: Tensor, low: Any, high: Any, size: ShapeLike | None, dtype: DType, endpoint: bool
+    state: Tensor, low: Any, high: Any, size: Shape | None, dtype: DType, endpoint: bool
 ) -> Tensor:
     """The arithmetic is modulo 2**64, which serves every dtype."""
     start, stop = (as_tensor(x % 2**64 if isinstance(x, int) else x, uint64) for x in (low, high))

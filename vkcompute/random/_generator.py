@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._device import Device, DeviceLike, as_device
 from .._dtypes import DType, as_dtype, float32, int64, uint64
 from .._fusion.graph import recording
-from .._layout import ShapeLike
+from .._layout import Shape, ShapeLike, as_shape
 from .._tensor import Tensor, upload
 from . import _draws
 
@@ -54,7 +54,7 @@ class Generator:
         device: DeviceLike | None = None,
     ) -> Tensor:
         """Floats spread evenly over `[0, 1)`."""
-        return _draws.unit(self._state(device), size, _float_dtype("random", dtype))
+        return _draws.unit(self._state(device), _shape(size), _float_dtype("random", dtype))
 
     def uniform(
         self,
@@ -73,7 +73,7 @@ class Generator:
                 raise OverflowError(f"uniform: the range from {start} to {stop} overflows {dtype}")
             if np.any(start > stop):
                 raise ValueError(f"uniform: low must not exceed high: got {start} and {stop}")
-        return _draws.uniform(self._state(device, start, stop), start, stop, size, dtype)
+        return _draws.uniform(self._state(device, start, stop), start, stop, _shape(size), dtype)
 
     def standard_normal(
         self,
@@ -84,7 +84,7 @@ class Generator:
     ) -> Tensor:
         """Normally distributed floats with mean 0 and standard deviation 1."""
         dtype = _float_dtype("standard_normal", dtype)
-        return _draws.normal(self._state(device), 0.0, 1.0, size, dtype)
+        return _draws.normal(self._state(device), 0.0, 1.0, _shape(size), dtype)
 
     def normal(
         self,
@@ -99,7 +99,9 @@ class Generator:
         dtype, mean, deviation = _float_dtype("normal", dtype), _reals(loc), _reals(scale)
         if not isinstance(deviation, Tensor) and np.any(deviation < 0):
             raise ValueError(f"normal: scale must not be negative: got {deviation}")
-        return _draws.normal(self._state(device, mean, deviation), mean, deviation, size, dtype)
+        return _draws.normal(
+            self._state(device, mean, deviation), mean, deviation, _shape(size), dtype
+        )
 
     def integers(
         self,
@@ -122,7 +124,7 @@ class Generator:
         start, stop = map(_whole_numbers, (0, low) if high is None else (low, high))
         _check_bounds(start, stop, dtype, bool(endpoint))
         state = self._state(device, start, stop)
-        return _draws.integers(state, start, stop, size, dtype, bool(endpoint))
+        return _draws.integers(state, start, stop, _shape(size), dtype, bool(endpoint))
 
     def _state(self, device: DeviceLike | None, *parameters: Any) -> Tensor:
         """On the device asked for, or else the one of the parameters or of the compiled call."""
@@ -142,6 +144,10 @@ class Generator:
 
     def __repr__(self) -> str:
         return "Generator(Philox4x32-10)"
+
+
+def _shape(size: ShapeLike | None) -> Shape | None:
+    return None if size is None else as_shape(size)
 
 
 def _float_dtype(name: str, dtype: DTypeLike) -> DType:

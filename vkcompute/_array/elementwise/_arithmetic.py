@@ -7,8 +7,7 @@ from ..._fusion import record
 from ..._fusion.scalars import traced_for_any_scalar
 from ..._fusion.tracing import traced
 from ..._tensor import Tensor
-from ..manipulation import broadcast_to
-from ..promotion import Operand, as_tensor
+from ..promotion import Operand, filled
 from ._comparison import equal
 from ._signs import abs
 from ._ufuncs import apply_as, resolve
@@ -102,7 +101,7 @@ def reciprocal(x: Operand, /) -> Tensor:
 def _whole_power(x: Tensor, exponent: int) -> Tensor:
     """By repeated squaring, which for integers is exact."""
     if exponent < 2:
-        return record.copy(x if exponent else broadcast_to(as_tensor(1, x.dtype), x.shape))
+        return record.copy(x) if exponent else filled(x.shape, 1, x.dtype)
     even_part = square(_whole_power(x, exponent // 2))
     return multiply(even_part, x) if exponent % 2 else even_part
 

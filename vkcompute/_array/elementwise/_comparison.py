@@ -1,35 +1,40 @@
-"""Element-wise comparisons. Between integers they are exact, whatever the dtypes."""
+"""Element-wise comparisons. Integers meet other integers and any scalar exactly."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ..._dtypes import int64
-from ..._fusion import record
 from ..._fusion.tracing import traced
 from ..._tensor import Tensor
-from ..manipulation import broadcast_to
-from ..promotion import Operand, as_operand, as_tensor
+from ..promotion import Operand, as_operand, filled
 from ._ufuncs import apply_as
 
 __all__ = ["equal", "greater", "greater_equal", "less", "less_equal", "not_equal"]
 
 
-def _is_beyond(number: Any, other: Any) -> bool:
-    """Whether `number` is a Python int that the integer dtype of `other` cannot hold."""
-    if not isinstance(number, int) or not isinstance(other, Tensor) or other.dtype.kind == "f":
-        return False
-    limits = np.iinfo(int64 if other.dtype.kind == "b" else other.dtype)
-    return not limits.min <= number <= limits.max
+_MIRRORED: dict[np.ufunc, np.ufunc] = {
+    np.less: np.greater,
+    np.less_equal: np.greater_equal,
+    np.greater: np.less,
+    np.greater_equal: np.less_equal,
+}
 
 
 def _compare(ufunc: np.ufunc, x1: Any, x2: Any) -> Tensor:
     a, b = as_operand(x1), as_operand(x2)
-    if _is_beyond(a, b) or _is_beyond(b, a):
-        # Every element lies on the same side of the number as zero does.
-        answer = ufunc(*(0 if isinstance(x, Tensor) else (x > 0) - (x < 0) for x in (a, b)))
-        shape = (a if isinstance(a, Tensor) else b).shape
-        return record.copy(broadcast_to(as_tensor(answer), shape))
+    if isinstance(b, Tensor) and not isinstance(a, Tensor):
+        return _compare(_MIRRORED.get(ufunc, ufunc), b, a)
+    if isinstance(a, Tensor) and a.dtype.kind != "f" and isinstance(b, int | float | np.floating):
+        b = b if isinstance(b, int) else float(b)
+        limits = np.iinfo(int64 if a.dtype.kind == "b" else a.dtype)
+        if not limits.min <= b <= limits.max:  # each element lies on the same side of it as zero
+            return filled(a.shape, ufunc(0, 1 if b > 0 else -1 if b < 0 else math.nan))
+        if isinstance(b, float):  # as float32, the elements would be rounded
+            if ufunc not in _MIRRORED and not b.is_integer():
+                return filled(a.shape, ufunc is np.not_equal)
+            b = math.ceil(b) if ufunc in (np.less, np.greater_equal) else math.floor(b)
     return apply_as(ufunc, f"op_{ufunc.__name__}", a, b)
 
 

@@ -6,8 +6,7 @@ from ..._dtypes import bool_, float32
 from ..._fusion import record
 from ..._fusion.tracing import traced
 from ..._tensor import Tensor
-from ..manipulation import broadcast_to
-from ..promotion import Operand, as_tensor
+from ..promotion import Operand, as_tensor, filled
 from ._ufuncs import apply_as, resolve
 
 __all__ = [
@@ -87,7 +86,7 @@ def real(x: Operand, /) -> Tensor:
 def imag(x: Operand, /) -> Tensor:
     """The imaginary part: zeros, as no dtype is complex."""
     values = as_tensor(x)
-    return record.copy(broadcast_to(as_tensor(0, values.dtype), values.shape))
+    return filled(values.shape, 0, values.dtype)
 
 
 @traced

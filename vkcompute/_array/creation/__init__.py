@@ -1,0 +1,5 @@
+"""New tensors."""
+
+from ._diagonals import *
+from ._filled import *
+from ._ranges import *

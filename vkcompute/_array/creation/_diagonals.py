@@ -1,0 +1,65 @@
+"""Diagonal and triangular matrices."""
+
+import operator
+
+from numpy.typing import DTypeLike
+
+from ..._device import DeviceLike
+from ..._dtypes import DType, float32
+from ..._fusion import record
+from ..._fusion.tracing import traced
+from ..._kernels.index import INDEX_LIMIT
+from ..._layout import Shape, as_shape
+from ..._tensor import Tensor
+from ..conversion import check_recorded_device
+from ..elementwise import where
+from ..promotion import as_tensor
+from ._filled import dtype_or
+
+__all__ = ["eye", "tril", "triu"]
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """A matrix with ones on diagonal `k` and zeros elsewhere, float32 by default."""
+    shape = as_shape((n_rows, n_rows if n_cols is None else n_cols))
+    return _eye(shape, operator.index(k), dtype_or(dtype, float32), device=device)
+
+
+@traced
+def _eye(shape: Shape, k: int, dtype: DType, *, device: DeviceLike | None) -> Tensor:
+    check_recorded_device(device)
+    return record.cast(_past_diagonal(shape, k) == 0, dtype)
+
+
+@traced
+def tril(x: Tensor, /, k: int = 0) -> Tensor:
+    """Each matrix of `x`, with zeros above diagonal `k`."""
+    x = as_tensor(x)
+    return where(_past_diagonal(x.shape, k) <= 0, x, record.constant(0, x.dtype))
+
+
+@traced
+def triu(x: Tensor, /, k: int = 0) -> Tensor:
+    """Each matrix of `x`, with zeros below diagonal `k`."""
+    x = as_tensor(x)
+    return where(_past_diagonal(x.shape, k) >= 0, x, record.constant(0, x.dtype))
+
+
+def _past_diagonal(shape: Shape, k: int) -> Tensor:
+    """For each element of a matrix, how many columns it lies to the right of diagonal `k`."""
+    if len(shape) < 2:
+        raise ValueError(f"a diagonal needs at least 2 dimensions: got shape {shape}")
+    rows, columns = shape[-2:]
+    if rows + columns >= INDEX_LIMIT:
+        raise ValueError(f"rows and columns together must be fewer than 2**31: got shape {shape}")
+    return record.coordinates(
+        (rows, columns), (-1, 1), -min(max(operator.index(k), -rows), columns)
+    )

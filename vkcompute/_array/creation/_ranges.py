@@ -1,0 +1,136 @@
+"""Evenly spaced values, and grids."""
+
+import math
+import numbers
+import operator
+from typing import Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..._device import DeviceLike
+from ..._dtypes import DType, float32, int64, uint32, uint64
+from ..._fusion import record
+from ..._fusion.tracing import traced
+from ..._kernels.index import INDEX_LIMIT
+from ..._tensor import Tensor
+from ..conversion import check_recorded_device, packed
+from ..elementwise import where
+from ..manipulation import broadcast_to, reshape
+from ..promotion import as_tensor
+from ._filled import dtype_or
+
+__all__ = ["arange", "linspace", "meshgrid"]
+
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """The values from `start` up to, but not including, `stop`: int64 or float32 by default."""
+    start, stop, step = map(_number, (0, start, step) if stop is None else (start, stop, step))
+    if step == 0:
+        raise ZeroDivisionError("arange: step must not be zero")
+    if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
+        count, dtype = -((start - stop) // step), dtype_or(dtype, int64)
+    elif math.isfinite(steps := (stop - start) / step):
+        count, dtype = math.ceil(steps), dtype_or(dtype, float32)
+    else:
+        raise ValueError(f"arange: cannot count from {start} to {stop} in steps of {step}")
+    return _arange(start, step, max(count, 0), dtype, device=device)
+
+
+@traced
+def _arange(
+    start: float, step: float, count: int, dtype: DType, *, device: DeviceLike | None
+) -> Tensor:
+    check_recorded_device(device)
+    if dtype.kind == "f":
+        if abs(step) * (count - 1) > _LARGEST_FLOAT:
+            raise OverflowError(f"arange: {count - 1} steps of {step} are too long for float32")
+        return record.cast(_ramp(start, step, _counter(count)), dtype)
+    if dtype.kind == "b":
+        raise TypeError("arange: the dtype must be numeric: got bool")
+    first, stride = int(start), int(start + step) - int(start)  # NumPy's rule for fractions
+    last, limits = first + (count - 1) * stride, np.iinfo(dtype)
+    if count and not limits.min <= min(first, last) <= max(first, last) <= limits.max:
+        raise OverflowError(f"arange: the values from {first} to {last} do not fit {dtype}")
+    word = uint64 if dtype.itemsize == 8 else uint32
+    modulus = 1 << 8 * word.itemsize
+    values = record.cast(_counter(count), word) * (stride % modulus) + first % modulus
+    return record.cast(values, dtype)
+
+
+def linspace(
+    start: float,
+    stop: float,
+    /,
+    num: int = 50,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """`num` evenly spaced values from `start` to `stop`, float32 by default."""
+    num, dtype = operator.index(num), dtype_or(dtype, float32)
+    if num < 0:
+        raise ValueError(f"linspace: num must not be negative: got {num}")
+    if dtype.kind != "f":
+        raise TypeError(f"linspace: the dtype must be float16 or float32: got {dtype}")
+    start, stop = float(start), float(stop)
+    if not (abs(start) <= _LARGEST_FLOAT and abs(stop) <= _LARGEST_FLOAT):
+        raise ValueError(f"linspace: the ends must be finite in float32: got {start} and {stop}")
+    step = (stop - start) / max(num - bool(endpoint), 1)
+    return _linspace(start, stop if endpoint else stop - step, step, num, dtype, device=device)
+
+
+@traced
+def _linspace(
+    first: float, last: float, step: float, count: int, dtype: DType, *, device: DeviceLike | None
+) -> Tensor:
+    """Each half counts from its own end, so that both ends are exact."""
+    check_recorded_device(device)
+    counter = _counter(count)
+    rising, falling = _ramp(first, step, counter), _ramp(last, -step, counter[::-1])
+    return record.cast(where(counter < (count + 1) // 2, rising, falling), dtype)
+
+
+@traced
+def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tensor]:
+    """Coordinate grids from one vector for each axis. With `"xy"` the first two axes swap."""
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f"meshgrid: indexing must be 'xy' or 'ij': got {indexing!r}")
+    vectors, axes = [as_tensor(x) for x in arrays], list(range(len(arrays)))
+    if indexing == "xy":
+        axes[:2] = axes[1::-1]
+    shape = [vectors[axis].size for axis in axes]
+    return [
+        packed(broadcast_to(reshape(x, [x.size] + [1] * (len(axes) - axis - 1)), shape))
+        for x, axis in zip(vectors, axes, strict=True)
+    ]
+
+
+def _number(value: object) -> float:
+    if isinstance(value, Tensor | np.ndarray):
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"expected a real number: got {type(value).__name__}")
+    return int(value) if isinstance(value, numbers.Integral) else float(value)
+
+
+def _counter(count: int) -> Tensor:
+    if count >= INDEX_LIMIT:
+        raise ValueError(f"a range must have fewer than 2**31 values: got {count:,}")
+    return record.coordinates((count,), (1,))
+
+
+def _ramp(start: float, step: float, counter: Tensor) -> Tensor:
+    step = min(max(step, -_LARGEST_FLOAT), _LARGEST_FLOAT)  # zero steps of infinity would be NaN
+    return record.cast(counter, float32) * float(step) + float(start)
