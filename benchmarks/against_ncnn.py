@@ -17,7 +17,7 @@ from vkcompute._bench.peers import Peer
 
 from . import models
 
-CHAINED_GEMMS = 32
+CHAINED_GEMMS = 16
 RAW_FLOAT32 = bytes(4)  # the tag before a layer's weights
 
 

@@ -1,6 +1,7 @@
 """What the host pays: a small call, transfers, and starting up."""
 
 import operator
+import os
 import subprocess
 import sys
 import time
@@ -53,10 +54,13 @@ def transfers(peer: Peer) -> Iterator[Result]:
 
 
 def start_up() -> Iterator[Result]:
+    # As in any installation, the second process finds its modules compiled to bytecode.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+
     def until_result(code: str) -> float:
         start = time.perf_counter()
         command = [sys.executable, "-c", FIRST_GEMM.format(code)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
             process.stdout.readline()
             seconds = time.perf_counter() - start
         if process.returncode:

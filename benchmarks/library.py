@@ -33,7 +33,7 @@ def groups(peer: Peer) -> Iterator[tuple[str, Iterable[Case | Result]]]:
     torch = peer.library
     yield "Reductions, copies and norms, 256 MiB", memory_bound(torch)
     yield "conv2d float16, ResNet-50 at batch 64", [convolution(torch, *x) for x in RESNET_LAYERS]
-    yield "Attention float16", [attention(torch, 8, 16, 2048), attention(torch, 1, 4, 32768)]
+    yield "Attention float16", (attention(torch, *s) for s in [(8, 16, 2048), (1, 4, 32768)])
     yield "Scan and sort, 2**24 elements", ordered(torch)
 
 
@@ -84,8 +84,11 @@ def convolution(torch: Any, inputs: int, outputs: int, side: int, kernel: int, s
 
 
 def attention(torch: Any, batch: int, heads: int, length: int) -> Case:
+    sketch, info = vc.Sketch(), vc.TensorInfo((batch, heads, length, 64), vc.float16)
+    sketch.output(nn.scaled_dot_product_attention(*(sketch.input(info) for _ in range(3))))
+    scratch = sketch.compile().auxiliary_bytes >> 20
     return Case(
-        f"{batch} x {heads} heads x {length} x 64",
+        f"{batch} x {heads} heads x {length} x 64, {scratch} MiB of scratch",
         lambda: [random((batch, heads, length, 64), "f2", seed) for seed in range(3)],
         nn.scaled_dot_product_attention,
         torch.nn.functional.scaled_dot_product_attention,

@@ -68,7 +68,7 @@ class Primitive(Operation, ABC):
     """How many buffers of its own one dispatch binds beside all operands and results."""
 
     def rereads(self, node: Node, operand: int) -> bool:
-        """Whether it reads each element many times, so that no arithmetic is fused into the read."""
+        """Whether it reads each element many times, which rules out fusing into the read."""
         return False
 
     @abstractmethod

@@ -1,0 +1,78 @@
+"""Put saved results into `docs/performance.md` and its chart: `python -m benchmarks.report FILE`."""
+
+import json
+import statistics
+import sys
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+
+from vkcompute._bench.harness import Result
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
+MARKER = "<!-- What follows is written by `python -m benchmarks.report`. -->"
+# The groups whose peer is eager PyTorch, each with the text that picks its rows.
+CHARTED = {
+    "GEMM float32": "",
+    "GEMM float16": "",
+    'GEMM with precision="high"': "cuBLAS float32",
+    "Matrix-vector": "",
+    "conv2d float16, ResNet-50 at batch 64": "",
+    "Attention float16": "",
+    "Scan and sort, 2**24 elements": "",
+    "Softmax": "",
+    "Clamp, Gather, reshapes": "",
+    "Reductions, copies and norms, 256 MiB": "",
+    "Fused element-wise chain": "eager",
+    "MiniLM-L6 float32, batch 1 x 128": "eager",
+    "ResNet-50 float16, batch 1": "eager",
+    "MiniLM-L6 float16, batch 256 x 128": "eager",
+    "ResNet-50 float16, batch 64": "eager",
+}
+
+
+def table(title: str, results: list[Result]) -> str:
+    lines = [
+        f"### {title}",
+        "",
+        "| | Ours, µs | Peer, µs | Speed | Error |",
+        "|---|--:|--:|--:|--:|",
+    ]
+    for r in results:
+        times = f"{r.seconds * 1e6:,.1f} | {r.peer_seconds * 1e6:,.1f}"
+        lines.append(
+            f"| {r.name} | {times} | {r.ratio:.2f} | {r.error and f'{r.error:.0e}' or 0} |"
+        )
+    if len(results) > 3:
+        mean = statistics.geometric_mean(result.ratio for result in results)
+        lines.append(f"| **Geometric mean** | | | **{mean:.2f}** | |")
+    return "\n".join(lines)
+
+
+def draw(groups: dict[str, list[Result]], title: str) -> None:
+    figure, axes = plt.subplots(figsize=(9, 6), layout="constrained")
+    for line, (name, text) in enumerate(CHARTED.items()):
+        ratios = [result.ratio for result in groups[name] if text in result.name]
+        axes.plot(ratios, [line] * len(ratios), "o", color="tab:blue", alpha=0.5)
+    ticks = [0.25, 0.5, 1, 2, 4, 8]
+    axes.set(xscale="log", title=title, xlabel="Speed beside eager PyTorch CUDA; a dot is one case")
+    axes.set_xticks(ticks, [f"{tick:g}x" for tick in ticks])
+    axes.set_yticks(range(len(CHARTED)), list(CHARTED))
+    axes.minorticks_off()
+    axes.invert_yaxis()
+    axes.axvline(1, color="black", linewidth=1)
+    axes.grid(alpha=0.3)
+    figure.savefig(PAGE.with_suffix(".png"), dpi=100)
+
+
+def main(report: dict[str, Any]) -> None:
+    groups = {name: [Result(**row) for row in rows] for name, rows in report["groups"].items()}
+    draw(groups, report["device"])
+    setting = f"{report['device']}, beside {report['peer']}, on {report['date']}."
+    kept = PAGE.read_text(encoding="utf-8").partition(MARKER)[0]
+    sections = [kept + MARKER, setting, *(table(*group) for group in groups.items())]
+    PAGE.write_text("\n\n".join(sections) + "\n", encoding="utf-8")
+
+
+main(json.loads(Path(sys.argv[1]).read_bytes()))
