@@ -1,4 +1,4 @@
-"""Put saved results into `docs/performance.md` and its chart: `python -m benchmarks.report FILE`."""
+"""Write saved results to `docs/performance.md`: `python -m benchmarks.report FILE`."""
 
 import json
 import statistics
@@ -41,9 +41,8 @@ def table(title: str, results: list[Result]) -> str:
     ]
     for r in results:
         times = f"{r.seconds * 1e6:,.1f} | {r.peer_seconds * 1e6:,.1f}"
-        lines.append(
-            f"| {r.name} | {times} | {r.ratio:.2f} | {r.error and f'{r.error:.0e}' or 0} |"
-        )
+        error = f"{r.error:.0e}" if r.error else "0"
+        lines.append(f"| {r.name} | {times} | {r.ratio:.2f} | {error} |")
     if len(results) > 3:
         mean = statistics.geometric_mean(result.ratio for result in results)
         lines.append(f"| **Geometric mean** | | | **{mean:.2f}** | |")

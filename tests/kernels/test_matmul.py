@@ -157,7 +157,9 @@ def test_the_guaranteed_limits_suffice(rng):
             multiply(rng, sizes, "float32")
 
 
-@pytest.mark.parametrize("sizes", [(600, 16, 16), (40, 16, 16, 16), (2, 16, 600), (600, 16, 1)])
+@pytest.mark.parametrize(
+    "sizes", [(600, 16, 16), (40, 16, 16, 16), (2, 16, 600), (600, 16, 1), (2, 600, 16, 16)]
+)
 def test_operands_over_the_binding_limit_are_cut(rng, device, sizes):
     with planned_for(binding_bytes=16384):
         if device.runtime == "kompute":
@@ -165,6 +167,12 @@ def test_operands_over_the_binding_limit_are_cut(rng, device, sizes):
                 multiply(rng, sizes, "float32", (False, True))
         else:
             assert len(multiply(rng, sizes, "float32", (False, True))) > 1
+
+
+def test_a_long_product_is_cut_for_the_watchdog(rng):
+    with mock.patch.object(tiled, "_MOST_FLOPS_PER_UNIT", 100_000), planned_for(compute_units=1):
+        assert multiply(rng, (2, 256, 16, 16), "float32") == ["matmul"] * 4
+        assert multiply(rng, (8, 64, 128), "float32") == ["matmul"]  # no cut is possible
 
 
 @pytest.mark.tiers

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .hook import Axis
 from .launch import Launch
 from .nodes import View
-from .operations import Update
+from .operations import CostlyApply, Update
 from .work import Work, ceil_divide
 
 _THREADS = 256
@@ -15,6 +15,7 @@ _VECTOR_BYTES = 16
 _VECTORS_FROM = 1024
 # Each lane repeats every fused operation, and long shaders are slow to compile.
 _MOST_CALLS = 512
+_MOST_COSTLY_IN_SOFTWARE = 2
 _CACHE_LINE_BYTES = 128
 _SECTOR_BYTES = 32
 _TILE_ROWS = 64
@@ -66,6 +67,9 @@ def launch_map(
 
 def _choose_lanes(work: Work, views: list[View]) -> int:
     """As many as fill one vector of the widest type that is streamed."""
+    costly = sum(isinstance(n.operation, CostlyApply) for n in work.computed)
+    if work.info.kind == "software" and costly > _MOST_COSTLY_IN_SOFTWARE:
+        return 1
     loads = [location.node for view in views if (location := work.locate(view, 0))]
     itemsize = max(node.dtype.itemsize for node in (*work.stored, *loads))
     lanes = _VECTOR_BYTES // itemsize

@@ -70,17 +70,16 @@ class Problem(NamedTuple):
         return Problem(batches, a, b, depth)
 
     def in_parts(self, work: Work, plan: Callable[[Part], None], multiple: int) -> None:
-        """Plan it whole, or else cut along the first axis that lets the device bind it."""
-        whole = Part(range(self.batches), range(self.a.width), range(self.b.width))
-        failure = None
-        for axis, multiples in zip(Part._fields, (1, multiple, multiple), strict=True):
+        """Plan it whole if the device can. Else cut the batches, or each one's rows or columns."""
+        rows, columns = range(self.a.width), range(self.b.width)
 
-            def plan_part(part: range, axis: str = axis) -> None:
-                plan(whole._replace(**{axis: part}))
-
+        def plan_batches(batches: range) -> None:
+            if len(batches) > 1:
+                plan(Part(batches, rows, columns))
+                return
             try:
-                return work.in_parts(len(getattr(whole, axis)), plan_part, multiples)
-            except OverLimit as error:
-                failure = error
-        assert failure is not None
-        raise failure
+                work.in_parts(len(rows), lambda part: plan(Part(batches, part, columns)), multiple)
+            except OverLimit:
+                work.in_parts(len(columns), lambda part: plan(Part(batches, rows, part)), multiple)
+
+        work.in_parts(self.batches, plan_batches)

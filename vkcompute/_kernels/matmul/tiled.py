@@ -20,6 +20,7 @@ _REPACK_FROM_USES = 256
 _REPACK_FROM_FLOPS = 1 << 28
 # More in one dispatch could trip a desktop's watchdog.
 _MOST_FLOPS_PER_UNIT = 1 << 34
+_PART_MULTIPLE = 128  # of rows or columns: whole tiles
 
 
 def plan_tiled(work: Work, problem: Problem) -> None:
@@ -34,7 +35,9 @@ def plan_tiled(work: Work, problem: Problem) -> None:
             else operand
             for operand, uses in ((a, b.width), (b, a.width))
         )
-    problem.in_parts(work, lambda part: _launch(work, problem, (a, b), choice, part), multiple=128)
+    problem.in_parts(
+        work, lambda part: _launch(work, problem, (a, b), choice, part), _PART_MULTIPLE
+    )
 
 
 def _lanes(choice: tiles.Choice) -> int:
@@ -80,8 +83,9 @@ def _launch(
 ) -> None:
     tile, threads, split_depth, matrix_shape = choice
     flops = 2 * math.prod(map(len, part)) * problem.depth
-    if flops > _MOST_FLOPS_PER_UNIT * work.compute_units * (8 if matrix_shape else 1):
-        raise OverLimit(f"{work.label} has too much work for its number of rows: {flops:,} FLOPs")
+    most_flops = _MOST_FLOPS_PER_UNIT * work.compute_units * (8 if matrix_shape else 1)
+    if flops > most_flops and (len(part.batches) > 1 or len(part.rows) > _PART_MULTIPLE):
+        raise OverLimit(f"{work.label} is too long for one dispatch: {flops:,} FLOPs")
     a, b = operands
     batches = Axis(problem.batches, part=part.batches)
     splits = ceil_divide(problem.depth, split_depth)
