@@ -229,6 +229,15 @@ def test_rebinding_is_seen_through_methods_slots_classes_and_modules(x, monkeypa
     assert_same(function(x), (1 + len(binders)) * X)
 
 
+def test_another_librarys_array_is_refused_and_not_replayed():
+    class Foreign:  # hashable by identity, like PyTorch's tensors
+        def __array__(self, dtype=None, copy=None):
+            return X
+
+    with pytest.raises(TypeError, match=r"Foreign cannot be traced.*asarray"):
+        vc.compile(lambda t: vc.asarray(t) + 1)(Foreign())
+
+
 def test_nested_compiled_functions_fuse(x):
     with recorded_dispatches() as dispatches:
         result = vc.compile(lambda x: decorated(decorated(x) * 2))(x)

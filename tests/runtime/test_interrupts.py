@@ -32,6 +32,7 @@ def upload(device, x):
 
 
 def replay(device, x):
+    long_chain(x)  # its buffers come again at once, so the next call is recorded
     return long_chain(x), x + x
 
 

@@ -148,8 +148,11 @@ def test_memory_types_on_a_described_gpu():
 def test_recordings_are_not_replayed_on_released_memory(fresh):
     for turn in range(3):
         values = np.arange(8, dtype=np.float32) * turn
-        result = long_chain(vc.asarray(values)).numpy()
-        np.testing.assert_allclose(result, long_chain_reference(values), rtol=1e-5)
+        x = vc.asarray(values)
+        for _ in range(3):
+            result = long_chain(x).numpy()
+            np.testing.assert_allclose(result, long_chain_reference(values), rtol=1e-5)
+        del x
         fresh.memory.release()
 
 

@@ -60,8 +60,15 @@ def test_a_long_plan_is_recorded_once_and_replayed(direct, driver):
     for turn in range(5):
         before = len(dispatches), len(created)
         long_chain(x)
-        assert turn == 0 or (len(dispatches), len(created)) == before
-    assert len(dispatches) == 5
+        assert turn < 2 or (len(dispatches), len(created)) == before
+    assert len(dispatches) == 2 * 5  # queued as they are, and then recorded
+
+
+def test_buffers_that_never_come_again_get_no_recording(direct, driver):
+    x, replays = ramp(), driver.watch("vkCmdExecuteCommands")
+    results = [long_chain(x) for _ in range(4)]
+    assert not replays
+    np.testing.assert_allclose(results[-1].numpy(), long_chain_reference(VALUES), rtol=1e-5)
 
 
 @pytest.mark.tiers
@@ -77,6 +84,7 @@ def test_a_long_recording_is_submitted_in_parts(direct, driver):
     direct._runtime._long_work = 2 * (2 * VALUES.nbytes)
     direct._runtime._queue._most_work = 0
     x = ramp()
+    long_chain(x)
     direct._runtime._queue.batch_work = 1
     submissions = driver.watch("vkQueueSubmit")
     result = long_chain(x)

@@ -160,7 +160,8 @@ def check_readable(tensor: Tensor) -> None:
         raise TypeError(
             "a placeholder has no value: inside vkcompute.compile and in a sketch, operations are "
             "recorded and run later, so they cannot be read or branched on. Use vkcompute.where, "
-            "or return the tensor"
+            "or return the tensor. In any call, an axis, a size or an option must be a plain "
+            "number, not a tensor or an array"
         )
     if recording.get() is not None:
         raise TypeError(

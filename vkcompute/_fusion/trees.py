@@ -89,6 +89,11 @@ def describe(values: Iterable[Any], signature: list[Any], storages: dict[Any, in
 def _identity(value: Any) -> Hashable:
     if isinstance(value, np.generic):
         return value.tobytes()
+    if hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__"):
+        raise TypeError(
+            f"a {type(value).__module__}.{type(value).__name__} cannot be traced, as later calls "
+            "would replay its old values: convert it with vkcompute.asarray first"
+        )
     if not isinstance(value, Hashable):
         raise TypeError(
             f"an argument of type {type(value).__name__} cannot be traced: pass a tensor, an "

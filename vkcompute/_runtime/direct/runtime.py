@@ -20,7 +20,7 @@ from .staging import Staging
 from .timestamps import Timestamps
 
 # From this many dispatches on, replaying costs the host less than recording again.
-_REPLAY_FROM = 4
+_REPLAY_FROM = 2
 _RECORDINGS_PER_BATCH = 8
 
 
@@ -98,10 +98,12 @@ class DirectRuntime(Runtime[DirectBuffer]):
                 if self.failure is not None or self._timings is not None:
                     self._record_timed(bound, buffers)
                     return
-                parts = recordings.find(key) or recordings.remember(
-                    key, self._record(bound, buffers)
-                )
-                for part in parts:
+                parts = recordings.find(key)
+                if parts is None:  # a recording pays only if these buffers come again
+                    recordings.remember(key, [])
+                    record_now(buffers)
+                    return
+                for part in parts or recordings.remember(key, self._record(bound, buffers)):
                     queue.commands().replay(part)
                     queue.submit_if_full()
                 hazards.start_stretch()
