@@ -57,6 +57,8 @@ def test_an_impossible_allocation_is_refused(device):
     x = ramp()
     with pytest.raises(vc.OutOfMemoryError, match="4,398,046,511,104 bytes"):
         vc.empty(2**40)
+    with pytest.raises(vc.OutOfMemoryError, match="4,398,046,511,104 bytes"):
+        vc.broadcast_to(x[0], (2**20, 2**20)) + 1
     assert_same(x + x, 2 * np.arange(8, dtype=np.float32))
 
 

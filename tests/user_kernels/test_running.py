@@ -48,6 +48,22 @@ def test_new_push_constants_are_not_planned_again(axpy, step):
     assert_same(y, np.where(VALUES % step, VALUES, 10 * VALUES))
 
 
+def test_a_kernel_may_shuffle_between_neighbours(device):
+    source = minimal(
+        "#extension GL_KHR_shader_subgroup_shuffle_relative : require",
+        "uint i = gl_LocalInvocationIndex; float v = subgroupShuffleUp(data[i], 1); "
+        "if (i > 0) data[i] = v;",
+        layout="local_size_x = 4",
+    )
+    kernel, x = vc.Kernel(spirv(source)), vc.asarray(VALUES[:4])
+    if "subgroups" in device._runtime.info.features:
+        kernel(x, groups=1)
+        assert_same(x, VALUES[[0, 0, 1, 2]])
+    else:
+        with pytest.raises(vc.DeviceError, match="needs subgroups"):
+            kernel(x, groups=1)
+
+
 def test_every_kind_of_source(tmp_path):
     (tmp_path / "déjà vu.spv").write_bytes(spirv(AXPY))
     (tmp_path / "-axpy.glsl").write_text(AXPY)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from .._device import Device, Storage
+from .._kernels.index import OverLimit
 from .._kernels.nodes import Node
 from .._kernels.operations import Clone, Constant
 from .._runtime.interface import Dispatch
@@ -35,7 +36,12 @@ class Plan:
             taken.add(node)
 
         self.device = device
-        self.schedule = schedule(nodes, sources, outputs, updated, device._runtime.info)
+        try:
+            self.schedule = schedule(nodes, sources, outputs, updated, device._runtime.info)
+        except OverLimit:
+            for node in outputs:  # a result that could never exist is the better explanation
+                device._runtime.check_size(node.size * node.dtype.itemsize)
+            raise
         self.captured = frozenset(captured)
         self.updated_arguments = [i for i, given in enumerate(graph.arguments) if given.is_updated]
         self._updated_captures = {s for s, given in captured.items() if given.is_updated}

@@ -163,7 +163,7 @@ class Runtime(ABC, Generic[BufferT]):
             pass
         with self.lock:
             self.check_usable()
-            self._check_size(size)
+            self.check_size(size)
             peak = max(self._peak_used_bytes, self.used_bytes + size)
             if self._buffer_bytes + size > 2 * peak + _SPARE_POOL_BYTES:
                 self.release_pool()
@@ -244,7 +244,8 @@ class Runtime(ABC, Generic[BufferT]):
         self.synchronize()
         self._timings.append(Timing(dispatch, start, time.perf_counter()))
 
-    def _check_size(self, size: int) -> None:
+    def check_size(self, size: int) -> None:
+        """Refuse a buffer that could not be made even on an empty device."""
         for limit, name in (
             (self.info.memory_bytes, "its memory"),
             (self.info.limits.allocation_bytes, "maxMemoryAllocationSize"),

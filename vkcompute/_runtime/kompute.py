@@ -88,8 +88,8 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
         self._written: set[KomputeBuffer] = set()
         self._work = 0
 
-    def _check_size(self, size: int) -> None:
-        super()._check_size(size)
+    def check_size(self, size: int) -> None:
+        super().check_size(size)
         if size > (limit := self.info.limits.binding_bytes):
             raise DeviceError(
                 f"a tensor of {size:,} bytes exceeds maxStorageBufferRange ({limit:,}) of "

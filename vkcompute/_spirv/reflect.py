@@ -8,7 +8,7 @@ from .module import Module, decode_string, refusing_damage
 # The device feature that each SPIR-V capability needs.
 _FEATURE_OF_CAPABILITY = {
     9: "native_half",  # Float16
-    **dict.fromkeys([61, 62, 63, 64, 65], "subgroups"),  # basic, vote, arithmetic, ballot, shuffle
+    **dict.fromkeys(range(61, 67), "subgroups"),  # basic, vote, arithmetic, ballot, both shuffles
     4433: "narrow_storage",  # StorageBuffer16BitAccess
     4448: "narrow_storage",  # StorageBuffer8BitAccess
     4466: "float_controls",  # SignedZeroInfNanPreserve
@@ -24,6 +24,8 @@ _OTHER_CAPABILITIES = {
     12: "shaderBufferInt64Atomics",
     22: "shaderInt16",
     39: "shaderInt8",
+    67: "clustered subgroup operations",
+    68: "quad subgroup operations",
     5347: "bufferDeviceAddress",
     6033: "shaderBufferFloat32AtomicAdd",
 }
