@@ -6,6 +6,7 @@
 // 4 x 4 blocks of the result, spread out so that neighbouring threads read neighbouring vectors.
 #define VECTOR vec4
 const uint LANES = 4;
+const bool SKIPS_INNER_TESTS = false; // enough groups run at once to hide the loads anyway
 #include "matmul.glsl"
 
 // A software driver takes seconds to compile a slice unrolled, and gains nothing by it.
@@ -84,7 +85,7 @@ void main() {
         const uvec4 row = i * THREADS_DOWN + down * 4 + uvec4(0, 1, 2, 3);
         [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) {
             const mat4 block = mat4(sums[i][j], sums[i + 1][j], sums[i + 2][j], sums[i + 3][j]);
-            hand_over(tile, row, uvec4((j * THREADS_ACROSS + across) * 4), 4, block);
+            hand_over(tile, row, uvec4((j * THREADS_ACROSS + across) * 4), 4, block, bvec4(true));
         }
     }
 }

@@ -11,6 +11,7 @@
 // those is unspecified, so results go through shared memory on their way to the hook.
 #define VECTOR uvec4
 const uint LANES = 8;
+layout(constant_id = 15) const bool SKIPS_INNER_TESTS = true;
 #include "matmul.glsl"
 
 layout(constant_id = 7) const uint MATRIX_ROWS = 16;
@@ -97,9 +98,9 @@ void hand_over_strip(const Tile tile, const uint start, const uint first_row) {
             const uvec4 bits = RESULT_LANES == 4 ? stage[vector] : uvec4(stage[vector][column[i] % 4]);
             pieces[i] = uintBitsToFloat(bits);
         }
-        // A small strip has fewer than four pieces for each thread: the others fall off the edge.
-        const uvec4 in_tile = mix(uvec4(rows), block.x + first_row + row, lessThan(piece, uvec4(count)));
-        hand_over(tile, in_tile, block.y + column, RESULT_LANES, pieces);
+        // A small strip has fewer than four pieces for each thread.
+        const bvec4 exists = lessThan(uvec4(0, 1, 2, 3) * SUBGROUP_SIZE, uvec4(count));
+        hand_over(tile, block.x + first_row + row, block.y + column, RESULT_LANES, pieces, exists);
     }
 }
 

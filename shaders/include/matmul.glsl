@@ -94,11 +94,20 @@ void write(
     const vec4 first, const vec4 second, const vec4 third, const vec4 fourth
 ) {}
 
+bvec4 both(const bvec4 a, const bvec4 b) { return mix(bvec4(false), a, b); }
+
 // Each piece is `lanes` sums that lie side by side, from a row and a column of the tile on.
-void hand_over(const Tile tile, uvec4 row, uvec4 column, const uint lanes, const mat4 pieces) {
+void hand_over(
+    const Tile tile, uvec4 row, uvec4 column, const uint lanes, const mat4 pieces, const bvec4 exists
+) {
     row += tile.row;
     column += tile.column;
-    const bvec4 wanted = mix(bvec4(false), lessThan(row, uvec4(rows)), lessThan(column, uvec4(columns)));
+    // Drivers move a load down into the branch around its store, so inner tiles get no branches.
+    if (SKIPS_INNER_TESTS && tile.row + TILE_ROWS <= rows && tile.column + TILE_COLUMNS <= columns) {
+        write(tile.layer, row, column, exists, pieces[0], pieces[1], pieces[2], pieces[3]);
+        return;
+    }
+    const bvec4 wanted = both(exists, both(lessThan(row, uvec4(rows)), lessThan(column, uvec4(columns))));
     row = min(row, rows - 1);
     column = min(column, (columns - 1) / lanes * lanes);
     write(tile.layer, row, column, wanted, pieces[0], pieces[1], pieces[2], pieces[3]);

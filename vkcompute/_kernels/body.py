@@ -65,14 +65,24 @@ class Body:
         return result
 
     def live_steps(self) -> list[Step]:
-        steps, live = list(self._steps), set(self._effects)
-        for position in reversed(range(len(steps))):
-            if position in live:
-                live.update(steps[position].inputs)
-        renumbered = {old: new for new, old in enumerate(sorted(live))}
+        """The loads come as early as they can, so that they are all in flight at once."""
+        steps = list(self._steps)
+        live = _with_inputs(steps, self._effects)
+        early = _with_inputs(steps, [value for value in live if _is_load(steps[value])])
+        renumbered = {old: new for new, old in enumerate(sorted(early) + sorted(live - early))}
         return [
-            Step(
-                steps[old].kind, steps[old].detail, tuple(renumbered[i] for i in steps[old].inputs)
-            )
+            steps[old]._replace(inputs=tuple(renumbered[i] for i in steps[old].inputs))
             for old in renumbered
         ]
+
+
+def _is_load(step: Step) -> bool:
+    return step.kind == "call" and step.detail[1] is not None and step.detail[0].startswith("load")
+
+
+def _with_inputs(steps: list[Step], values: Iterable[Value]) -> set[Value]:
+    found = set(values)
+    for position in reversed(range(len(steps))):
+        if position in found:
+            found.update(steps[position].inputs)
+    return found

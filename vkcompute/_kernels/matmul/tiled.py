@@ -102,6 +102,7 @@ def _launch(
     results = Results(work, batches, splits, result_axes)
     results.define_write_of_four(launch)
 
+    is_gpu = work.info.kind != "software"  # software drivers are slow to compile repeated code
     constants = {
         "THREADS": threads,
         "TILE_ROWS": tile.rows,
@@ -123,10 +124,11 @@ def _launch(
                 tile, matrix_shape[0], (a.along_k, b.along_k)
             ),
             "RESULT_LANES": result_lanes,
+            "SKIPS_INNER_TESTS": is_gpu,
         }
     else:
         constants |= {
-            "UNROLLS": work.info.kind != "software",
+            "UNROLLS": is_gpu,
             "BLOCKS_DOWN": tile.block_rows // 4,
             "BLOCKS_ACROSS": tile.block_columns // 4,
         }
