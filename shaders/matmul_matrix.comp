@@ -73,7 +73,9 @@ void multiply_slices() {
             MatrixA a;
             if (A_ALONG_K) coopMatLoad(a, stage, start, A_PITCH, ROW_MAJOR);
             else coopMatLoad(a, stage, start, A_PITCH, COLUMN_MAJOR);
-            [[unroll]] for (uint j = 0; j < ACROSS; j++) sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
+            [[unroll]] for (uint j = 0; j < ACROSS; j++) {
+                sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
+            }
         }
     }
 }
@@ -95,8 +97,8 @@ void hand_over_strip(const Tile tile, const uint start, const uint first_row) {
         mat4 pieces;
         [[unroll]] for (uint i = 0; i < 4; i++) {
             const uint vector = start + row[i] * RESULT_PITCH + column[i] / 4;
-            const uvec4 bits = RESULT_LANES == 4 ? stage[vector] : uvec4(stage[vector][column[i] % 4]);
-            pieces[i] = uintBitsToFloat(bits);
+            if (RESULT_LANES == 4) pieces[i] = uintBitsToFloat(stage[vector]);
+            else pieces[i] = vec4(uintBitsToFloat(stage[vector][column[i] % 4]));
         }
         // A small strip has fewer than four pieces for each thread.
         const bvec4 exists = lessThan(uvec4(0, 1, 2, 3) * SUBGROUP_SIZE, uvec4(count));
@@ -121,7 +123,8 @@ void main() {
     const uint strip = gl_SubgroupID * MATRIX_ROWS * RESULT_PITCH;
     [[unroll]] for (uint i = 0; i < DOWN; i++) {
         [[unroll]] for (uint j = 0; j < ACROSS; j++) {
-            coopMatStore(sums[i][j], stage, strip + j * MATRIX_COLUMNS / 4, RESULT_PITCH, ROW_MAJOR);
+            const uint start = strip + j * MATRIX_COLUMNS / 4;
+            coopMatStore(sums[i][j], stage, start, RESULT_PITCH, ROW_MAJOR);
         }
         subgroup_barrier();
         hand_over_strip(tile, strip, i * MATRIX_ROWS);

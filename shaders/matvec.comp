@@ -50,6 +50,7 @@ void main() {
             sums = mix(sums, fma(a[i], b[i], sums), bvec4(k + i * TEAM * LANES < end));
         }
     }
-    const float total = team_combine(0, LANES == 4 ? (sums.x + sums.y) + (sums.z + sums.w) : sums.x);
+    const float own = LANES == 4 ? (sums.x + sums.y) + (sums.z + sums.w) : sums.x;
+    const float total = team_combine(0, own);
     if (member == 0 && layer < layers) write(layer, row, vec4(total));
 }

@@ -56,7 +56,8 @@ void row_with_loose_ends(const uint row) {
 
     const Stretch to = stretch_of(row);
     write_results(0, to.first, to.end, scale);
-    if (to.has_loose) write_loose(to.loose, vec4(scaled(unscaled(key, largest, beta_magnitude), scale)));
+    const float result = scaled(unscaled(key, largest, beta_magnitude), scale);
+    if (to.has_loose) write_loose(to.loose, vec4(result));
 }
 
 void main() {

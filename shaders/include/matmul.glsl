@@ -1,5 +1,7 @@
 // What the tiled matrix products share: which tile a group owns, and how operands are fetched.
 //
+// Before including this, define VECTOR, its number of LANES, and SKIPS_INNER_TESTS.
+//
 // An operand is read along whichever axis is contiguous in memory, so its hook takes (batch, slow,
 // fast): (row, k) or (k, row) for A, and (column, k) or (k, column) for B.
 #include "kernel.glsl"
@@ -80,7 +82,8 @@ uvec2 place_in_operand(
         const uvec2 place = place_in_tile(i, ALONG_K, WIDTH, LANES);                             \
         const uvec2 at = place_in_operand(place, ALONG_K, start, size, k, LANES);                \
         vectors[i] = VECTOR(0);                                                                  \
-        if (EVEN_DEPTH || (ALONG_K ? at.y : at.x) < depth) vectors[i] = read(tile.batch, at.x, at.y); \
+        const bool exists = EVEN_DEPTH || (ALONG_K ? at.y : at.x) < depth;                       \
+        if (exists) vectors[i] = read(tile.batch, at.x, at.y);                                   \
     }
 
 VECTOR read_a(const uint batch, const uint slow, const uint fast) { return VECTOR(0); }
@@ -98,16 +101,19 @@ bvec4 both(const bvec4 a, const bvec4 b) { return mix(bvec4(false), a, b); }
 
 // Each piece is `lanes` sums that lie side by side, from a row and a column of the tile on.
 void hand_over(
-    const Tile tile, uvec4 row, uvec4 column, const uint lanes, const mat4 pieces, const bvec4 exists
+    const Tile tile, uvec4 row, uvec4 column, const uint lanes,
+    const mat4 pieces, const bvec4 exists
 ) {
     row += tile.row;
     column += tile.column;
     // Drivers move a load down into the branch around its store, so inner tiles get no branches.
-    if (SKIPS_INNER_TESTS && tile.row + TILE_ROWS <= rows && tile.column + TILE_COLUMNS <= columns) {
+    const bool is_inner = tile.row + TILE_ROWS <= rows && tile.column + TILE_COLUMNS <= columns;
+    if (SKIPS_INNER_TESTS && is_inner) {
         write(tile.layer, row, column, exists, pieces[0], pieces[1], pieces[2], pieces[3]);
         return;
     }
-    const bvec4 wanted = both(exists, both(lessThan(row, uvec4(rows)), lessThan(column, uvec4(columns))));
+    const bvec4 inside = both(lessThan(row, uvec4(rows)), lessThan(column, uvec4(columns)));
+    const bvec4 wanted = both(exists, inside);
     row = min(row, rows - 1);
     column = min(column, (columns - 1) / lanes * lanes);
     write(tile.layer, row, column, wanted, pieces[0], pieces[1], pieces[2], pieces[3]);

@@ -62,7 +62,8 @@ float load_keys(const uint row, const uint first, const uint end) {
     float largest = -LARGEST_FLOAT / 2;
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
         [[unroll]] for (uint lane = 0; lane < LANES; lane++) {
-            held[chunk][lane] = is_inside(first, chunk, end) ? key_of(held[chunk][lane]) : -INFINITY;
+            const float key = key_of(held[chunk][lane]);
+            held[chunk][lane] = is_inside(first, chunk, end) ? key : -INFINITY;
             largest = max(largest, held[chunk][lane]);
         }
     }

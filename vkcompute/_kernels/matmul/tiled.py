@@ -81,7 +81,7 @@ def _launch(
     choice: tiles.Choice,
     part: Part,
 ) -> None:
-    tile, threads, split_depth, matrix_shape = choice
+    tile, _, split_depth, matrix_shape = choice
     flops = 2 * math.prod(map(len, part)) * problem.depth
     most_flops = _MOST_FLOPS_PER_UNIT * work.compute_units * (8 if matrix_shape else 1)
     if flops > most_flops and (len(part.batches) > 1 or len(part.rows) > _PART_MULTIPLE):
@@ -102,40 +102,10 @@ def _launch(
     results = Results(work, batches, splits, result_axes)
     results.define_write_of_four(launch)
 
-    is_gpu = work.info.kind != "software"  # software drivers are slow to compile repeated code
-    constants = {
-        "THREADS": threads,
-        "TILE_ROWS": tile.rows,
-        "TILE_COLUMNS": tile.columns,
-        "TILE_DEPTH": tile.depth,
-        "A_ALONG_K": a.along_k,
-        "B_ALONG_K": b.along_k,
-        "EVEN_DEPTH": a.depth % tile.depth == b.depth % tile.depth == 0,
-    }
-    if matrix_shape:
-        constants |= {
-            **dict(
-                zip(("MATRIX_ROWS", "MATRIX_COLUMNS", "MATRIX_DEPTH"), matrix_shape, strict=True)
-            ),
-            "SUBGROUP_SIZE": work.info.limits.subgroup_size,
-            "BLOCK_ROWS": tile.block_rows,
-            "BLOCK_COLUMNS": tile.block_columns,
-            "SHARED_VECTORS": tiles.matrix_shared_vectors(
-                tile, matrix_shape[0], (a.along_k, b.along_k)
-            ),
-            "RESULT_LANES": result_lanes,
-            "SKIPS_INNER_TESTS": is_gpu,
-        }
-    else:
-        constants |= {
-            "UNROLLS": is_gpu,
-            "BLOCKS_DOWN": tile.block_rows // 4,
-            "BLOCKS_ACROSS": tile.block_columns // 4,
-        }
     rows, columns = len(part.rows), len(part.columns)
     launch.dispatch(
         results.layers * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns),
-        constants,
+        _constants(work, operands, choice, result_lanes),
         {
             "rows": rows,
             "columns": columns,
@@ -148,6 +118,40 @@ def _launch(
         pin_subgroup_size=matrix_shape is not None,
     )
     results.add_up()
+
+
+def _constants(
+    work: Work, operands: tuple[Operand, Operand], choice: tiles.Choice, result_lanes: int
+) -> dict[str, int]:
+    (a, b), (tile, threads, _, matrix_shape) = operands, choice
+    is_gpu = work.info.kind != "software"  # software drivers are slow to compile repeated code
+    shared = {
+        "THREADS": threads,
+        "TILE_ROWS": tile.rows,
+        "TILE_COLUMNS": tile.columns,
+        "TILE_DEPTH": tile.depth,
+        "A_ALONG_K": a.along_k,
+        "B_ALONG_K": b.along_k,
+        "EVEN_DEPTH": a.depth % tile.depth == b.depth % tile.depth == 0,
+    }
+    if matrix_shape is None:
+        return shared | {
+            "UNROLLS": is_gpu,
+            "BLOCKS_DOWN": tile.block_rows // 4,
+            "BLOCKS_ACROSS": tile.block_columns // 4,
+        }
+    rows, columns, depth = matrix_shape
+    return shared | {
+        "MATRIX_ROWS": rows,
+        "MATRIX_COLUMNS": columns,
+        "MATRIX_DEPTH": depth,
+        "SUBGROUP_SIZE": work.info.limits.subgroup_size,
+        "BLOCK_ROWS": tile.block_rows,
+        "BLOCK_COLUMNS": tile.block_columns,
+        "SHARED_VECTORS": tiles.matrix_shared_vectors(tile, rows, (a.along_k, b.along_k)),
+        "RESULT_LANES": result_lanes,
+        "SKIPS_INNER_TESTS": is_gpu,
+    }
 
 
 def _reach(operand: Operand, part: range, lanes: int) -> range:
