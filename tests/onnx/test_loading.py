@@ -3,7 +3,7 @@ import onnx
 import pytest
 
 import vkcompute as vc
-from vkcompute.onnx import InferenceSession
+from vkcompute.onnx import InferenceSession, _files
 
 from .support import assert_agrees, parse
 
@@ -48,6 +48,20 @@ def test_every_truncation_is_refused():
     for length in range(len(data)):
         with pytest.raises(vc.ValidationError, match="truncated"):
             InferenceSession(data[:length])
+
+
+def test_a_file_too_big_to_be_a_model_is_not_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(_files, "_LARGEST_MODEL_BYTES", 99)
+    (tmp_path / "weights.bin").write_bytes(bytes(100))
+    with pytest.raises(vc.ValidationError, match="not an ONNX model: those are under 2 GiB"):
+        InferenceSession(tmp_path / "weights.bin")
+
+
+def test_an_output_that_is_added_by_its_name_alone():
+    model = parse(ADD, w=W)
+    model.graph.output.add(name="sum")
+    assert_agrees(model, {"x": W})
+    assert InferenceSession(model).get_outputs()[1].type == "tensor(float)"
 
 
 def test_lfs_pointers(tmp_path):
@@ -156,6 +170,9 @@ def test_opsets_out_of_range(opset):
         ('y = Add(x, "")', "lacks its input 'B'"),
         ("y = Softmax<axes=0>(x)", "unknown or mistyped attribute 'axes'"),
         ("y = Softmax<axis=0.5>(x)", "unknown or mistyped attribute 'axis'"),
+        ("y = LpNormalization<p=3>(x)", r"p=3, which is not one of \(1, 2\)"),
+        ('y = Resize<mode="area">(x, "", x)', "mode='area', which is not one of"),
+        ('y = Conv<auto_pad="same">(x, x)', "auto_pad='same', which is not one of"),
         ("y = Concat(x, x)", "lacks its attribute 'axis'"),
     ],
 )

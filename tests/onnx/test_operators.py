@@ -59,6 +59,13 @@ CASES = [
     case("MeanVarianceNormalization(x)", 9),
     case("Upsample(x, s)", 9, s=f32([1, 1, 2, 1.5])),
     case('Resize<mode="linear">(x, s)', 10, s=f32([1, 1, 2, 0.6])),
+    case("Upsample(x, s)", 9, IMAGE.reshape(1, 1, 14, 24), s=f32([1, 1, 1.2, 4 / 3])),
+    case(
+        'Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, "", s)',
+        13,
+        s=f32([1, 1, 0.6, 1.2]),
+    ),
+    case('MaxPool<auto_pad="", kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1>(x)', 12),
     case("Resize(x, s)", 10, s=f32([1, 1, 0.6, 2.5])),
     case(
         'Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, "", "", s)',

@@ -187,6 +187,9 @@ def test_half_precision_halves_the_weights(device, rng):
         "m = CastLike(lowest, h) s = Where(keep, h, m) y = Softmax(s)",
         "s = Add(h, stored_mask) y = Softmax(s)",
         "big = Mul(h, hundred) s = Pow(big, two) m = ReduceMean(s) r = Sqrt(m) y = Div(big, r)",
+        "big = Mul(h, hundred) s = Mul(big, big) m = ReduceMean(s) r = Sqrt(m) y = Div(big, r)",
+        "s = MatMul(h, huge_weights) y = Div(s, million)",
+        "s = MatMul(h, tiny_weights) t = Mul(s, million) y = Mul(t, million)",
         "z = Sub(h, h) s = Add(z, tiny) r = Sqrt(s) y = Div(z, r)",
     ],
 )
@@ -196,6 +199,9 @@ def test_half_precision_keeps_values_outside_its_range(rng, body):
     model = parse(
         f"(float[2, 4] x, bool[2, 4] keep) => (float[2, 4] y) {{ h = MatMul(x, w) {body} }}",
         w=normal(rng, 4, 4),
+        huge_weights=1e6 * np.eye(4, dtype=f32),
+        tiny_weights=1e-12 * np.eye(4, dtype=f32),
+        million=f32(1e6),
         stored_mask=np.where(keep, 0, np.finfo(f32).min).astype(f32),
         **{name: f32(value) for name, value in numbers.items()},
     )

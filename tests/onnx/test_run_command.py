@@ -46,6 +46,7 @@ def test_random_inputs():
         (["cut.npz"], "'cut.npz' is not a whole .npy or .npz file"),
         (["absent.npy"], "absent.npy"),
         (["--size", "btach=2"], "no free size 'btach': it has ['batch']"),
+        (["both.npz", "--size", "batch=2"], "--size is for random inputs"),
         (["-o", "absent/out.npz"], "no folder 'absent'"),
         (["both.npz", "-o", "both.npz"], "would overwrite"),
     ],

@@ -1,6 +1,7 @@
 import gc
 import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
@@ -34,6 +35,11 @@ def test_describes_its_interface_as_onnxruntime_does(session):
             [(x.name, x.type, x.shape) for x in getattr(s, method)()] for s in (session, theirs)
         )
         assert ours == expected
+
+
+def test_a_described_shape_is_the_callers_to_change(session):
+    session.get_inputs()[0].shape[0] = 1
+    assert session.run(["y"], FEEDS)[0].shape == (2, 3)
 
 
 def test_gives_the_outputs_asked_for(session):
@@ -117,7 +123,7 @@ def test_an_index_out_of_range_is_an_error():
 def test_onnxruntimes_arguments_are_reported_once(monkeypatch):
     monkeypatch.setattr(_session, "_reported", set())
     model = parse(LAYER, w=W)
-    with pytest.warns(UserWarning, match="sess_options, providers has no effect") as caught:
+    with pytest.warns(UserWarning, match="ignores .* sess_options, providers") as caught:
         session = InferenceSession(model, onnxruntime.SessionOptions(), ["CUDAExecutionProvider"])
     assert caught[0].filename == __file__
     with pytest.warns(UserWarning, match="run_options"):
@@ -215,6 +221,14 @@ def test_threads_share_a_session(session):
         thread.join()
     for rows in range(1, 5):
         np.testing.assert_array_equal(results[rows], np.tile(np.maximum(X @ W, 0), (rows, 1)))
+
+
+def test_an_index_error_reaches_the_thread_that_caused_it():
+    session = InferenceSession(parse("(int64[n] i) => (float[n, 3] y) { y = Gather(w, i) }", w=W))
+    indices = [0, 1, 9] * 100
+    with ThreadPoolExecutor(3) as pool:
+        runs = [pool.submit(session.run, None, {"i": np.array([i])}) for i in indices]
+    assert [isinstance(run.exception(), IndexError) for run in runs] == [i == 9 for i in indices]
 
 
 def test_a_cached_run_waits_once(session):

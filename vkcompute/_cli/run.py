@@ -68,6 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
     sources = [arguments.model, *(Path(_name_and_path(item)[1]) for item in arguments.inputs)]
     if destination.resolve() in [source.resolve() for source in sources]:
         raise ValueError(f"the outputs would overwrite {str(destination)!r}, which is an input")
+    if arguments.inputs and arguments.size:
+        raise ValueError("--size is for random inputs: the input files have their own sizes")
     used_before = device.memory.used
     session = InferenceSession(arguments.model, device=device, precision=arguments.precision)
     if arguments.inputs:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,9 @@ from ._files import check_fits
 from ._graph import Graph, Node, Value, is_known
 from ._history import History
 from ._operators import OPERATORS
-from ._operators.registry import Call, Operator
+from ._operators.registry import Call
 from ._patterns import recognise
-from ._precision import unified
+from ._precision import needs_float32, unified
 from ._weights import as_tensor
 
 
@@ -33,10 +34,12 @@ class Scope:
     def __init__(self, target: Target, outer: Scope | None = None) -> None:
         self._target = target
         self.values: ChainMap[str, Value] = outer.values.new_child() if outer else ChainMap()
+        self._constants: set[str] = set(outer._constants) if outer else set()
         self._history = History(self.values, target.half)
 
     def evaluate(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
         self.values.update(graph.constants)
+        self._constants.update(graph.constants)
         self.values.update(zip(graph.inputs, inputs, strict=True))
         for node in graph.nodes:
             self.add(node)
@@ -75,25 +78,35 @@ class Scope:
         if not folds:
             if (fused := recognise(self._history, node)) is not None:
                 return [fused]
-            inputs = self._operands(operator, inputs)
+            inputs = self._operands(node, inputs)
         call = Call(node, np if folds else vc, self._target.half, self._evaluate_subgraph)
         results = operator.translate(call, *inputs)
         return results if isinstance(results, list | tuple) else [results]
 
-    def _operands(self, operator: Operator, inputs: list[Value]) -> list[Value]:
+    def _operands(self, node: Node, inputs: list[Value]) -> list[Value]:
         """The inputs as the operator takes them on the device."""
+        operator = OPERATORS[node.op_type]
         for position in operator.static:
             if position < len(inputs) and isinstance(inputs[position], vc.Tensor):
                 raise NotImplementedError(f"its input {position} depends on data")
+        if operator.is_control_flow:
+            return inputs
         as_given = (*operator.static, *operator.inspects, *operator.prefers_known)
         positions = [i for i, x in enumerate(inputs) if x is not None and i not in as_given]
         operands = [inputs[position] for position in positions]
-        if operator.is_control_flow:
-            return inputs
         if self._target.half:
-            operands = unified(operands, operator.halved_dtype)
+            operands = unified(operands, self._halved_dtype(node))
         converted = dict(zip(positions, map(as_tensor, operands), strict=True))
         return [converted.get(position, x) for position, x in enumerate(inputs)]
+
+    def _halved_dtype(self, node: Node) -> np.dtype[Any] | None:
+        """The operator's `halved_dtype`, unless this use of it would leave float16's range."""
+        dtype = OPERATORS[node.op_type].halved_dtype
+        if dtype == vc.float16:
+            weights = (self.values[name] for name in node.inputs if name in self._constants)
+            return vc.float32 if any(map(needs_float32, weights)) else dtype
+        is_square = node.op_type == "Mul" and len(set(map(self._history.origin, node.inputs))) == 1
+        return vc.float32 if is_square else dtype
 
     def _evaluate_subgraph(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
         return Scope(self._target, self).evaluate(graph, inputs)

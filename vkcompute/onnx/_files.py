@@ -16,6 +16,7 @@ import vkcompute as vc
 ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
 
 _LFS_POINTER = b"version https://git-lfs"
+_LARGEST_MODEL_BYTES = (1 << 31) - 1  # of any protocol buffer
 
 
 def read_model(source: ModelSource) -> tuple[onnx.ModelProto, Path | None]:
@@ -25,6 +26,11 @@ def read_model(source: ModelSource) -> tuple[onnx.ModelProto, Path | None]:
     if isinstance(source, onnx.ModelProto):
         model = source
     elif path or isinstance(source, bytes | bytearray | memoryview):
+        if path and path.stat().st_size > _LARGEST_MODEL_BYTES:
+            raise vc.ValidationError(
+                f"{label} is not an ONNX model: those are under 2 GiB, with larger weights stored "
+                "as external data"
+            )
         data = path.read_bytes() if path else bytes(source)  # type: ignore[arg-type]
         _refuse_pointer(data, label)
         try:

@@ -1,4 +1,4 @@
-"""Replacing function operators by their bodies, which the onnx package provides."""
+"""Completing a model with the onnx package: the bodies of functions, and the types of outputs."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -50,6 +50,13 @@ def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:
             break
         model = onnx.inliner.inline_local_functions(model)
     return model
+
+
+def typed_outputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    """The model's outputs. One that was added by its name alone gets its type by inference."""
+    if not all(value.type.tensor_type.elem_type for value in model.graph.output):
+        model = onnx.shape_inference.infer_shapes(_without_weights(model))
+    return list(model.graph.output)
 
 
 def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:

@@ -10,24 +10,34 @@ import vkcompute as vc
 
 from ._files import TensorReader
 from ._folding import Demands
-from ._functions import domain_of, is_translated, opsets_of, schema_of, with_functions_expanded
+from ._functions import (
+    domain_of,
+    is_translated,
+    opsets_of,
+    schema_of,
+    typed_outputs,
+    with_functions_expanded,
+)
 from ._graph import Graph, Node
 from ._operators import NEWEST_OPSET, OLDEST_OPSET, OPERATORS
 from ._operators.registry import DTYPES
+from ._schemas import check_signature, is_known_version
 
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
 _NAMES_IN_A_MESSAGE = 3
 
 
-def import_graph(model: onnx.ModelProto, reader: TensorReader) -> tuple[Graph, Demands]:
-    """The graph, and what it needs on the host. Refuses a model with all its reasons at once."""
+def import_graph(
+    model: onnx.ModelProto, reader: TensorReader
+) -> tuple[Graph, Demands, list[onnx.ValueInfoProto]]:
+    """The graph, what it needs on the host, and its outputs. A refusal gives all its reasons."""
     try:
-        expanded = with_functions_expanded(model)
+        expanded, outputs = with_functions_expanded(model), typed_outputs(model)
     except (RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as e:
         raise vc.ValidationError(f"the model is malformed: {e}") from None
     importer = _Importer(reader, opsets_of(expanded))
     graph = importer.graph(model.graph, expanded.graph.node, set())
-    for value in (*model.graph.input, *model.graph.output):
+    for value in (*model.graph.input, *outputs):
         if value.name not in graph.constants or value.name in graph.outputs:
             importer.check_interface(value)
     graph = graph.pruned(graph.outputs)
@@ -37,7 +47,7 @@ def import_graph(model: onnx.ModelProto, reader: TensorReader) -> tuple[Graph, D
     if importer.problems:
         lines = (f"- {what} ({_some(list(places))})" for what, places in importer.problems.items())
         raise NotImplementedError("\n".join(["vkcompute cannot run this model. It has:", *lines]))
-    return graph, demands
+    return graph, demands, outputs
 
 
 def _some(places: list[str]) -> str:
@@ -91,12 +101,14 @@ class _Importer:
         defaults = {item.name: item.default_value for item in declared if item.default_value.type}
         for key, attribute in (defaults | {item.name: item for item in proto.attribute}).items():
             node.attributes[key] = self._attribute(attribute, defined, place)
+        if node.attributes.get("auto_pad") == "":  # which some converters write
+            node.attributes["auto_pad"] = "NOTSET"
         if schema is None or not is_translated(proto):
             self.refuse(f"the operator {name}", place)
-        elif not _is_known_version(schema, opset):
+        elif not is_known_version(schema, opset):
             self.refuse(f"{name} of opset {opset}, outside {OLDEST_OPSET} to {NEWEST_OPSET}", place)
         else:
-            _check_signature(node, proto, schema)
+            check_signature(node, proto, schema)
             for key in _TYPE_ATTRIBUTES:
                 if node.attributes.get(key) or (key == "to" and key in node.attributes):
                     self._check_type(node.attributes[key], place)
@@ -132,32 +144,7 @@ class _Importer:
         return False
 
 
-def _is_known_version(schema: onnx.defs.OpSchema, opset: int) -> bool:
-    """An opset outside the range will do for the operators that are the same in it."""
-    nearest = min(max(opset, OLDEST_OPSET), NEWEST_OPSET)
-    if opset > onnx.defs.onnx_opset_version():
-        return False
-    return schema.since_version == onnx.defs.get_schema(schema.name, nearest).since_version
-
-
 def _check_defined(names: list[str], defined: set[str], reader: str) -> None:
     for name in names:
         if name not in defined:
             raise vc.ValidationError(f"{reader} reads {name!r}, which nothing before it defines")
-
-
-def _check_signature(node: Node, proto: onnx.NodeProto, schema: onnx.defs.OpSchema) -> None:
-    if not schema.min_input <= len(node.inputs) <= schema.max_input:
-        raise vc.ValidationError(f"{node} cannot take {len(node.inputs)} inputs")
-    if not schema.min_output <= len(node.outputs) <= schema.max_output:
-        raise vc.ValidationError(f"{node} cannot give {len(node.outputs)} outputs")
-    for name, formal in zip(node.inputs, schema.inputs, strict=False):
-        if not name and formal.option != onnx.defs.OpSchema.FormalParameterOption.Optional:
-            raise vc.ValidationError(f"{node} lacks its input {formal.name!r}")
-    declared: dict[str, Any] = schema.attributes
-    for given in proto.attribute:
-        if given.name not in declared or given.type != int(declared[given.name].type):
-            raise vc.ValidationError(f"{node} has an unknown or mistyped attribute {given.name!r}")
-    for name, attribute in declared.items():
-        if attribute.required and name not in node.attributes:
-            raise vc.ValidationError(f"{node} lacks its attribute {name!r}")

@@ -1,7 +1,7 @@
 """A model's inputs and outputs, and the check of feeds against them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -37,6 +37,10 @@ class NodeArg:
         name = onnx.TensorProto.DataType.Name(tensor.elem_type).lower()
         dtype = DTYPES[tensor.elem_type]
         return cls(value.name, f"tensor({name})", shape, dtype, tensor.HasField("shape"))
+
+    def _copy(self) -> Self:
+        """Callers write their batch size into `shape`, which must not change what is accepted."""
+        return replace(self, shape=list(self.shape))
 
 
 def ordered_feeds(inputs: Sequence[NodeArg], feeds: Mapping[str, Any]) -> list[Value]:

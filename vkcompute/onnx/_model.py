@@ -5,10 +5,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import vkcompute as vc
 
 from .._lru import LruCache
+from .._tensor import download
 from ._evaluation import Scope, Target
 from ._files import ModelSource, TensorReader, check_fits, read_model
 from ._graph import Value
@@ -25,11 +27,11 @@ LARGEST_SHAPE_INPUT = 64
 class Model:
     def __init__(self, source: ModelSource, target: Target) -> None:
         proto, path = read_model(source)
-        graph, demands = import_graph(proto, TensorReader(path, target.device))
+        graph, demands, outputs = import_graph(proto, TensorReader(path, target.device))
         self.inputs = [
             NodeArg._of(value) for value in proto.graph.input if value.name in graph.inputs
         ]
-        self.outputs = [NodeArg._of(value) for value in proto.graph.output]
+        self.outputs = [NodeArg._of(value) for value in outputs]
         for value in (*self.inputs, *self.outputs):
             sizes = [size if isinstance(size, int) else 1 for size in value.shape]
             check_fits(repr(value.name), sizes, value._dtype.itemsize, target.device)
@@ -39,6 +41,14 @@ class Model:
         self._decides_shapes = [value.name in demands.names for value in self.inputs]
         self._workloads: LruCache[Hashable, vc.Workload] = LruCache(CACHED_WORKLOADS)
         self._compiling = threading.Lock()
+
+    def run(
+        self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
+    ) -> list[NDArray[Any]]:
+        workload, arguments = self.bind(output_names, feeds)
+        # An index out of range is raised by the device's next read, which must be this thread's.
+        with self._target.device._runtime.lock:
+            return download(workload(*arguments))
 
     def bind(
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]

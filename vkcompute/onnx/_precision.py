@@ -25,6 +25,11 @@ def halved(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype(np.float16) if fits else array
 
 
+def needs_float32(constant: Value) -> bool:
+    """Whether a constant, on the host or uploaded, has values that float16 cannot hold."""
+    return bool((halved(constant) if is_known(constant) else constant).dtype == np.float32)
+
+
 def is_float(value: Value) -> bool:
     return value is not None and value.dtype.kind == "f"
 

@@ -7,7 +7,6 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .._device import DeviceLike, as_device
-from .._tensor import download
 from ._evaluation import Target
 from ._files import ModelSource
 from ._interface import NodeArg
@@ -25,8 +24,8 @@ def _report_ignored(**arguments: object) -> None:
     if names:
         _reported.update(names)
         warnings.warn(
-            f"onnxruntime's {', '.join(names)} has no effect in vkcompute: a session is set up "
-            "with `device` and `precision`",
+            f"vkcompute ignores onnxruntime's {', '.join(names)}: a session is set up with "
+            "`device` and `precision`",
             stacklevel=3,
         )
 
@@ -70,16 +69,15 @@ class InferenceSession:
         """The named outputs, or all of them, for a dict of NumPy arrays or device tensors."""
         if run_options is not None:
             _report_ignored(run_options=run_options)
-        workload, arguments = self._model.bind(output_names, input_feed)
-        return download(workload(*arguments))
+        return self._model.run(output_names, input_feed)
 
     def get_inputs(self) -> list[NodeArg]:
         """The `name`, `type` and `shape` of each input that must be fed."""
-        return list(self._model.inputs)
+        return [value._copy() for value in self._model.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
         """The `name`, `type` and `shape` of each output."""
-        return list(self._model.outputs)
+        return [value._copy() for value in self._model.outputs]
 
     def get_providers(self) -> list[str]:
         """`["VulkanExecutionProvider"]`"""

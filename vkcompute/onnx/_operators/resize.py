@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from .registry import Call, checked_axis, integers, on_axis, operator
 
 Array = NDArray[Any]
 
+_LARGEST_DENOMINATOR = 1000
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
     "round_prefer_ceil": lambda x: np.floor(x + 0.5),
@@ -70,11 +72,19 @@ def _axes(op: Call, lengths: list[int], roi: Value, scales: Value, sizes: Value)
             factors = [min(factors) if policy == "not_larger" else max(factors)] * len(factors)
             resized = [int(length * factors[0] + 0.5) for length in lengths]
     elif scales is not None and scales.size:
-        factors = scales.tolist()
+        if not np.all((scales > 0) & np.isfinite(scales)):
+            raise ValueError(f"its scales must be positive: got {scales.tolist()}")
+        factors = [_as_meant(scale) for scale in scales]
         resized = integers(np.array(lengths, np.float32) * scales)
     else:
         raise ValueError("it has neither scales nor sizes")
     return [_Axis(*axis) for axis in zip(lengths, resized, factors, regions, strict=True)]
+
+
+def _as_meant(scale: np.float32) -> float:
+    """The ratio that was rounded to this. With 6 / 5, output 6 must lie at 5 and not below."""
+    ratio = float(Fraction(float(scale)).limit_denominator(_LARGEST_DENOMINATOR))
+    return ratio if np.float32(ratio) == scale else float(scale)
 
 
 def _positions(op: Call, axis: _Axis) -> Array:
