@@ -44,3 +44,12 @@ def test_bad_arguments():
         vc.nn.avg_pool2d(x, 5)
     with pytest.raises(ValueError, match="3 dimensions"):
         vc.nn.max_pool1d(x, 2)
+    with pytest.raises(TypeError, match="stride must be whole numbers"):
+        vc.nn.max_pool2d(x, 2, 1.5)
+    with pytest.raises(ValueError, match=r"limited to 2\*\*27"):
+        vc.nn.adaptive_avg_pool2d(x, (1, 2**27 + 1))
+
+
+@pytest.mark.parametrize("stride", [None, [], np.int64(2)])
+def test_ways_to_give_a_stride(stride):
+    assert vc.nn.max_pool1d(vc.zeros((1, 6)), 2, stride).shape == (1, 3)

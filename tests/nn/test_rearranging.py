@@ -63,3 +63,14 @@ def test_bad_arguments():
         vc.nn.interpolate(x)
     with pytest.raises(ValueError, match="takes 4 dimensions"):
         vc.nn.interpolate(x, 3, mode="bilinear")
+
+
+def test_options_that_are_refused():
+    x = vc.zeros((1, 2, 4, 4))
+    assert vc.nn.interpolate(x, size=3, antialias=False).shape == (1, 2, 3, 3)
+    with pytest.raises(ValueError, match="antialias"):
+        vc.nn.interpolate(x, size=3, mode="bilinear", antialias=True)
+    with pytest.raises(ValueError, match=r"limited to 2\*\*27"):
+        vc.nn.interpolate(x, size=(1, 2**27 + 1))
+    with pytest.raises(TypeError, match="size must be a number or a tuple, not a tensor"):
+        vc.nn.interpolate(x, size=np.array([3, 3]))

@@ -150,3 +150,17 @@ def test_a_constant_input_gives_the_same(node, opset, x, constants):
     model.graph.initializer.append(onnx.numpy_helper.from_array(x, "x"))
     for result, wanted in zip(InferenceSession(model).run(None, {}), expected, strict=True):
         np.testing.assert_allclose(result, wanted, 2e-5, 2e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("node", "numbers", "error", "message"),
+    [
+        ('Resize(x, "", "", n)', [2**27 + 1], NotImplementedError, "limit is 134,217,728"),
+        ('Pad<mode="edge">(x, n)', [0, 2**27], NotImplementedError, "limit is 134,217,728"),
+        ('Resize(x, "", n)', f32([-1]), ValueError, "scales must be positive"),
+    ],
+)
+def test_sizes_that_are_refused(node, numbers, error, message):
+    session = InferenceSession(parse(f"(float[2] x) => (float[?] y) {{ y = {node} }}", n=numbers))
+    with pytest.raises(error, match=message):
+        session.run(None, {"x": f32([1, 2])})

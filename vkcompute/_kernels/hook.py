@@ -16,7 +16,8 @@ from .operations import Store, Update
 if TYPE_CHECKING:
     from .launch import Launch
 
-_VECTOR_BYTES = 16
+VECTOR_BYTES = 16
+"""The widest load or store."""
 
 
 class Axis(NamedTuple):
@@ -186,7 +187,7 @@ class Hook:
     def _vectors(self, index: Index, itemsize: int) -> tuple[int, list[Value]]:
         """The size in bytes of the accesses that cover all lanes, and the index of each."""
         body = self.body
-        size = min(self.lanes * itemsize, _VECTOR_BYTES)
+        size = min(self.lanes * itemsize, VECTOR_BYTES)
         first = self.indexer.vector_number(index, size // itemsize)
         later = range(1, self.lanes * itemsize // size)
         return size, [first, *(body.step("add", first, body.literal(i)) for i in later)]

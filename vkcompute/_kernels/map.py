@@ -3,14 +3,13 @@
 import math
 from typing import NamedTuple
 
-from .hook import Axis
+from .hook import VECTOR_BYTES, Axis
 from .launch import Launch
 from .nodes import View
 from .operations import CostlyApply, Update
 from .work import Work, ceil_divide
 
 _THREADS = 256
-_VECTOR_BYTES = 16
 # Below this size, one element for each thread spreads the work best and compiles soonest.
 _VECTORS_FROM = 1024
 # Each lane repeats every fused operation, and long shaders are slow to compile.
@@ -72,7 +71,7 @@ def _choose_lanes(work: Work, views: list[View]) -> int:
         return 1
     loads = [location.node for view in views if (location := work.locate(view, 0))]
     itemsize = max(node.dtype.itemsize for node in (*work.stored, *loads))
-    lanes = _VECTOR_BYTES // itemsize
+    lanes = VECTOR_BYTES // itemsize
     while lanes > 4 and lanes * len(work.computed) > _MOST_CALLS:
         lanes //= 2
     return lanes

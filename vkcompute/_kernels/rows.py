@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from .accumulators import Accumulator
-from .hook import Hook
+from .hook import VECTOR_BYTES, Hook
 from .index import OverLimit
 from .nodes import View
 from .states import VECTOR_WORDS, State, StateBuffer
 from .work import Work, ceil_divide
 
-_VECTOR_BYTES = 16
 _MOST_LANES = 8
 # Below this many elements, single loads are as fast and compile sooner.
 _VECTORS_FROM = 1024
@@ -43,7 +42,7 @@ class Rows(NamedTuple):
         count, columns = math.prod(kept), math.prod(reduced)
         location = work.locate(source, 0)
         itemsize = (location.node if location else source).dtype.itemsize
-        lanes = min(_VECTOR_BYTES // itemsize, _MOST_LANES)
+        lanes = min(VECTOR_BYTES // itemsize, _MOST_LANES)
         if count * columns < _VECTORS_FROM:
             lanes = 1
         rows = Rows(count, columns, lambda hook: accumulator.start(hook, source))

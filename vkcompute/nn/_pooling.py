@@ -24,6 +24,7 @@ from ._windows import (
     all_true,
     check_spatial_rank,
     each_axis,
+    output_sizes,
     sizes,
     window_counts,
     windows,
@@ -54,7 +55,7 @@ def max_pool1d(
 ) -> Any:
     """The largest element of each window of (N, C, L), and on request its flat index."""
     slides = _slides("max_pool1d", 1, kernel_size, stride, padding, dilation)
-    return max_pool(as_tensor(input), slides, ceil_mode, return_indices)
+    return _max_pool(as_tensor(input), slides, ceil_mode, return_indices)
 
 
 @traced
@@ -69,7 +70,7 @@ def max_pool2d(
 ) -> Any:
     """The largest element of each window of (N, C, H, W), and on request its flat index."""
     slides = _slides("max_pool2d", 2, kernel_size, stride, padding, dilation)
-    return max_pool(as_tensor(input), slides, ceil_mode, return_indices)
+    return _max_pool(as_tensor(input), slides, ceil_mode, return_indices)
 
 
 @traced
@@ -84,7 +85,7 @@ def max_pool3d(
 ) -> Any:
     """The largest element of each window of (N, C, D, H, W), and on request its flat index."""
     slides = _slides("max_pool3d", 3, kernel_size, stride, padding, dilation)
-    return max_pool(as_tensor(input), slides, ceil_mode, return_indices)
+    return _max_pool(as_tensor(input), slides, ceil_mode, return_indices)
 
 
 @traced
@@ -98,7 +99,7 @@ def avg_pool1d(
 ) -> Tensor:
     """The mean of each window of (N, C, L)."""
     slides = _slides("avg_pool1d", 1, kernel_size, stride, padding)
-    return avg_pool(as_tensor(input), slides, ceil_mode, count_include_pad)
+    return _avg_pool(as_tensor(input), slides, ceil_mode, count_include_pad)
 
 
 @traced
@@ -113,7 +114,7 @@ def avg_pool2d(
 ) -> Tensor:
     """The mean of each window of (N, C, H, W)."""
     slides = _slides("avg_pool2d", 2, kernel_size, stride, padding)
-    return avg_pool(as_tensor(input), slides, ceil_mode, count_include_pad, divisor_override)
+    return _avg_pool(as_tensor(input), slides, ceil_mode, count_include_pad, divisor_override)
 
 
 @traced
@@ -128,7 +129,7 @@ def avg_pool3d(
 ) -> Tensor:
     """The mean of each window of (N, C, D, H, W)."""
     slides = _slides("avg_pool3d", 3, kernel_size, stride, padding)
-    return avg_pool(as_tensor(input), slides, ceil_mode, count_include_pad, divisor_override)
+    return _avg_pool(as_tensor(input), slides, ceil_mode, count_include_pad, divisor_override)
 
 
 @traced
@@ -149,10 +150,9 @@ def adaptive_avg_pool3d(input: Tensor, output_size: int | Sequence[int | None]) 
     return _adaptive_avg_pool(3, as_tensor(input), output_size)
 
 
-def max_pool(
-    x: Tensor, slides: Sequence[Slide], ceil_mode: bool = False, return_indices: bool = False
+def _max_pool(
+    x: Tensor, slides: Sequence[Slide], ceil_mode: bool, return_indices: bool
 ) -> Tensor | tuple[Tensor, Tensor]:
-    """Inside a traced function: max pooling with any padding."""
     name, rank = f"max_pool{len(slides)}d", len(slides)
     _check_input(name, x, rank, integers=True)
     counts = window_counts(name, x.shape[-rank:], slides, ceil_mode)
@@ -174,14 +174,13 @@ def max_pool(
     return result, _like_input(record.cast(where(best < 0, -1 - best, best), int64), x)
 
 
-def avg_pool(
+def _avg_pool(
     x: Tensor,
     slides: Sequence[Slide],
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor: int | None = None,
 ) -> Tensor:
-    """Inside a traced function: average pooling with any padding and dilation."""
     name, rank = f"avg_pool{len(slides)}d", len(slides)
     _check_input(name, x, rank)
     if divisor == 0:
@@ -199,12 +198,12 @@ def _adaptive_avg_pool(rank: int, x: Tensor, output_size: int | Sequence[int | N
     name, lengths = f"adaptive_avg_pool{rank}d", x.shape[-rank:]
     _check_input(name, x, rank)
     wanted = zip(each_axis(name, "output_size", output_size, rank), lengths, strict=True)
-    counts = sizes(name, "output_size", [n if c is None else c for c, n in wanted], rank, least=0)
+    counts = output_sizes(name, [n if c is None else c for c, n in wanted], rank, least=0)
     if 0 in counts:
         return record.uninitialized((*x.shape[:-rank], *counts), x.dtype)
     axes = list(zip(lengths, counts, strict=True))
     if all(length % count == 0 for length, count in axes):
-        return avg_pool(x, [Slide(length // count, length // count) for length, count in axes])
+        return _avg_pool(x, [Slide(length // count, length // count) for length, count in axes])
     sums, divisors = _planes(x, rank), []
     for axis, (length, count) in enumerate(axes, 1):
         edges = np.arange(count + 1) * length
@@ -234,7 +233,7 @@ def _slides(
     margins = sizes(name, "padding", padding, rank, least=0)
     numbers = (
         sizes(name, "kernel_size", size, rank),
-        sizes(name, "stride", size if stride in (None, (), []) else stride, rank),
+        sizes(name, "stride", size if stride is None or np.size(stride) == 0 else stride, rank),
         sizes(name, "dilation", dilation, rank),
     )
     slides = [Slide(*axis) for axis in zip(*numbers, margins, margins, strict=True)]
@@ -280,10 +279,7 @@ def _taps_inside(slide: Slide, length: int, count: int, count_include_pad: bool)
     """For each window along an axis, how many of its elements count."""
     low, high = (-slide.before, length + slide.after) if count_include_pad else (0, length)
     starts = np.arange(count) * slide.stride - slide.before
-    first, stop = (
-        np.clip(-((starts - end) // slide.dilation), 0, slide.size) for end in (low, high)
-    )
-    return np.asarray(stop - first)
+    return np.asarray(np.minimum(starts + slide.size, high) - np.maximum(starts, low))
 
 
 def _outer_product(factors: Sequence[NDArray[Any]]) -> Tensor | int:

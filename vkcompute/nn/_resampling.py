@@ -16,7 +16,7 @@ from .._dtypes import float32, int32
 from .._fusion import record
 from .._fusion.tracing import traced
 from .._tensor import Tensor
-from ._windows import Sizes, each_axis, sizes
+from ._windows import Sizes, each_axis, output_sizes
 
 __all__ = ["interpolate"]
 
@@ -32,6 +32,7 @@ def interpolate(
     mode: str = "nearest",
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
 ) -> Tensor:
     """Resize the axes after (N, C), to `size` or by `scale_factor`.
 
@@ -39,6 +40,8 @@ def interpolate(
     """
     x = as_tensor(input)
     _check_mode(x, mode, align_corners)
+    if antialias:
+        raise ValueError("interpolate: antialias is not supported")
     lengths = x.shape[2:]
     if (size is None) == (scale_factor is None):
         raise ValueError("interpolate takes either size or scale_factor")
@@ -49,15 +52,15 @@ def interpolate(
             raise ValueError(f"interpolate: scale_factor must be positive: got {scale_factor}")
         size = [math.floor(n * float(f)) for n, f in zip(lengths, given, strict=True)]
         factors = factors if recompute_scale_factor else given
-    counts = sizes("interpolate", "the output's size", size, len(lengths))
+    counts = output_sizes("interpolate", size, len(lengths))
     result = x
     for axis in reversed(range(len(lengths))):
         length, count, factor = lengths[axis], counts[axis], factors[axis]
         step = np.float32(1 / factor) if factor else np.float32(length) / np.float32(count)
         if mode in _NEAREST_MODES:
-            result = resample(result, axis + 2, _nearest(length, count, step, mode))
+            result = _resample(result, axis + 2, _nearest(length, count, step, mode))
         elif count != length:
-            result = resample(result, axis + 2, *_linear(length, count, step, bool(align_corners)))
+            result = _resample(result, axis + 2, *_linear(length, count, step, bool(align_corners)))
     return record.bitcast(x, x.dtype) if result is x else record.cast(result, x.dtype)
 
 
@@ -93,18 +96,17 @@ def _linear(
     else:
         positions = np.clip((np.arange(count) + 0.5) * step - 0.5, 0, length - 1)
     fractions, lower = np.modf(positions)
-    return np.stack([lower, np.minimum(lower + 1, length - 1)]), np.stack(
-        [1 - fractions, fractions]
-    )
+    upper = np.minimum(lower + 1, length - 1)
+    return np.stack([lower, upper]), np.stack([1 - fractions, fractions])
 
 
-def resample(
+def _resample(
     x: Tensor, axis: int, indices: NDArray[Any], weights: NDArray[Any] | None = None
 ) -> Tensor:
-    """Inside a traced function: `sum(weights * x[indices])` along an axis, in float32.
+    """`sum(weights * x[indices])` along an axis, in float32.
 
     Both tables have the shape (taps, outputs). Without weights there is one tap, and the dtype is
-    kept. An index out of range reads zero. The result is laid out like `x`.
+    kept. The result is laid out like `x`.
     """
     order = x._layout.memory_order
     source, place = permute_dims(x, order), order.index(axis)

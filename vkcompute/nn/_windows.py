@@ -14,6 +14,8 @@ from .._tensor import Tensor
 Sizes = int | Sequence[int]
 """One number for all spatial axes, or one for each."""
 
+_LONGEST_TABLE = 1 << 27
+
 
 class Slide(NamedTuple):
     """How a window moves along one axis, and how much padding there is at each end."""
@@ -38,6 +40,8 @@ class Slide(NamedTuple):
 
 
 def each_axis(function: str, name: str, value: Any, rank: int) -> list[Any]:
+    if isinstance(value, Tensor):
+        raise TypeError(f"{function}: {name} must be a number or a tuple, not a tensor or an array")
     items = list(value) if isinstance(value, Iterable) else [value]
     if len(items) not in (1, rank):
         raise ValueError(f"{function}: {name} must be one number or {rank}: got {value}")
@@ -46,10 +50,22 @@ def each_axis(function: str, name: str, value: Any, rank: int) -> list[Any]:
 
 def sizes(function: str, name: str, value: Any, rank: int, least: int = 1) -> Shape:
     """An argument as one integer for each spatial axis."""
-    numbers = tuple(map(operator.index, each_axis(function, name, value, rank)))
+    items = each_axis(function, name, value, rank)
+    try:
+        numbers = tuple(map(operator.index, items))
+    except TypeError:
+        raise TypeError(f"{function}: {name} must be whole numbers: got {value}") from None
     if min(numbers) < least:
         raise ValueError(f"{function}: {name} must be at least {least}: got {value}")
     return numbers
+
+
+def output_sizes(function: str, value: Any, rank: int, least: int = 1) -> Shape:
+    """`sizes`, for a function that lists on the host where each output along an axis comes from."""
+    counts = sizes(function, "the output's size", value, rank, least)
+    if max(counts) > _LONGEST_TABLE:
+        raise ValueError(f"{function}: an axis of the output is limited to 2**27: got {counts}")
+    return counts
 
 
 def check_spatial_rank(function: str, x: Tensor, rank: int) -> None:

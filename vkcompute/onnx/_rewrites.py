@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._kernels.hook import VECTOR_BYTES
 from ._evaluation import Scope, Target
 from ._graph import Graph, Node
 from ._operators.registry import integers
 
 _COLOURS = 3
-_VECTOR_BYTES = 16
 
 
 def prepared(graph: Graph, target: Target) -> Graph:
@@ -181,7 +181,7 @@ def _widen_images(graph: Graph, half: bool) -> None:
             and node.attributes["group"] == 1
         ):
             amounts = np.zeros((weight.ndim, 2), int)
-            amounts[1, 1] = _VECTOR_BYTES // (2 if half else weight.itemsize) - _COLOURS
+            amounts[1, 1] = VECTOR_BYTES // (2 if half else weight.itemsize) - _COLOURS
             image, pad = _new_name(node, "image"), {"mode": "constant", "pads": integers(amounts.T)}
             nodes.append(Node("Pad", node.inputs[:1], [image], pad, node.opset, node.name))
             node.inputs[:2] = image, _add_constant(graph, node, "wide", np.pad(weight, amounts))

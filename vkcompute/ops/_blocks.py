@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from .._array.manipulation import matrix_transpose, reshape
 from .._dtypes import DType
 from .._fusion import record
+from .._kernels.hook import VECTOR_BYTES
 from .._layout import MAX_RANK
 from .._tensor import Tensor
 from .._tensor_info import TensorInfo
 from ._operator import Operator
 from ._rules import require_rank
-
-_VECTOR_BYTES = 16
 
 
 class _Blocked(Operator):
@@ -51,7 +50,7 @@ class Transpose1xW(_Blocked):
     """`out[j, r * W + k] = src[r, j * W + k]`, or 0 past the edge. W elements are 16 bytes."""
 
     def _width(self, dtype: DType) -> int:
-        return _VECTOR_BYTES // dtype.itemsize
+        return VECTOR_BYTES // dtype.itemsize
 
 
 @dataclass(frozen=True)

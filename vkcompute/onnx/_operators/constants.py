@@ -5,9 +5,7 @@ import math
 import numpy as np
 
 from .._graph import Node, Value
-from .registry import DTYPES, Call, integers, operator
-
-_LONGEST_RANGE = 1 << 27
+from .registry import DTYPES, Call, check_table, integers, operator
 
 
 def _refuse_constant(node: Node) -> str | None:
@@ -45,6 +43,5 @@ def eye_like(op: Call, x: Value) -> Value:
 def range_(op: Call, start: Value, limit: Value, delta: Value) -> Value:
     first, step = start.item(), delta.item()
     count = max(math.ceil((limit.item() - first) / step), 0)
-    if count > _LONGEST_RANGE:
-        raise NotImplementedError(f"it has {count:,} elements, and the limit is {_LONGEST_RANGE:,}")
+    check_table(count)
     return (first + np.arange(count) * step).astype(start.dtype)

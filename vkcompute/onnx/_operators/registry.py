@@ -11,6 +11,8 @@ from .._graph import Graph, Node, Value
 
 _Translation = TypeVar("_Translation", bound=Callable[..., Any])
 
+_LONGEST_TABLE = 1 << 27
+
 DTYPES: dict[int, np.dtype[Any]] = {
     onnx.helper.np_dtype_to_tensor_dtype(dtype): dtype
     for dtype in map(
@@ -88,6 +90,14 @@ def operator(*names: str, **traits: Any) -> Callable[[_Translation], _Translatio
         return translate
 
     return register
+
+
+def check_table(count: int) -> None:
+    """Refuse a list of positions that is too long to be made on the host."""
+    if count > _LONGEST_TABLE:
+        raise NotImplementedError(
+            f"it makes {count:,} positions, and the limit is {_LONGEST_TABLE:,}"
+        )
 
 
 def integers(values: Any) -> list[int]:

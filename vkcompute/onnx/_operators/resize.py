@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 import vkcompute as vc
 
 from .._graph import Value
-from .registry import Call, checked_axis, integers, on_axis, operator
+from .registry import Call, check_table, checked_axis, integers, on_axis, operator
 
 Array = NDArray[Any]
 
@@ -90,6 +90,7 @@ def _as_meant(scale: np.float32) -> float:
 def _positions(op: Call, axis: _Axis) -> Array:
     """Where each output lies in the input."""
     length, resized, scale, (start, end) = axis
+    check_table(resized)
     outputs = np.arange(resized, dtype=np.float64)
     centres = (outputs + 0.5) / scale
     match op.get("coordinate_transformation_mode", "asymmetric"):

@@ -9,7 +9,7 @@ import vkcompute as vc
 
 from .._graph import Value
 from .._weights import as_tensor
-from .registry import Call, along, checked_axis, integers, on_axis, operator
+from .registry import Call, along, check_table, checked_axis, integers, on_axis, operator
 
 
 @operator("Reshape", folds=True, static=(1,))
@@ -108,6 +108,7 @@ def pad(op: Call, x: Value, pads: Value = None, fill: Value = None, axes: Value 
         if op["mode"] == "constant":
             x = padded(op, x, axis, before, after, fill)
         elif before or after:
+            check_table(before + x.shape[axis] + after)
             kept = np.arange(x.shape[axis])[max(-before, 0) : x.shape[axis] + min(after, 0)]
             sources = np.pad(kept, (max(before, 0), max(after, 0)), op["mode"])
             x = op.xp.take(x, op.xp.asarray(sources.astype(np.int32)), axis=axis)
