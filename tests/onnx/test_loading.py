@@ -149,10 +149,19 @@ def test_all_that_is_unsupported_is_in_one_message():
         assert problem in str(caught.value)
 
 
-def test_float64_never_runs_as_float32():
-    graph = "(float[3] x) => (float[3] y) { wide = Cast<to=11>(x) y = Cast<to=1>(wide) }"
-    with pytest.raises(NotImplementedError, match=r"the type double \('wide'\)"):
-        InferenceSession(parse(graph))
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("wide = Cast<to=11>(i)", r"the type double \('wide'\)"),
+        ("wide = CastLike(i, table)", r"the type double \('wide'\)"),
+        ("wide = Gather(table, i)", r"the type double \('wide'\)"),
+        ("t = Neg(table) wide = Gather(t, i)", "Gather node 'wide': .* the type double"),
+    ],
+)
+def test_float64_never_runs_as_float32(body, message):
+    graph = f"(int64[1] i) => (int64[1] y) {{ {body} y = Cast<to=7>(wide) }}"
+    with pytest.raises(NotImplementedError, match=message):
+        InferenceSession(parse(graph, table=[2.0**24 + 1, 0])).run(None, {"i": [0]})
 
 
 @pytest.mark.parametrize("opset", [6, 99])

@@ -94,6 +94,8 @@ class Scope:
         as_given = (*operator.static, *operator.inspects, *operator.prefers_known)
         positions = [i for i, x in enumerate(inputs) if x is not None and i not in as_given]
         operands = [inputs[position] for position in positions]
+        if any(x.dtype == np.float64 for x in operands):
+            raise NotImplementedError("it would compute with the type double on the device")
         if self._target.half:
             operands = unified(operands, self._halved_dtype(node))
         converted = dict(zip(positions, map(as_tensor, operands), strict=True))

@@ -1,10 +1,10 @@
 """Which values the host has to know: those that decide a shape, an axis or a branch."""
 
 import numpy as np
+from onnx import TensorProto
 
 from ._graph import Graph, Node
 from ._operators import OPERATORS
-from ._operators.registry import DTYPES
 
 
 class Demands:
@@ -45,18 +45,21 @@ class Demands:
             self.problems.append((f"a {node.op_type} whose state decides a shape", repr(name)))
 
     def _find_doubles(self, graph: Graph, known: set[str]) -> None:
-        """Report the casts to float64 that would have to run on the device."""
+        """Report the float64 casts and constants that would have to reach the device."""
         known.update(graph.constants)
+        doubles = {name for name, array in graph.constants.items() if array.dtype == np.float64}
         for node in graph.nodes:
-            if node.op_type not in OPERATORS:
+            if (operator := OPERATORS.get(node.op_type)) is None:
                 continue
             for subgraph in node.subgraphs:
                 self._find_doubles(subgraph, known)
-            if OPERATORS[node.op_type].folds and known.issuperset(_values_read(node)):
+            if operator.folds and known.issuperset(_values_read(node)):
                 known.update(node.outputs)
-            elif node.op_type == "Cast" and DTYPES.get(node.attributes.get("to", 0)) is np.dtype(
-                "d"
-            ):
+                continue
+            on_host = (*operator.static, *operator.prefers_known)
+            read = (name for i, name in enumerate(node.inputs) if i not in on_host)
+            is_cast = node.op_type == "Cast" and node.attributes.get("to") == TensorProto.DOUBLE
+            if is_cast or not doubles.isdisjoint(read):
                 self.problems.append(("the type double", repr(node.outputs[0])))
 
 

@@ -54,7 +54,7 @@ def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def typed_outputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     """The model's outputs. One that was added by its name alone gets its type by inference."""
-    if not all(value.type.tensor_type.elem_type for value in model.graph.output):
+    if not all(value.type.WhichOneof("value") for value in model.graph.output):
         model = onnx.shape_inference.infer_shapes(_without_weights(model))
     return list(model.graph.output)
 
