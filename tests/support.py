@@ -53,6 +53,8 @@ def planned_for(*, without=(), compute_units=None, **limits):
     """Plan as if the default device had lower limits, or lacked some features."""
     device = vc.default_device()
     real = device._runtime.info
+    if "binding_bytes" in limits:
+        device.memory.release()  # a pooled buffer's size was checked against the real limit
     device._runtime.info = replace(
         real,
         features=real.features.difference(without),
