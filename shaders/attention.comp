@@ -19,9 +19,15 @@ vec4 combine(const uint how, const vec4 a, const vec4 b) {
 }
 #include "team.glsl"
 
-vec4 read_query(const uint batch, const uint head, const uint query, const uint column) { return vec4(0); }
-vec4 read_key(const uint batch, const uint head, const uint key, const uint column) { return vec4(0); }
-vec4 read_value(const uint batch, const uint head, const uint key, const uint column) { return vec4(0); }
+vec4 read_query(const uint batch, const uint head, const uint query, const uint column) {
+    return vec4(0);
+}
+vec4 read_key(const uint batch, const uint head, const uint key, const uint column) {
+    return vec4(0);
+}
+vec4 read_value(const uint batch, const uint head, const uint key, const uint column) {
+    return vec4(0);
+}
 
 // Sizes in vectors. The spare vector in each row spreads the rows over the memory banks.
 const uint DEPTH_VECTORS = DEPTH / 4;
@@ -50,7 +56,7 @@ void stage_queries(const uint depth) {
     }
 }
 
-// Coordinates are clamped rather than tested, so that all of a thread's loads are in flight at once.
+// Coordinates are clamped rather than tested, so that a thread's loads are all in flight at once.
 void stage_keys(const uint block, const uint depth) {
     [[unroll]] for (uint first = 0; first < BLOCK_KEYS * DEPTH_VECTORS; first += THREADS) {
         const uint i = first + gl_LocalInvocationIndex;
@@ -66,7 +72,8 @@ void stage_values(const uint block) {
         const uint i = first + gl_LocalInvocationIndex;
         const uint row = i / COLUMN_VECTORS, column = tile.column + i % COLUMN_VECTORS * 4;
         const uint key = min(block + row, keys - 1);
-        const vec4 values = read_value(tile.batch, tile.head, key, column < VALUE_SIZE ? column : 0);
+        const vec4 values =
+            read_value(tile.batch, tile.head, key, column < VALUE_SIZE ? column : 0);
         staged_block[row][i % COLUMN_VECTORS] = block + row < tile.end_key ? values : vec4(0);
     }
 }
@@ -94,7 +101,8 @@ void score_block(const uint block) {
             float score = scores[i][j] * scale;
             if (MASK != NO_MASK) {
                 const uint query = query_at(own_row(i));
-                score = masked(score, read_mask(tile.batch, tile.head, query, min(key, keys - 1)).x);
+                score =
+                    masked(score, read_mask(tile.batch, tile.head, query, min(key, keys - 1)).x);
             }
             scores[i][j] = key < end_key_of(own_row(i)) ? score : -INFINITY;
         }

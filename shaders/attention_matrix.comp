@@ -25,9 +25,15 @@ layout(constant_id = 15) const uint K = 16;
 #define COLUMN_MAJOR gl_CooperativeMatrixLayoutColumnMajor
 
 // These give eight float16 values, packed as in memory.
-uvec4 read_query(const uint batch, const uint head, const uint query, const uint column) { return uvec4(0); }
-uvec4 read_key(const uint batch, const uint head, const uint key, const uint column) { return uvec4(0); }
-uvec4 read_value(const uint batch, const uint head, const uint key, const uint column) { return uvec4(0); }
+uvec4 read_query(const uint batch, const uint head, const uint query, const uint column) {
+    return uvec4(0);
+}
+uvec4 read_key(const uint batch, const uint head, const uint key, const uint column) {
+    return uvec4(0);
+}
+uvec4 read_value(const uint batch, const uint head, const uint key, const uint column) {
+    return uvec4(0);
+}
 
 const uint ROW_MATRICES = ROWS / M;
 const uint TEAMS = SUBGROUP / TEAM;
@@ -65,7 +71,8 @@ uvec4 next_values[VALUE_LOADS];
 
 // lavapipe treats this as a barrier for the whole group, so no subgroup may skip one.
 void share_in_subgroup() {
-    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
+    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared,
+                   gl_SemanticsAcquireRelease);
 }
 
 // The queries pass through `weights`, one column of matrices at a time.
@@ -74,12 +81,15 @@ void hold_queries() {
         for (uint i = lane; i < ROWS * (K / 8); i += SUBGROUP) {
             const uint row = first_row + i / (K / 8), column = d * K + i % (K / 8) * 8;
             uvec4 words = uvec4(0);
-            if (column < HEAD_SIZE) words = read_query(tile.batch, tile.head, query_at(row), column);
+            if (column < HEAD_SIZE) {
+                words = read_query(tile.batch, tile.head, query_at(row), column);
+            }
             weights[row * WEIGHT_PITCH + i % (K / 8)] = words;
         }
         share_in_subgroup();
         [[unroll]] for (uint m = 0; m < ROW_MATRICES; m++) {
-            coopMatLoad(held_queries[m][d], weights, (first_row + m * M) * WEIGHT_PITCH, WEIGHT_PITCH, ROW_MAJOR);
+            coopMatLoad(held_queries[m][d], weights, (first_row + m * M) * WEIGHT_PITCH,
+                        WEIGHT_PITCH, ROW_MAJOR);
         }
         share_in_subgroup();
     }
@@ -128,13 +138,15 @@ void score_block() {
         [[unroll]] for (uint m = 0; m < ROW_MATRICES; m++) products[m] = Sums(0.0);
         [[unroll]] for (uint d = 0; d < DEPTH / K; d++) {
             Right keys_part;
-            coopMatLoad(keys_part, staged_keys, n * N * KEY_PITCH + d * K / 8, KEY_PITCH, COLUMN_MAJOR);
+            coopMatLoad(keys_part, staged_keys, n * N * KEY_PITCH + d * K / 8, KEY_PITCH,
+                        COLUMN_MAJOR);
             [[unroll]] for (uint m = 0; m < ROW_MATRICES; m++) {
                 products[m] = coopMatMulAdd(held_queries[m][d], keys_part, products[m]);
             }
         }
         [[unroll]] for (uint m = 0; m < ROW_MATRICES; m++) {
-            coopMatStore(products[m], scores, first_score + n * SCORE_PLANE + m * M, SCORE_PITCH, COLUMN_MAJOR);
+            coopMatStore(products[m], scores, first_score + n * SCORE_PLANE + m * M, SCORE_PITCH,
+                         COLUMN_MAJOR);
         }
     }
     share_in_subgroup();
@@ -173,7 +185,8 @@ void weigh_row(const uint block, const uint own) {
     [[unroll]] for (uint j = 0; j < OWN_KEYS; j += 8) {
         uvec4 words;
         [[unroll]] for (uint k = 0; k < 4; k++) {
-            const vec2 pair = vec2(weight_of(held[j + 2 * k], peak), weight_of(held[j + 2 * k + 1], peak));
+            const vec2 pair =
+                vec2(weight_of(held[j + 2 * k], peak), weight_of(held[j + 2 * k + 1], peak));
             words[k] = packFloat2x16(f16vec2(pair));
             added += pair;
         }
@@ -195,11 +208,13 @@ void sum_block() {
     [[unroll]] for (uint k = 0; k < BLOCK_KEYS / K; k++) {
         Left shares[ROW_MATRICES];
         [[unroll]] for (uint m = 0; m < ROW_MATRICES; m++) {
-            coopMatLoad(shares[m], weights, (first_row + m * M) * WEIGHT_PITCH + k * K / 8, WEIGHT_PITCH, ROW_MAJOR);
+            coopMatLoad(shares[m], weights, (first_row + m * M) * WEIGHT_PITCH + k * K / 8,
+                        WEIGHT_PITCH, ROW_MAJOR);
         }
         [[unroll]] for (uint n = 0; n < TILE_COLUMNS / N; n++) {
             Right values;
-            coopMatLoad(values, staged_values, k * K * VALUE_PITCH + n * N / 8, VALUE_PITCH, ROW_MAJOR);
+            coopMatLoad(values, staged_values, k * K * VALUE_PITCH + n * N / 8, VALUE_PITCH,
+                        ROW_MAJOR);
             [[unroll]] for (uint m = 0; m < ROW_MATRICES; m++) {
                 sums[m][n] = coopMatMulAdd(shares[m], values, sums[m][n]);
             }

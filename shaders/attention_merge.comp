@@ -13,7 +13,8 @@ layout(push_constant) uniform Parameters {
 
 vec4 read_partial(const uint segment, const uint batch, const uint query, const uint head,
                   const uint column) { return vec4(0); }
-void write(const uint batch, const uint query, const uint head, const uint column, const vec4 values) {}
+void write(const uint batch, const uint query, const uint head, const uint column,
+           const vec4 values) {}
 
 void main() {
     const uint thread = group_index() * THREADS + gl_LocalInvocationIndex;

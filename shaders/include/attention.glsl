@@ -27,8 +27,11 @@ layout(push_constant) uniform Parameters {
     uint segments;
 };
 
-vec4 read_mask(const uint batch, const uint head, const uint query, const uint key) { return vec4(0); }
-void write(const uint batch, const uint query, const uint head, const uint column, const vec4 values) {}
+vec4 read_mask(const uint batch, const uint head, const uint query, const uint key) {
+    return vec4(0);
+}
+void write(const uint batch, const uint query, const uint head, const uint column,
+           const vec4 values) {}
 void write_partial(const uint segment, const uint batch, const uint query, const uint head,
                    const uint column, const vec4 values) {}
 
@@ -60,7 +63,9 @@ bool find_tile() {
     tile.batch = number;
     tile.key = tile.segment * segment_length;
     tile.end_key = min(tile.key + segment_length, keys);
-    if (CAUSAL) tile.end_key = min(tile.end_key, first_query + min(tile.query + TILE_QUERIES, queries));
+    if (CAUSAL) {
+        tile.end_key = min(tile.end_key, first_query + min(tile.query + TILE_QUERIES, queries));
+    }
     return tile.batch < batches;
 }
 
@@ -85,7 +90,8 @@ float weight_of(const float score, const float largest) {
 }
 
 // Takes four neighbouring sums of one query. A segment's row ends in its largest score and total.
-void finish(const uint row, const uint tile_column, const vec4 sums, const float largest, const float total) {
+void finish(const uint row, const uint tile_column, const vec4 sums, const float largest,
+            const float total) {
     const uint query = tile.query + row;
     const uint column = tile.column + tile_column;
     if (query >= queries || column >= VALUE_SIZE) return;
@@ -93,9 +99,11 @@ void finish(const uint row, const uint tile_column, const vec4 sums, const float
         write_partial(tile.segment, tile.batch, query, tile.head, column, sums);
         if (column == 0) {
             const uint end = ceil_divide(VALUE_SIZE, 4) * 4;
-            write_partial(tile.segment, tile.batch, query, tile.head, end, vec4(largest, total, 0, 0));
+            write_partial(tile.segment, tile.batch, query, tile.head, end,
+                          vec4(largest, total, 0, 0));
         }
     } else {
-        write(tile.batch, query, tile.head, column, floatBitsToUint(total) == 0 ? vec4(0) : sums / total);
+        write(tile.batch, query, tile.head, column,
+              floatBitsToUint(total) == 0 ? vec4(0) : sums / total);
     }
 }
