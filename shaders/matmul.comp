@@ -9,8 +9,6 @@ const uint LANES = 4;
 const bool SKIPS_INNER_TESTS = false; // enough groups run at once to hide the loads anyway
 #include "matmul.glsl"
 
-// A software driver takes seconds to compile a slice unrolled, and gains nothing by it.
-layout(constant_id = 7) const bool UNROLLS = true;
 layout(constant_id = 8) const uint BLOCKS_DOWN = 2;
 layout(constant_id = 9) const uint BLOCKS_ACROSS = 2;
 
@@ -70,6 +68,32 @@ void multiply_slices() {
     else [[dont_unroll]] for (uint k = 0; k < TILE_DEPTH; k++) multiply_lines(k);
 }
 
+uint row_of(const uint i) { return (i / 4 * THREADS_DOWN + down) * 4 + i % 4; }
+uint column_of(const uint j) { return (j * THREADS_ACROSS + across) * 4; }
+
+void hand_over_blocks(const Tile tile) {
+    [[unroll]] for (uint i = 0; i < BLOCKS_DOWN * 4; i += 4) {
+        [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) {
+            const uvec4 row = row_of(i) + uvec4(0, 1, 2, 3);
+            const mat4 block = mat4(sums[i][j], sums[i + 1][j], sums[i + 2][j], sums[i + 3][j]);
+            hand_over(tile, row, uvec4(column_of(j)), 4, block, bvec4(true));
+        }
+    }
+}
+
+void hand_over_one_by_one(const Tile tile) {
+    const uint count = BLOCKS_DOWN * 4 * BLOCKS_ACROSS;
+    vec4 pieces[count]; // a copy, since an array that a loop indexes cannot stay in registers
+    [[unroll]] for (uint n = 0; n < count; n++) {
+        pieces[n] = sums[n / BLOCKS_ACROSS][n % BLOCKS_ACROSS];
+    }
+    [[dont_unroll]] for (uint n = 0; n < count; n++) {
+        const uvec4 row = uvec4(row_of(n / BLOCKS_ACROSS));
+        const mat4 piece = mat4(pieces[n], vec4(0), vec4(0), vec4(0));
+        hand_over(tile, row, uvec4(column_of(n % BLOCKS_ACROSS)), 4, piece, bvec4(true));
+    }
+}
+
 void main() {
     const Tile tile = own_tile();
     if (tile.layer >= layers) return;
@@ -81,11 +105,6 @@ void main() {
         [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) sums[i][j] = vec4(0);
     }
     sum_over_k(tile);
-    [[unroll]] for (uint i = 0; i < BLOCKS_DOWN * 4; i += 4) {
-        const uvec4 row = i * THREADS_DOWN + down * 4 + uvec4(0, 1, 2, 3);
-        [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) {
-            const mat4 block = mat4(sums[i][j], sums[i + 1][j], sums[i + 2][j], sums[i + 3][j]);
-            hand_over(tile, row, uvec4((j * THREADS_ACROSS + across) * 4), 4, block, bvec4(true));
-        }
-    }
+    if (UNROLLS) hand_over_blocks(tile);
+    else hand_over_one_by_one(tile);
 }

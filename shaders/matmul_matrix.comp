@@ -11,17 +11,17 @@
 // those is unspecified, so results go through shared memory on their way to the hook.
 #define VECTOR uvec4
 const uint LANES = 8;
-layout(constant_id = 15) const bool SKIPS_INNER_TESTS = true;
+const bool SKIPS_INNER_TESTS = true;
 #include "matmul.glsl"
 
-layout(constant_id = 7) const uint MATRIX_ROWS = 16;
-layout(constant_id = 8) const uint MATRIX_COLUMNS = 16;
-layout(constant_id = 9) const uint MATRIX_DEPTH = 16;
-layout(constant_id = 10) const uint SUBGROUP_SIZE = 32;
-layout(constant_id = 11) const uint BLOCK_ROWS = 32;
-layout(constant_id = 12) const uint BLOCK_COLUMNS = 32;
-layout(constant_id = 13) const uint SHARED_VECTORS = 1;
-layout(constant_id = 14) const uint RESULT_LANES = 4;
+layout(constant_id = 8) const uint MATRIX_ROWS = 16;
+layout(constant_id = 9) const uint MATRIX_COLUMNS = 16;
+layout(constant_id = 10) const uint MATRIX_DEPTH = 16;
+layout(constant_id = 11) const uint SUBGROUP_SIZE = 32;
+layout(constant_id = 12) const uint BLOCK_ROWS = 32;
+layout(constant_id = 13) const uint BLOCK_COLUMNS = 32;
+layout(constant_id = 14) const uint SHARED_VECTORS = 1;
+layout(constant_id = 15) const uint RESULT_LANES = 4;
 
 #define MatrixA coopmat<float16_t, gl_ScopeSubgroup, MATRIX_ROWS, MATRIX_DEPTH, gl_MatrixUseA>
 #define MatrixB coopmat<float16_t, gl_ScopeSubgroup, MATRIX_DEPTH, MATRIX_COLUMNS, gl_MatrixUseB>
@@ -87,22 +87,33 @@ void subgroup_barrier() {
 }
 
 // A strip is one row of this subgroup's matrices, which lies in `stage` from `start` on.
+const uint PIECES_PER_ROW = BLOCK_COLUMNS / RESULT_LANES;
+const uint STRIP_PIECES = MATRIX_ROWS * PIECES_PER_ROW;
+
+void hand_over_pieces(const Tile tile, const uint start, const uint first_row, const uint done) {
+    const uvec4 piece = done + uvec4(0, 1, 2, 3) * SUBGROUP_SIZE + gl_SubgroupInvocationID;
+    const uvec4 row = piece % STRIP_PIECES / PIECES_PER_ROW;
+    const uvec4 column = piece % PIECES_PER_ROW * RESULT_LANES;
+    mat4 pieces;
+    [[unroll]] for (uint i = 0; i < 4; i++) {
+        const uint vector = start + row[i] * RESULT_PITCH + column[i] / 4;
+        if (RESULT_LANES == 4) pieces[i] = uintBitsToFloat(stage[vector]);
+        else pieces[i] = vec4(uintBitsToFloat(stage[vector][column[i] % 4]));
+    }
+    // A small strip has fewer than four pieces for each thread.
+    const bvec4 exists = lessThan(uvec4(0, 1, 2, 3) * SUBGROUP_SIZE, uvec4(STRIP_PIECES));
+    hand_over(tile, block.x + first_row + row, block.y + column, RESULT_LANES, pieces, exists);
+}
+
 void hand_over_strip(const Tile tile, const uint start, const uint first_row) {
-    const uint per_row = BLOCK_COLUMNS / RESULT_LANES;
-    const uint count = MATRIX_ROWS * per_row;
-    for (uint done = 0; done < count; done += 4 * SUBGROUP_SIZE) {
-        const uvec4 piece = done + uvec4(0, 1, 2, 3) * SUBGROUP_SIZE + gl_SubgroupInvocationID;
-        const uvec4 row = piece % count / per_row;
-        const uvec4 column = piece % per_row * RESULT_LANES;
-        mat4 pieces;
-        [[unroll]] for (uint i = 0; i < 4; i++) {
-            const uint vector = start + row[i] * RESULT_PITCH + column[i] / 4;
-            if (RESULT_LANES == 4) pieces[i] = uintBitsToFloat(stage[vector]);
-            else pieces[i] = vec4(uintBitsToFloat(stage[vector][column[i] % 4]));
+    if (UNROLLS) {
+        for (uint done = 0; done < STRIP_PIECES; done += 4 * SUBGROUP_SIZE) {
+            hand_over_pieces(tile, start, first_row, done);
         }
-        // A small strip has fewer than four pieces for each thread.
-        const bvec4 exists = lessThan(uvec4(0, 1, 2, 3) * SUBGROUP_SIZE, uvec4(count));
-        hand_over(tile, block.x + first_row + row, block.y + column, RESULT_LANES, pieces, exists);
+    } else {
+        [[dont_unroll]] for (uint done = 0; done < STRIP_PIECES; done += SUBGROUP_SIZE) {
+            hand_over_pieces(tile, start, first_row, done);
+        }
     }
 }
 

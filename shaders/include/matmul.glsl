@@ -13,6 +13,9 @@ layout(constant_id = 4) const bool A_ALONG_K = true;
 layout(constant_id = 5) const bool B_ALONG_K = false;
 // Whether the depth is a whole number of tiles, so that no fetch needs a test.
 layout(constant_id = 6) const bool EVEN_DEPTH = false;
+// Software drivers take seconds or minutes to compile repeated code, and gain nothing by it. For
+// them loops stay loops, and the `write` hook takes only its first piece.
+layout(constant_id = 7) const bool UNROLLS = true;
 
 layout(push_constant) uniform Parameters {
     uint rows;
@@ -108,7 +111,7 @@ void hand_over(
     column += tile.column;
     // Drivers move a load down into the branch around its store, so inner tiles get no branches.
     const bool is_inner = tile.row + TILE_ROWS <= rows && tile.column + TILE_COLUMNS <= columns;
-    if (SKIPS_INNER_TESTS && is_inner) {
+    if (SKIPS_INNER_TESTS && UNROLLS && is_inner) {
         write(tile.layer, row, column, exists, pieces[0], pieces[1], pieces[2], pieces[3]);
         return;
     }

@@ -78,6 +78,16 @@ def test_every_matrix_tile_of_this_device(rng, device):
 
 
 @pytest.mark.tiers
+def test_the_unrolled_code_that_a_gpu_gets(rng):
+    """With an inner tile and edge tiles, and an epilogue that loads what it overwrites."""
+    a, b, c = (random_array(rng, shape, "float16") for shape in [(40, 16), (16, 40), (40, 40)])
+    out = vc.asarray(c)
+    with mock.patch.object(tiled, "_unrolls", return_value=True), planned_for():
+        ops.Gemm()(a, b, out, out=out)
+    check(out, np.hstack([a, np.eye(40)]), np.vstack([b, c]))
+
+
+@pytest.mark.tiers
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_a_deep_product_is_split_along_k(rng, device, dtype):
     assert multiply(rng, (2, 9, 3001, 12), dtype) == [tiled_kernel(device, dtype), "vecmat"]

@@ -35,12 +35,12 @@ class Results:
         for store in self._stores(hook, hook.argument(len(self._hook_axes))):
             hook.store(*store)
 
-    def define_write_of_four(self, launch: Launch) -> None:
-        """Define `write` as `shaders/include/matmul.glsl` declares it."""
+    def define_write_of_pieces(self, launch: Launch, pieces: int) -> None:
+        """Define `write` as `shaders/include/matmul.glsl` declares it, for its first `pieces`."""
         body = launch.body("write")
         layer, *vectors = (body.step("argument", detail=position) for position in range(8))
         pending = []
-        for piece, sums in enumerate(vectors[3:]):
+        for piece, sums in enumerate(vectors[3:][:pieces]):
             row, column, wanted = (body.step("extract", v, detail=piece) for v in vectors[:3])
             hook = Hook(launch, body, self._hook_axes, [layer, row, column], is_wanted=wanted)
             pending += [(hook, store) for store in self._stores(hook, sums)]

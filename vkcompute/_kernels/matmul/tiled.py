@@ -40,6 +40,10 @@ def plan_tiled(work: Work, problem: Problem) -> None:
     )
 
 
+def _unrolls(work: Work) -> bool:
+    return work.info.kind != "software"
+
+
 def _lanes(choice: tiles.Choice) -> int:
     return _HALF_LANES if choice.matrix_shape else 4
 
@@ -100,7 +104,7 @@ def _launch(
         Axis(problem.b.width, result_lanes, part.columns),
     ]
     results = Results(work, batches, splits, result_axes)
-    results.define_write_of_four(launch)
+    results.define_write_of_pieces(launch, 4 if _unrolls(work) else 1)
 
     rows, columns = len(part.rows), len(part.columns)
     launch.dispatch(
@@ -124,7 +128,6 @@ def _constants(
     work: Work, operands: tuple[Operand, Operand], choice: tiles.Choice, result_lanes: int
 ) -> dict[str, int]:
     (a, b), (tile, threads, _, matrix_shape) = operands, choice
-    is_gpu = work.info.kind != "software"  # software drivers are slow to compile repeated code
     shared = {
         "THREADS": threads,
         "TILE_ROWS": tile.rows,
@@ -133,10 +136,10 @@ def _constants(
         "A_ALONG_K": a.along_k,
         "B_ALONG_K": b.along_k,
         "EVEN_DEPTH": a.depth % tile.depth == b.depth % tile.depth == 0,
+        "UNROLLS": _unrolls(work),
     }
     if matrix_shape is None:
         return shared | {
-            "UNROLLS": is_gpu,
             "BLOCKS_DOWN": tile.block_rows // 4,
             "BLOCKS_ACROSS": tile.block_columns // 4,
         }
@@ -150,7 +153,6 @@ def _constants(
         "BLOCK_COLUMNS": tile.block_columns,
         "SHARED_VECTORS": tiles.matrix_shared_vectors(tile, rows, (a.along_k, b.along_k)),
         "RESULT_LANES": result_lanes,
-        "SKIPS_INNER_TESTS": is_gpu,
     }
 
 
