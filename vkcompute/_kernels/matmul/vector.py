@@ -8,10 +8,13 @@ from .results import Results
 _THREADS = 256
 # Matrix times vector: a team grows until each of its threads has about this many elements.
 _ELEMENTS_PER_THREAD = 32
-# Vector times matrix: how many threads lie along the columns.
-_LINE = 32
-# K is split until there are this many groups for each compute unit, or the parts get too short.
-_GROUPS_PER_UNIT = 4
+# Vector times matrix: how many threads lie along the columns. Large groups of short lines fill a
+# GPU without a second dispatch.
+_LINE = 16
+_LARGEST_GROUP = 1024
+_ROWS_PER_THREAD = 8
+# K is split until there are this many threads for each compute unit, or the parts get too short.
+_THREADS_PER_UNIT = 1024
 _SHORTEST_SPLIT_PER_THREAD = 32
 _LONGEST_SPLIT_PER_THREAD = 1 << 13  # under `LOOP_LIMIT`, even if no loop is unrolled
 
@@ -35,11 +38,14 @@ def _launch(work: Work, matrix: Operand, vector: Operand, batches: Axis, part: r
         team = max(team, min(next_power_of_two(depth // lanes), 8))
         per_group = threads // team
     else:
-        team = threads // min(next_power_of_two(ceil_divide(len(part), lanes)), _LINE)
+        line = min(next_power_of_two(ceil_divide(len(part), lanes)), _LINE)
+        team = next_power_of_two(ceil_divide(depth, _ROWS_PER_THREAD))
+        threads = max(threads, work.threads(min(line * team, _LARGEST_GROUP)))
+        team = min(team, threads // line)
         per_group = threads // team * lanes
     groups = len(batches.covered) * ceil_divide(len(part), per_group)
     splits = min(
-        work.compute_units * _GROUPS_PER_UNIT // groups,
+        work.compute_units * _THREADS_PER_UNIT // (groups * threads),
         depth // (team * _SHORTEST_SPLIT_PER_THREAD),
     )
     splits = max(splits, ceil_divide(depth, team * _LONGEST_SPLIT_PER_THREAD))
