@@ -16,7 +16,7 @@ REPLAYED_DISPATCHES = 1000
 def groups(peer: Peer) -> Iterator[tuple[str, Iterable[Case | Result]]]:
     yield "Fused element-wise chain", chain(peer)
     yield "GEMM with bias and GELU, beside our GEMM alone", epilogues(peer)
-    yield "Replay, for each dispatch, beside eager calls", replay(peer)
+    yield "Replay, for each step, beside two eager calls", replay(peer)
 
 
 def dispatch_count(case: Case) -> int:
@@ -63,15 +63,16 @@ def epilogues(peer: Peer) -> Iterator[Result]:
 def replay(peer: Peer) -> Iterator[Result]:
     def repeated(x: Any, softmax: Any) -> Any:
         for _ in range(REPLAYED_DISPATCHES):
-            x = softmax(x, -1)
+            x = x - softmax(x, -1)
         return x
 
     case = Case(
-        f"{REPLAYED_DISPATCHES} dependent softmaxes of 4x64",
+        f"{REPLAYED_DISPATCHES} times x - softmax(x), 4x64",
         lambda: [random((4, 64))],
         vc.compile(lambda x: repeated(x, nn.softmax)),
         lambda x: repeated(x, peer.library.softmax),
-        tolerance=1e-5,
+        tolerance=1e-4,
     )
     count, result = dispatch_count(case), measure(case, peer)
+    assert count == REPLAYED_DISPATCHES
     yield result._replace(seconds=result.seconds / count, peer_seconds=result.peer_seconds / count)

@@ -11,7 +11,13 @@ import numpy as np
 import torch
 
 import vkcompute as vc
-from vkcompute._bench.harness import Result, random, relative_error, seconds_per_call
+from vkcompute._bench.harness import (
+    CALLS_UNTIL_REPLAY,
+    Result,
+    random,
+    relative_error,
+    seconds_per_call,
+)
 from vkcompute._bench.peers import Peer
 from vkcompute.onnx import InferenceSession
 
@@ -87,6 +93,8 @@ def open_session(model: torch.nn.Module, inputs: list[Any], precision: str) -> C
         )
     session = InferenceSession(file.getvalue(), precision=precision)
     feeds = dict(zip(names, inputs, strict=True))
+    for _ in range(CALLS_UNTIL_REPLAY):
+        session.run(None, feeds)
     return lambda: session.run(None, feeds)[0]
 
 

@@ -123,6 +123,7 @@ def accumulators(peer: Peer, rows: int, columns: int) -> Iterator[Case]:
             lambda dtype=dtype: [random((rows, columns), "u1"), random((rows, columns), dtype, 1)],
             lambda x, total, op=op: op(x, out=total),
             peer.library.compile(formula, dynamic=False),
+            updates_inputs=True,
         )
 
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from tests.conftest import VALIDATION_MESSAGE
 
 ROOT = Path(__file__).resolve().parents[2]
+PYTHONPATH = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 
 
 def run(*command, cwd=ROOT, status=0, **variables):
     """The finished process. A variable that is `None` is unset."""
-    environment = os.environ | {"PYTHONPATH": ROOT} | variables
+    environment = os.environ | {"PYTHONPATH": PYTHONPATH} | variables
     process = subprocess.run(
         list(map(str, command)),
         cwd=cwd,

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import vkcompute as vc
+from tests.project.processes import PYTHONPATH
 
 ROOT = Path(vc.__file__).parent.parent
 DEVICE_LOST = -4
@@ -64,7 +65,7 @@ def long_chain_reference(x):
 
 def run_python(program, *arguments, **environment):
     """Run a program in a new process. A variable that is `None` is taken away."""
-    chosen = {"PYTHONPATH": str(ROOT), "VKCOMPUTE_DEVICE": str(vc.default_device().info.index)}
+    chosen = {"PYTHONPATH": PYTHONPATH, "VKCOMPUTE_DEVICE": str(vc.default_device().info.index)}
     variables = {**os.environ, **chosen, **environment}
     return subprocess.run(
         [sys.executable, "-c", textwrap.dedent(program), *arguments],

@@ -71,6 +71,20 @@ def test_buffers_that_never_come_again_get_no_recording(direct, driver):
     np.testing.assert_allclose(results[-1].numpy(), long_chain_reference(VALUES), rtol=1e-5)
 
 
+def test_the_barriers_around_a_replay_are_outside_its_recording(direct, driver):
+    """No software driver shows it, but NVIDIA's lets a recording start early otherwise."""
+    x, calls = ramp(), []
+    for _ in range(3):
+        long_chain(x)
+
+    def noting(name):
+        return driver.replace(name, lambda real, *rest: (calls.append(name), real(*rest)))
+
+    with noting("vkCmdPipelineBarrier"), noting("vkCmdExecuteCommands"):
+        long_chain(x)
+    assert calls == ["vkCmdPipelineBarrier", "vkCmdExecuteCommands", "vkCmdPipelineBarrier"]
+
+
 @pytest.mark.tiers
 def test_replays_are_ordered_among_eager_calls(device):
     x, expected = ramp(), VALUES

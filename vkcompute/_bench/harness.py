@@ -15,6 +15,8 @@ import vkcompute as vc
 
 from .peers import Peer
 
+# The call that is checked must take the path that is timed: a recording, where there is one.
+CALLS_UNTIL_REPLAY = 4
 _ROUNDS = 5
 _ROUND_SECONDS = 0.02
 _CHECKED_ELEMENTS = 1 << 20
@@ -47,6 +49,7 @@ class Case:
     """The error allowed, relative to the norm of the peer's result."""
     reference: Callable[..., Any] | None = None
     """Checks the result in the place of `theirs`, where that computes something else."""
+    updates_inputs: bool = False
 
 
 class Result(NamedTuple):
@@ -99,6 +102,8 @@ def measure(case: Case, peer: Peer) -> Result:
     ours, theirs = [vc.asarray(x) for x in arrays], [peer.upload(x) for x in arrays]
     expected = (case.reference or case.theirs)(*theirs)
     expected = expected if isinstance(expected, np.ndarray) else peer.download(expected)
+    for _ in range(0 if case.updates_inputs else CALLS_UNTIL_REPLAY):
+        case.ours(*ours)
     error = relative_error(np.asarray(case.ours(*ours)), expected)
     if not error <= case.tolerance:
         raise ArithmeticError(f"{case.name}: the result is off by {error:.2g} of its norm")

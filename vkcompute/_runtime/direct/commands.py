@@ -159,10 +159,19 @@ class CommandBuffer:
         self.dispatches += 1
         self.work += bound.work
 
-    def replay(self, recording: "CommandBuffer") -> None:
+    def replay(self, recording: "CommandBuffer", hazards: Hazards) -> None:
+        """Run a recording after all earlier work and before all later work.
+
+        The barriers are ours and not the recording's: on NVIDIA's driver 580, one at the start of
+        a secondary command buffer does not wait for the dispatches before that buffer.
+        """
         self._pipeline = None  # it leaves nothing bound
         self.held.append(recording)
-        self._api.vkCmdExecuteCommands(self.handle, 1, recording.handles)
+        self.barrier(hazards)
+        try:
+            self._api.vkCmdExecuteCommands(self.handle, 1, recording.handles)
+        finally:
+            self.barrier(hazards)
         self.dispatches += recording.dispatches
         self.work += recording.work
 

@@ -104,16 +104,14 @@ class DirectRuntime(Runtime[DirectBuffer]):
                     record_now(buffers)
                     return
                 for part in parts or recordings.remember(key, self._record(bound, buffers)):
-                    queue.commands().replay(part)
+                    queue.commands().replay(part, hazards)
                     queue.submit_if_full()
-                hazards.start_stretch()
 
         return replay if len(bound) >= _REPLAY_FROM else record_now
 
     def _record(
         self, dispatches: Sequence[BoundDispatch], buffers: Sequence[DirectBuffer]
     ) -> list[CommandBuffer]:
-        """Command buffers with a barrier at each end, so that they fit anywhere in the queue."""
         # Recording overwrites the buffers' notes of their last uses, so settle those first.
         self._queue.commands().barrier(self._hazards)
         parts: list[CommandBuffer] = []
@@ -122,10 +120,8 @@ class DirectRuntime(Runtime[DirectBuffer]):
             if not parts or (parts[-1].work and parts[-1].work + dispatch.work > self._long_work):
                 parts.append(self._queue.new_command_buffer(is_recording=True))
                 parts[-1].begin()
-                parts[-1].barrier(hazards)
             parts[-1].dispatch(dispatch, buffers, hazards)
         for part in parts:
-            part.barrier(hazards)
             part.end()
         return parts
 
