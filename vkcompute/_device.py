@@ -257,9 +257,17 @@ def _disown_all() -> None:
     """In a forked child: the parent's devices must be neither used nor destroyed."""
     global _opening
     _opening = threading.RLock()  # the thread that held a lock may be gone
-    while _open_devices:
-        import ctypes
+    if _driver_process is None:
+        return
+    import ctypes
 
+    # A driver's exit handlers act on what the parent still uses. These two run before them, last
+    # first: they flush C's streams, and end the process with its status.
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "on_exit"):
+        libc.on_exit(libc._exit, None)
+        libc.__cxa_atexit(libc.fflush, None, None)
+    while _open_devices:
         runtime = _open_devices.popitem()[1]._runtime
         runtime.lock._at_fork_reinit()  # type: ignore[attr-defined]
         runtime.fail(functools.partial(DeviceError, _FORKED))

@@ -29,6 +29,12 @@ def test_passes(name):
     node_suite.check(name)
 
 
+@pytest.mark.tiers
+@pytest.mark.parametrize("name", [n for n in PASSING if "attention" in n and "fp16" in n])
+def test_float16_attention_passes_on_every_tier(name):
+    node_suite.check(name)
+
+
 def test_all_others_are_refused():
     for name in sorted(node_suite.cases().keys() - PASSING):
         with pytest.raises(NotImplementedError, match=r"\w+ \w+"):

@@ -3,6 +3,7 @@
 import copy
 import os
 import pickle
+import platform
 import threading
 
 import numpy as np
@@ -183,3 +184,23 @@ def test_a_forked_child_is_told_to_spawn():
     """)
     assert (process.returncode, process.stderr) == (0, "")
     assert process.stdout == "True\n" * 4 + "0 [2. 4.] [4. 8.]\n"
+
+
+@pytest.mark.host
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's on_exit")
+def test_a_forked_child_runs_no_exit_handler_of_the_drivers():
+    process = run_python("""
+        import ctypes, os, sys, warnings
+        import vkcompute as vc
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        libc = ctypes.CDLL(None)
+        libc.strdup.restype = ctypes.c_void_p
+        libc.__cxa_atexit(libc.puts, ctypes.c_void_p(libc.strdup(b"handler")), None)
+        vc.default_device()
+        if os.fork() == 0:
+            libc.puts(b"child")
+            sys.exit(7)
+        print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+    """)
+    assert (process.returncode, process.stderr, process.stdout) == (0, "", "child\n7\nhandler\n")

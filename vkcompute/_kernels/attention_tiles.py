@@ -20,6 +20,8 @@ _MATRIX_BLOCK_KEYS = 32
 _MATRIX_MOST_COLUMNS = 128
 # Registers for a lane's part of the queries and sums. Only the fewest rows may take more.
 _MATRIX_REGISTERS = 96
+# A narrower head would leave most of a matrix empty, and float32 arithmetic is the more exact.
+_MATRIX_SMALLEST_HEAD = 16
 _MATRIX_LARGEST_HEAD = 256
 # A software driver takes many seconds to compile those: its rows, block of keys and smallest team.
 _SOFTWARE_MATRIX_TILE = ((8,), 16, 2)
@@ -112,7 +114,7 @@ def _matrix_tiles(work: Work, problem: Problem) -> list[Tiles]:
     ]
     if "cooperative_matrix" not in work.info.features or not shapes:
         return []
-    if problem.head_size > _MATRIX_LARGEST_HEAD:
+    if not _MATRIX_SMALLEST_HEAD <= problem.head_size <= _MATRIX_LARGEST_HEAD:
         return []
     (m, n, k), lanes = max(shapes, key=math.prod), limits.subgroup_size
     depth = ceil_divide(problem.head_size, k) * k
