@@ -92,6 +92,21 @@ def test_an_interrupt_while_memory_is_taken_or_released(fresh):
     assert point > 10
 
 
+def test_an_object_made_just_before_an_interrupt_goes_with_the_device(direct, driver):
+    destroyed = driver.watch("vkDestroyShaderModule")
+
+    def create(real, *arguments):
+        real(*arguments)
+        raise KeyboardInterrupt
+
+    x = ramp()
+    with driver.replace("vkCreateShaderModule", create), pytest.raises(KeyboardInterrupt):
+        x + x
+    assert not destroyed
+    direct.close()
+    assert len(destroyed) == 1
+
+
 def test_dropping_a_tensor_runs_no_python_that_could_swallow_an_interrupt(device):
     x, used = ramp(), device.memory.used
     with interrupt_at(1):

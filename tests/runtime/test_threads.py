@@ -6,7 +6,6 @@ import pytest
 
 import vkcompute as vc
 from tests.support import assert_same
-from vkcompute._runtime.api import ffi
 
 from .fakes import ramp, run_python
 
@@ -43,22 +42,28 @@ def test_eight_threads_share_a_device_from_a_cold_start():
 
 
 def test_a_wait_lets_other_threads_run(direct, driver):
-    """The fence is one that only another Python thread can get signalled."""
-    queue, x = direct._runtime._queue, ramp()
-    fence, api = queue._new_fence(), driver.api
-    signal = threading.Timer(0.05, api.vkQueueSubmit, (queue._handle, 0, ffi.NULL, fence[0]))
-    results = []
+    """It first waits for a fence that never comes, until a thread makes progress meanwhile."""
+    fence, x = direct._runtime._queue._new_fence(), ramp()
+    ticks, progress, done = [], [], threading.Event()
+
+    def tick():
+        while not done.wait(0.001):
+            ticks.append(None)
 
     def wait(real, device, count, fences, *rest):
-        if not results:
-            signal.start()
-            results.append(real(device, 1, fence, True, 20 * 10**9))
-            signal.join()
+        while max(progress, default=0) < 5 and len(progress) < 100:
+            before = len(ticks)
+            real(device, 1, fence, True, 10**8)
+            progress.append(len(ticks) - before)  # with the GIL held, 0 or 1
         return real(device, count, fences, *rest)
 
-    with driver.replace("vkWaitForFences", wait):
-        assert_same(x, np.arange(8, dtype=np.float32))
-    assert results == [0]
+    with ThreadPoolExecutor(1) as pool, driver.replace("vkWaitForFences", wait):
+        pool.submit(tick)
+        try:
+            assert_same(x, np.arange(8, dtype=np.float32))
+        finally:
+            done.set()
+    assert max(progress) >= 5
 
 
 def test_a_with_block_changes_only_its_own_thread(private_devices):

@@ -57,6 +57,8 @@ class Functions:
     def __init__(self, handle: Any, look_up: Callable[[Any, bytes], Any]) -> None:
         self.handle = handle
         self._look_up = look_up
+        self._unfinished: dict[Any, str] = {}
+        self._alive: dict[tuple[str, Any], None] = {}
         self.on_lost: Callable[[Callable[[], DeviceLostError]], None] = lambda failure: None
 
     def __getattr__(self, name: str) -> Any:
@@ -85,12 +87,33 @@ class Functions:
 
     def create(self, kind: str, create_info: Any) -> Any:
         """Call `vkCreate<kind>` and return the new handle."""
+        return self._create(kind, f"vkCreate{kind}", ffi.addressof(create_info))
+
+    def create_pipeline(self, create_info: Any, cache: Any) -> Any:
+        arguments = (cache, 1, ffi.addressof(create_info))
+        return self._create("Pipeline", "vkCreateComputePipelines", *arguments)
+
+    def _create(self, kind: str, function: str, *arguments: Any) -> Any:
+        # Noted before the call, because Ctrl-C may strike the moment that it returns.
         created = ffi.new(f"Vk{kind}*")
-        self.call(f"vkCreate{kind}", ffi.addressof(create_info), ffi.NULL, created)
+        self._unfinished[created] = kind
+        self.call(function, *arguments, ffi.NULL, created)
+        self._alive[kind, created[0]] = None
+        del self._unfinished[created]
         return created[0]
 
     def destroy(self, kind: str, handle: Any) -> None:
-        getattr(self, f"vkDestroy{kind}")(self.handle, handle, ffi.NULL)
+        function = getattr(self, f"vkDestroy{kind}")
+        del self._alive[kind, handle]
+        function(self.handle, handle, ffi.NULL)
+
+    def destroy_orphans(self) -> None:
+        """Destroy what was created and, because of an interrupt, never reached its owner."""
+        made = [(kind, created[0]) for created, kind in self._unfinished.items() if created[0]]
+        self._alive |= dict.fromkeys(made)
+        self._unfinished.clear()
+        for kind, handle in reversed(list(self._alive)):
+            self.destroy(kind, handle)
 
 
 def listed(function: Any, *arguments: Any, item: str, structure_type: int | None = None) -> Any:

@@ -117,18 +117,14 @@ class Pipelines:
             **width,
         )
         info = vk.VkComputePipelineCreateInfo(stage=stage, layout=layout.handle)
-        handle = ffi.new("VkPipeline*")
+        source = code + repr((shader.constants, shader.subgroup_size)).encode()
         try:
-            with self._cache(
-                code + repr((shader.constants, shader.subgroup_size)).encode()
-            ) as cache:
-                self._api.call(
-                    "vkCreateComputePipelines", cache, 1, ffi.addressof(info), ffi.NULL, handle
-                )
-                token = self._owner.own(partial(self._api.destroy, "Pipeline", handle[0]))
+            with self._cache(source) as cache:
+                handle = self._api.create_pipeline(info, cache)
+                token = self._owner.own(partial(self._api.destroy, "Pipeline", handle))
         finally:
             self._api.destroy("ShaderModule", module)
-        return Pipeline(handle[0], layout, token)
+        return Pipeline(handle, layout, token)
 
     @contextmanager
     def _cache(self, source: bytes) -> Iterator[Any]:

@@ -37,6 +37,7 @@ class DirectRuntime(Runtime[DirectBuffer]):
         with ExitStack() as opened:
             self._api = api = open_device(physical, info.features)
             opened.callback(api.vkDestroyDevice, api.handle, ffi.NULL)
+            opened.callback(api.destroy_orphans)
             self._allocator = Allocator(api, physical, info.limits.binding_bytes)
             opened.callback(self._allocator.close)
             disk = DiskCache(folder, identity) if folder else None
