@@ -97,7 +97,11 @@ class Functions:
         # Noted before the call, because Ctrl-C may strike the moment that it returns.
         created = ffi.new(f"Vk{kind}*")
         self._unfinished[created] = kind
-        self.call(function, *arguments, ffi.NULL, created)
+        try:
+            self.call(function, *arguments, ffi.NULL, created)
+        except (DeviceError, OutOfMemoryError):
+            del self._unfinished[created]  # a failed call leaves its output undefined
+            raise
         self._alive[kind, created[0]] = None
         del self._unfinished[created]
         return created[0]
