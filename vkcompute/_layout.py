@@ -74,6 +74,11 @@ class Layout(NamedTuple):
         return tuple(modes)
 
     @property
+    def distinct_size(self) -> int:
+        """The size without the repeats of broadcasting."""
+        return math.prod(size for size, stride in self.modes if stride)
+
+    @property
     def is_contiguous(self) -> bool:
         return self.modes in ((), ((self.size, 1),)) or self.size == 0
 

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.host
 
 # From the bottom up. Each may import itself, and those on earlier lines.
 LAYERS = [
-    "_errors _lru _dtypes _layout",
+    "_errors _integers _lru _dtypes _layout",
     "_tensor_info",
     "_runtime",
     "_spirv",

@@ -3,7 +3,6 @@
 These are guesses about speed. No result depends on them.
 """
 
-import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 
 from .._kernels.nodes import Elementwise, Node, Primitive, View
@@ -95,7 +94,7 @@ def _cheap_to_repeat(nodes: Sequence[Node], placed: Collection[Node]) -> set[Nod
 
 
 def _distinct_bytes(view: View) -> int:
-    return view.dtype.itemsize * math.prod(size for size, stride in view.layout.modes if stride)
+    return view.dtype.itemsize * view.layout.distinct_size
 
 
 def _rereads(node: Node, operand: int) -> bool:

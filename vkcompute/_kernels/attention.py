@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from .._dtypes import bool_, float16, float32
+from .._integers import ceil_divide
 from .._layout import Layout
 from .attention_tiles import Problem, choose_tiles
 from .hook import Axis
@@ -11,7 +12,7 @@ from .index import OverLimit
 from .launch import Launch
 from .map import launch_map
 from .nodes import Node, Primitive, View
-from .work import LOOP_LIMIT, Work, ceil_divide
+from .work import LOOP_LIMIT, Work
 
 # With fewer tiles than compute units, the keys are cut into segments that run side by side.
 _GROUPS_PER_UNIT = 2

@@ -4,7 +4,8 @@ import itertools
 import math
 from typing import NamedTuple
 
-from .work import Work, ceil_divide
+from .._integers import ceil_divide
+from .work import Work
 
 # `shaders/attention.comp`. The smallest tile fits in 16 KiB of shared memory.
 _THREADS = 128

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from .._integers import ceil_divide
 from .hook import Axis
 from .nodes import Node, Primitive
-from .work import LOOP_LIMIT, Work, ceil_divide
+from .work import LOOP_LIMIT, Work
 
 _THREADS = 128
 _LANES = 4

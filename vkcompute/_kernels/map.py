@@ -3,11 +3,12 @@
 import math
 from typing import NamedTuple
 
+from .._integers import ceil_divide
 from .hook import VECTOR_BYTES, Axis
 from .launch import Launch
 from .nodes import View
 from .operations import CostlyApply, Update
-from .work import Work, ceil_divide
+from .work import Work
 
 _THREADS = 256
 # Below this size, one element for each thread spreads the work best and compiles soonest.

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from .._integers import ceil_divide, next_power_of_two
 from .hook import Axis
 from .nodes import Node, Primitive
-from .work import Work, ceil_divide, next_power_of_two
+from .work import Work
 
 LONGEST_ROW = 1 << 14
 """Longer rows would not fit in one group's registers."""

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from .._integers import ceil_divide, next_power_of_two
 from .accumulators import Accumulator
 from .hook import Axis, Hook
 from .nodes import Node, Primitive
 from .rows import Rows, Segments, Sink, in_segments
 from .states import State, pack, unpack
-from .work import Work, ceil_divide, next_power_of_two
+from .work import Work
 
 _THREADS = 256
 # How many loads a thread has in flight.

@@ -6,12 +6,13 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from .._integers import ceil_divide
 from .accumulators import Accumulator
 from .hook import VECTOR_BYTES, Hook
 from .index import OverLimit
 from .nodes import View
 from .states import VECTOR_WORDS, State, StateBuffer
-from .work import Work, ceil_divide
+from .work import Work
 
 _MOST_LANES = 8
 # Below this many elements, single loads are as fast and compile sooner.

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from .._integers import ceil_divide, next_power_of_two
 from .._layout import Layout
 from .accumulators import Accumulator
 from .hook import Axis, Hook
@@ -18,7 +19,7 @@ from .nodes import Node, Primitive, View
 from .reduce import reduce_segments
 from .rows import Rows, Segments, Sink, in_segments
 from .states import VECTOR_WORDS, State, StateBuffer, pack, unpack
-from .work import Work, ceil_divide, next_power_of_two
+from .work import Work
 
 _THREADS = 256
 _CHUNKS = 4  # how many loads a thread has in flight

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from .._integers import ceil_divide
 from .hook import Axis, Hook
 from .nodes import Node, Primitive, View
-from .work import Work, ceil_divide
+from .work import Work
 
 _THREADS = 256
 

@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 
 from .._dtypes import float32
+from .._integers import ceil_divide, next_power_of_two
 from .hook import Axis
 from .launch import Launch
 from .nodes import Node, Primitive, View
-from .work import Work, ceil_divide, next_power_of_two
+from .work import Work
 
 _THREADS = 256
 # Even a short row is spread over a few threads, so that their loads are neighbours.

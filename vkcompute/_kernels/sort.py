@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._dtypes import uint32
+from .._integers import ceil_divide, next_power_of_two
 from .accumulators import keys_with_columns
 from .hook import Axis, Hook
 from .launch import Launch
 from .nodes import Node, Primitive, View
 from .states import State, StateBuffer, unpack
-from .work import Work, ceil_divide, next_power_of_two
+from .work import Work
 
 _THREADS = 256
 # How many records a thread holds, if shared memory allows. All must be odd.

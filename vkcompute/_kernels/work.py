@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from .._dtypes import DType
+from .._integers import ceil_divide
 from .._layout import Shape
 from .._runtime.info import DeviceInfo
 from .._runtime.interface import Dispatch
@@ -24,14 +24,6 @@ LOOP_LIMIT = 1 << 15
 
 Older lavapipe silently stops looping at 65,535, and long dispatches trip watchdogs.
 """
-
-
-def ceil_divide(a: int, b: int) -> int:
-    return -(-a // b)
-
-
-def next_power_of_two(n: int) -> int:
-    return 1 << max(n - 1, 0).bit_length()
 
 
 class Location(NamedTuple):
@@ -121,7 +113,7 @@ class Work:
                 loads = [operand for operand in node.operands if not operand.node.is_free]
                 if not loads:
                     return None
-                view = max(loads, key=_distinct_elements)
+                view = max(loads, key=lambda load: load.layout.distinct_size)
                 position = view.layout.position(position)
             node = view.node
         return Location(node, position)
@@ -130,7 +122,3 @@ class Work:
         """How far the largest load moves between elements this far apart in the view."""
         first, second = self.locate(view, 0), self.locate(view, elements)
         return abs(second.position - first.position) if first and second else 0
-
-
-def _distinct_elements(view: View) -> int:
-    return math.prod(size for size, stride in view.layout.modes if stride)

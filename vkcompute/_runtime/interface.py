@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DeviceError, OutOfMemoryError
+from .._integers import ceil_divide
 from .info import DeviceInfo, Limits
 
 Bytes = NDArray[np.uint8]
@@ -119,7 +120,7 @@ def size_class(size: int, limits: Limits) -> int:
     A size that is within one of the device's limits stays within it.
     """
     step = max(ALIGNMENT, 1 << max(size.bit_length() - 5, 0))
-    rounded = max(-(-size // step), 1) * step
+    rounded = max(ceil_divide(size, step), 1) * step
     for limit in (limits.binding_bytes, limits.allocation_bytes):
         if rounded > limit and size <= limit // ALIGNMENT * ALIGNMENT:
             rounded = limit // ALIGNMENT * ALIGNMENT
@@ -297,5 +298,5 @@ def _drain(buffers: list[BufferT]) -> list[BufferT]:
 
 def fold_groups(count: int) -> tuple[int, int, int]:
     """At least `count` workgroups, with no more than the guaranteed 65,535 along any axis."""
-    rows = -(-count // 65535)
-    return -(-count // rows), rows, 1
+    rows = ceil_divide(count, 65535)
+    return ceil_divide(count, rows), rows, 1

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import DeviceError, OutOfMemoryError
+from .._integers import ceil_divide, next_power_of_two
 from .._lru import LruCache
 from .discovery import REQUIREMENTS, PhysicalDevice
 from .info import DeviceInfo
@@ -201,9 +202,9 @@ class KomputeRuntime(Runtime[KomputeBuffer]):
         self, buffers: tuple[KomputeBuffer, KomputeBuffer], starts: tuple[int, int], size: int
     ) -> None:
         """Queue a copy from the first buffer to the second. `starts` are whole words, in bytes."""
-        words = -(-size // 4)
+        words = ceil_divide(size, 4)
         # An algorithm is tied to its group count: round it so that algorithms are found again.
-        groups = 1 << (-(-words // self._transfer.constants[0]) - 1).bit_length()
+        groups = next_power_of_two(ceil_divide(words, self._transfer.constants[0]))
         parameters = np.array([starts[0] // 4, starts[1] // 4, words], np.uint32).tobytes()
         bindings = (Binding(0, writes=False), Binding(1, writes=True))
         self._queue(Dispatch(self._transfer, bindings, parameters, fold_groups(groups)), buffers)

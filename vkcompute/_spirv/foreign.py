@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._errors import ValidationError
+from .._integers import ceil_divide
 from .grammar import LITERAL_OPERANDS, Decoration, Op, Section, StorageClass
 from .module import Instruction, Module, encode_string, refusing_damage
 from .reflect import PushConstant, buffer_name, needed_features, push_constants
@@ -154,7 +155,8 @@ class ForeignModule:
         for instruction, (buffer, offset, stride) in self._lengths.items():
             uint, result = instruction.operands[:2]
             size = max(sizes[buffer] - offset, 0)
-            length = -(-size // 4) if stride == 4 else size // stride  # packed values: a last word
+            # Packed values may end in part of a word.
+            length = ceil_divide(size, 4) if stride == 4 else size // stride
             constant = Instruction(Op.CONSTANT, (uint, module.bound, length))
             module.sections[Section.GLOBALS].append(constant)
             replacements[instruction] = Instruction(Op.COPY_OBJECT, (uint, result, module.bound))

@@ -72,7 +72,6 @@ class Op(IntEnum):
 
 class Decoration(IntEnum):
     SPEC_ID = 1
-    BLOCK = 2
     BUFFER_BLOCK = 3
     ARRAY_STRIDE = 6
     BUILT_IN = 11

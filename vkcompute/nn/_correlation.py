@@ -8,9 +8,9 @@ from .._array.manipulation import broadcast_to, moveaxis, reshape
 from .._array.reductions import sum as total
 from .._dtypes import float32
 from .._fusion import record
+from .._integers import ceil_divide
 from .._kernels.depthwise import MOST_TAPS, Depthwise
 from .._kernels.hook import VECTOR_BYTES
-from .._kernels.work import ceil_divide
 from .._layout import Shape
 from .._tensor import Tensor
 from ._padding import padded

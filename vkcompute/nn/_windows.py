@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from .._array.manipulation import broadcast_to
 from .._dtypes import bool_
 from .._fusion import record
+from .._integers import ceil_divide
 from .._kernels.index import INDEX_LIMIT
 from .._layout import Shape
 from .._tensor import Tensor
@@ -35,7 +36,7 @@ class Slide(NamedTuple):
         room = self.before + length + self.after - self.reach
         if not ceil_mode:
             return room // self.stride + 1
-        last = -(-room // self.stride)
+        last = ceil_divide(room, self.stride)
         return last + (last * self.stride < self.before + length)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from .._array.manipulation import matrix_transpose, reshape
 from .._dtypes import DType
 from .._fusion import record
+from .._integers import ceil_divide
 from .._kernels.hook import VECTOR_BYTES
 from .._layout import MAX_RANK
 from .._tensor import Tensor
@@ -30,7 +31,7 @@ class _Blocked(Operator):
         if self._is_transposed:
             rows, columns = columns, rows
         width = self._width(src.dtype)
-        shape = (*batch, -(-columns // width), rows * width)
+        shape = (*batch, ceil_divide(columns, width), rows * width)
         return TensorInfo(shape, src.dtype, quantization=src.quantization)
 
     def _compute(self, src: Tensor) -> Tensor:

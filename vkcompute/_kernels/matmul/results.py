@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from ..._dtypes import float32
+from ..._integers import ceil_divide, next_power_of_two
 from ..body import Value
 from ..hook import Axis, Hook
 from ..index import Index, row_major
 from ..launch import Launch
 from ..operations import Store
-from ..work import Work, ceil_divide, next_power_of_two
+from ..work import Work
 
 _THREADS = 256
 _PARTS_PER_THREAD = 8

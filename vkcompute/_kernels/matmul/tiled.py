@@ -3,12 +3,13 @@
 import math
 
 from ..._dtypes import float16
+from ..._integers import ceil_divide
 from ..hook import Axis
 from ..index import OverLimit
 from ..launch import Launch
 from ..map import launch_map
 from ..operations import within
-from ..work import Work, ceil_divide
+from ..work import Work
 from . import tiles
 from .problem import Operand, Part, Problem
 from .results import Results

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..._integers import ceil_divide
 from ..._runtime.info import DeviceInfo
-from ..work import ceil_divide
 
 
 class Tile(NamedTuple):

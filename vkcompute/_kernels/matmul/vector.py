@@ -1,7 +1,8 @@
 """Products with a single row or column: `shaders/matvec.comp` and `vecmat.comp`."""
 
+from ..._integers import ceil_divide, next_power_of_two
 from ..hook import Axis
-from ..work import Work, ceil_divide, next_power_of_two
+from ..work import Work
 from .problem import Operand, Part, Problem
 from .results import Results
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..._integers import ceil_divide
 from ..api import Functions
 from ..discovery import PhysicalDevice
 from ..interface import ALIGNMENT, Bytes, Download
@@ -71,7 +72,7 @@ class Staging:
             self._queue.wait(self._last_use[following])
             self._segment, self._filled = following, 0
         position = self._segment * _SEGMENT_BYTES + self._filled
-        self._filled += -(-size // ALIGNMENT) * ALIGNMENT
+        self._filled += ceil_divide(size, ALIGNMENT) * ALIGNMENT
         self._last_use[self._segment] = self._queue.next_number
         return position
 
