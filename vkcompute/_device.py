@@ -138,7 +138,7 @@ class Device:
     def _open(self, info: DeviceInfo, runtime: str) -> None:
         from ._runtime.direct.runtime import DirectRuntime
         from ._runtime.discovery import physical_devices
-        from ._runtime.kompute import KomputeRuntime
+        from ._runtime.kompute.runtime import KomputeRuntime
 
         physical = physical_devices()[info]
         allowed = up_to_tier(info, os.environ.get("VKCOMPUTE_TIER") or "matrix")

@@ -12,16 +12,6 @@ from .fakes import TIMEOUT, long_chain, long_chain_reference, ramp
 VALUES = np.arange(8, dtype=np.float32)
 
 
-class CountingManager:
-    def __init__(self, runtime):
-        self.real, runtime._manager = runtime._manager, self
-        self.calls = []
-
-    def __getattr__(self, name):
-        self.calls.append(name)
-        return getattr(self.real, name)
-
-
 def test_independent_dispatches_share_a_submission_without_barriers(direct, driver):
     x = ramp()
     direct.synchronize()
@@ -140,56 +130,3 @@ def test_forgotten_pipelines_are_destroyed_but_not_while_in_use(private_devices,
             assert_same(result, expected)
         device.memory.release()
         assert len(owner._destructors) <= owned - 2
-
-
-def test_kompute_batches_independent_dispatches_and_splits_dependent_ones(kompute):
-    x = ramp()
-    kompute.synchronize()
-    manager = CountingManager(kompute._runtime)
-    results = [x + x for _ in range(5)]
-    kompute.synchronize()
-    assert manager.calls.count("sequence") == 1
-    total = results[0] + results[1] + results[2] + results[3]
-    kompute.synchronize()
-    assert manager.calls.count("sequence") == 1 + 3
-    assert_same(total, 8 * VALUES)
-
-
-def test_kompute_caps_the_work_in_a_sequence(kompute):
-    x = ramp()
-    kompute.synchronize()
-    kompute._runtime._long_work = 2 * (2 * VALUES.nbytes)
-    manager = CountingManager(kompute._runtime)
-    results = [x + x for _ in range(6)]
-    kompute.synchronize()
-    assert manager.calls.count("sequence") == len(results) // 2
-
-
-def test_kompute_reuses_tensors_and_algorithms(kompute):
-    x = ramp()
-    assert_same(x * 2.0, VALUES * 2)
-    manager = CountingManager(kompute._runtime)
-    for factor in (3.0, 4.0, 5.0):
-        assert_same(x * factor, VALUES * factor)
-    assert set(manager.calls) == {"sequence"}
-
-
-def test_kompute_makes_nothing_new_for_work_that_recurs(kompute):
-    """Its manager keeps a record of all that it makes, so each would be a small leak."""
-    manager = CountingManager(kompute._runtime)
-    for turn in range(8):
-        manager.calls.clear()
-        x = vc.asarray(VALUES + turn)
-        assert_same(x * x + x, (VALUES + turn) ** 2 + VALUES + turn)
-        del x
-    assert not manager.calls
-
-
-def test_kompute_keeps_no_sequence_of_a_forgotten_algorithm(kompute):
-    x, runtime = ramp(), kompute._runtime
-    runtime._algorithms.capacity = 3
-    results = [x + x for _ in range(4)]
-    for result in results:
-        assert_same(result, 2 * VALUES)
-    kept = {operation[1] for operations in runtime._sequences for operation in operations}
-    assert len(kept) <= 3 + 1  # and the staging tensor

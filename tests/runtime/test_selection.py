@@ -10,7 +10,7 @@ import vkcompute as vc
 from vkcompute._runtime import api, discovery, selection
 from vkcompute._runtime.api import ffi, vk
 from vkcompute._runtime.direct import logical_device
-from vkcompute._runtime.kompute import KomputeRuntime
+from vkcompute._runtime.kompute.runtime import KomputeRuntime
 
 from .fakes import run_python
 

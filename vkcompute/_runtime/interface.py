@@ -86,12 +86,14 @@ class Timing(NamedTuple):
 
 
 class Buffer:
-    """Device memory. Each runtime adds what it needs to bind it."""
+    """Device memory. A runtime may add what it needs to bind it."""
 
     __slots__ = ("release", "size")
-    size: int
     release: Callable[[], None]
     """Returns it to the pool, even while queued work uses it. One atomic step, with no lock."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
 
 
 class Finalized:
@@ -112,6 +114,7 @@ class Download(NamedTuple):
 
 
 BufferT = TypeVar("BufferT", bound=Buffer)
+_Result = TypeVar("_Result")
 
 
 def size_class(size: int, limits: Limits) -> int:
@@ -175,24 +178,18 @@ class Runtime(ABC, Generic[BufferT]):
             self._buffers.add(buffer)
             return buffer
 
-    def _with_room(self, create: Callable[[], BufferT]) -> BufferT:
+    def _with_room(self, attempt: Callable[[], _Result]) -> _Result:
         try:
-            return create()
+            return attempt()
         except OutOfMemoryError:
             pass
         self.release_pool()
-        return create()
+        return attempt()
 
     def _create_within_heap(self, size: int) -> BufferT:
         # Some drivers promise more than they have, and the process is killed when it is touched.
-        self._check_room(size, self.info.memory_bytes - self._buffer_bytes)
+        check_room(size, self.info.memory_bytes - self._buffer_bytes, self.info.name)
         return self._create_buffer(size)
-
-    def _check_room(self, size: int, free: int) -> None:
-        if size > free:
-            raise OutOfMemoryError(
-                f"cannot allocate {size:,} bytes on {self.info.name}: {max(free, 0):,} are free"
-            )
 
     @property
     def used_bytes(self) -> int:
@@ -285,6 +282,13 @@ class Runtime(ABC, Generic[BufferT]):
 
     @abstractmethod
     def _destroy_device(self) -> None: ...
+
+
+def check_room(size: int, free: int, device_name: str) -> None:
+    if size > free:
+        raise OutOfMemoryError(
+            f"cannot allocate {size:,} bytes on {device_name}: {max(free, 0):,} are free"
+        )
 
 
 def _drain(buffers: list[BufferT]) -> list[BufferT]:

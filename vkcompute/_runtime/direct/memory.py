@@ -103,9 +103,9 @@ class DirectBuffer(Buffer):
     __slots__ = ("block", "descriptor", "offset", "serial", "used_in", "written_in")
 
     def __init__(self, block: Block, offset: int, size: int, binding_bytes: int) -> None:
+        super().__init__(size)
         self.block = block
         self.offset = offset
-        self.size = size
         self.descriptor = self.describe(0, binding_bytes)
         self.serial = next(_serial_numbers)
         self.used_in = self.written_in = -1

@@ -1,0 +1,1 @@
+"""The runtime on Kompute (`kp` 0.9.0)."""
