@@ -18,6 +18,13 @@ def as_integers(given: ShapeLike) -> tuple[int, ...]:
     return tuple(map(operator.index, given if is_sequence else [given]))  # type: ignore[arg-type]
 
 
+def span_of(offset: int, modes: Iterable[tuple[int, int]]) -> range:
+    """The positions from the lowest to the highest that these sizes and strides reach."""
+    reaches = [(size - 1) * stride for size, stride in modes]
+    low = offset + sum(reach for reach in reaches if reach < 0)
+    return range(low, low + sum(map(abs, reaches)) + 1)
+
+
 def as_shape(shape: ShapeLike) -> Shape:
     sizes = as_integers(shape)
     if min(sizes, default=0) < 0:
@@ -89,11 +96,7 @@ class Layout(NamedTuple):
     @property
     def span(self) -> range:
         """From the lowest position that is used to the highest."""
-        if self.size == 0:
-            return range(0)
-        reaches = [(size - 1) * stride for size, stride in self.modes]
-        low = self.offset + sum(reach for reach in reaches if reach < 0)
-        return range(low, low + sum(map(abs, reaches)) + 1)
+        return span_of(self.offset, self.modes) if self.size else range(0)
 
     @property
     def memory_order(self) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._errors import DeviceError
-from .._layout import Layout
+from .._layout import Layout, span_of
 from .body import Body, Value
 
 INDEX_LIMIT = 1 << 31
@@ -59,9 +59,7 @@ class Index(NamedTuple):
 
     @property
     def span(self) -> range:
-        reaches = [(term.extent - 1) * coefficient for term, coefficient in self.terms]
-        low = self.offset + sum(reach for reach in reaches if reach < 0)
-        return range(low, low + sum(map(abs, reaches)) + 1)
+        return span_of(self.offset, ((term.extent, factor) for term, factor in self.terms))
 
     def is_consecutive(self, lanes: int) -> bool:
         varying = [item for item in self.terms if len(item[0].values) > 1]

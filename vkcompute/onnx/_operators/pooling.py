@@ -7,6 +7,7 @@ import numpy as np
 
 import vkcompute as vc
 
+from ..._integers import ceil_divide
 from .._graph import Value
 from .registry import Call, on_axis, operator
 from .windows import Window, function_for, spatially_padded
@@ -27,7 +28,7 @@ def _covering(op: Call, x: Value, window: Window) -> Window:
         x.shape[2:], window.extents, window.strides, window.before, window.after, strict=True
     ):
         # No window may start in the padding at the end.
-        steps = min(-(-(first + size + last - extent) // stride), (first + size - 1) // stride)
+        steps = min(ceil_divide(first + size + last - extent, stride), (first + size - 1) // stride)
         after.append(max(steps * stride + extent - first - size, 0))
     return dataclasses.replace(window, after=tuple(after))
 

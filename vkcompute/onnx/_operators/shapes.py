@@ -7,6 +7,7 @@ import numpy as np
 
 import vkcompute as vc
 
+from ..._integers import ceil_divide
 from .._graph import Value
 from .._weights import as_tensor
 from .registry import Call, along, check_table, checked_axis, integers, on_axis, operator
@@ -67,7 +68,7 @@ def split(op: Call, x: Value, lengths: Value = None) -> list[Value]:
     total, count = x.shape[op["axis"]], len(op.node.outputs)
     sizes = op.integers("split", lengths)
     if sizes is None:
-        most = -(-total // count)
+        most = ceil_divide(total, count)
         sizes = [max(min(most, total - part * most), 0) for part in range(count)]
     if sum(sizes) != total or len(sizes) != count or min(sizes) < 0:
         raise ValueError(f"cannot split {total} elements into {count} parts of {sizes}")

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from vkcompute import nn
 
+from ..._integers import ceil_divide
 from .._graph import Value
 from .registry import Call
 from .shapes import padded
@@ -32,7 +33,7 @@ class Window:
         pads = op.get("pads") or [0] * 2 * rank
         if op["auto_pad"].startswith("SAME"):
             totals = [
-                max((-(-size // stride) - 1) * stride + (taps - 1) * dilation + 1 - size, 0)
+                max((ceil_divide(size, stride) - 1) * stride + (taps - 1) * dilation + 1 - size, 0)
                 for size, taps, stride, dilation in zip(
                     sizes, kernel, strides, dilations, strict=True
                 )
