@@ -183,11 +183,19 @@ def test_opsets_out_of_range(opset):
         ('y = Resize<mode="area">(x, "", x)', "mode='area', which is not one of"),
         ('y = Conv<auto_pad="same">(x, x)', "auto_pad='same', which is not one of"),
         ("y = Concat(x, x)", "lacks its attribute 'axis'"),
+        ("i = Cast<to=7>(x) y = Add(x, i)", r"Add.*inconsistent type tensor\(int64\)"),
+        ("y = Where(x, x, x)", r"Where.*condition.*unsupported type: tensor\(float\)"),
     ],
 )
 def test_malformed_graphs(body, message):
     with pytest.raises(vc.ValidationError, match=message):
         InferenceSession(parse(f"(float[3] x) => (float[3] y) {{ {body} }}"))
+
+
+def test_an_output_is_not_truncated_to_a_wrongly_declared_type():
+    session = InferenceSession(parse("(float[1] x) => (int64[1] y) { y = Relu(x) }"))
+    with pytest.raises(vc.ValidationError, match=r"'y' as tensor\(int64\), and .* as float32"):
+        session.run(None, {"x": np.float32([1.5])})
 
 
 def test_a_models_own_functions():

@@ -87,6 +87,24 @@ def test_resnet18(tmp_path, rng):
 
 
 @pytest.mark.slow
+def test_resnet18_memory(tmp_path, rng, device):
+    import torch
+
+    from .exports import ResNet18, export
+
+    feeds = {"image": normal(rng, 8, 3, 224, 224)}
+    inputs = {"image": torch.from_numpy(feeds["image"][:1])}
+    path = export(ResNet18(), inputs, tmp_path / "m.onnx", "script")
+    before = device.memory.used
+    session = InferenceSession(path)
+    workload = workload_of(session, feeds)
+    # The most that is live at once: the first pooling's input and result.
+    live = 8 * 64 * (112 * 112 + 56 * 56) * 4
+    peak = device.memory.used - before + feeds["image"].nbytes + workload.auxiliary_bytes
+    assert peak <= Path(path).stat().st_size + 2 * live
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("exporter", ["script", "dynamo"])
 @pytest.mark.parametrize("name", ["vit", "mobilenet", "gpt2"])
 def test_small_exports(tmp_path, name, exporter):

@@ -8,7 +8,7 @@ import pytest
 from vkcompute import nn
 from vkcompute.onnx import InferenceSession
 
-from .support import assert_agrees, normal, parse
+from .support import assert_agrees, normal, parse, reference
 
 f32 = np.float32
 
@@ -90,6 +90,15 @@ def test_attention_keeps_the_result_of_fully_masked_rows(rng, weights, hidden, p
     options = {"precision": precision, "tolerance": 1e-5 if precision == "float32" else 4e-3}
     feeds = attention_feeds(rng, hidden)
     assert is_recognised("scaled_dot_product_attention", attention(weights), feeds, **options)
+
+
+def test_guarded_attention_passes_on_a_nan_in_a_query(rng):
+    """As PyTorch does. The guard that it exports for masked rows would hide it."""
+    model, feeds = attention("n = IsNaN(p) w = Where(n, zero, p)"), attention_feeds(rng, -5)
+    feeds["q"][0, 1, 3, 0] = np.nan
+    (result,), (expected,) = InferenceSession(model).run(None, feeds), reference(model, feeds)
+    expected[0, 1, 3] = np.nan
+    np.testing.assert_allclose(result, expected, 1e-5, 1e-5)
 
 
 def test_what_only_resembles_attention(rng):

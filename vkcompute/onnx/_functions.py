@@ -59,6 +59,11 @@ def typed_outputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     return list(model.graph.output)
 
 
+def check_operand_types(model: onnx.ModelProto) -> None:
+    """Raises `InferenceError` for a type that an operator's schema does not allow."""
+    onnx.shape_inference.infer_shapes(_without_weights(model), check_type=True)
+
+
 def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     yield graph
     for node in graph.node:

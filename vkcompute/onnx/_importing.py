@@ -1,6 +1,7 @@
 """From the protocol buffer to a `Graph`, finding everything that is unsupported on the way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import vkcompute as vc
 from ._files import TensorReader
 from ._folding import Demands
 from ._functions import (
+    check_operand_types,
     domain_of,
     is_translated,
     opsets_of,
@@ -31,10 +33,8 @@ def import_graph(
     model: onnx.ModelProto, reader: TensorReader
 ) -> tuple[Graph, Demands, list[onnx.ValueInfoProto]]:
     """The graph, what it needs on the host, and its outputs. A refusal gives all its reasons."""
-    try:
+    with _reported_as_malformed():
         expanded, outputs = with_functions_expanded(model), typed_outputs(model)
-    except (RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as e:
-        raise vc.ValidationError(f"the model is malformed: {e}") from None
     importer = _Importer(reader, opsets_of(expanded))
     graph = importer.graph(model.graph, expanded.graph.node, set())
     for value in (*model.graph.input, *outputs):
@@ -47,7 +47,17 @@ def import_graph(
     if importer.problems:
         lines = (f"- {what} ({_some(list(places))})" for what, places in importer.problems.items())
         raise NotImplementedError("\n".join(["vkcompute cannot run this model. It has:", *lines]))
+    with _reported_as_malformed():  # last, since the checks above have better messages
+        check_operand_types(model)
     return graph, demands, outputs
+
+
+@contextmanager
+def _reported_as_malformed() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as e:
+        raise vc.ValidationError(f"the model is malformed: {e}") from None
 
 
 def _some(places: list[str]) -> str:

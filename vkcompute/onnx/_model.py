@@ -98,5 +98,15 @@ class Model:
         with sketch:
             results = Scope(self._target).evaluate(self._graph.pruned(names), inputs)
             for name, result in zip(names, results, strict=True):
-                sketch.output(vc.astype(as_tensor(result), declared[name]._dtype, copy=False))
+                sketch.output(_as_declared(result, declared[name]))
         return sketch.compile(self._target.device)
+
+
+def _as_declared(result: Value, output: NodeArg) -> vc.Tensor:
+    """Only floats may differ from their declared type, since `precision` changes them."""
+    if result.dtype != output._dtype and not result.dtype.kind == output._dtype.kind == "f":
+        raise vc.ValidationError(
+            f"the model is malformed: it declares {output.name!r} as {output.type}, "
+            f"and computes it as {result.dtype}"
+        )
+    return vc.astype(as_tensor(result), output._dtype, copy=False)
