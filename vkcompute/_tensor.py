@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -30,6 +31,10 @@ class Symbolic:
     @property
     def device(self) -> Device | None:
         raise NotImplementedError
+
+
+inspected: ContextVar[set[Storage | Symbolic] | None] = ContextVar("inspected", default=None)
+"""While a function is traced: the storages of the tensors whose shape or dtype it has read."""
 
 
 class Tensor(ArrayMethods):
@@ -70,30 +75,35 @@ class Tensor(ArrayMethods):
         info = TensorInfo(self.shape, self._dtype, quantization=source._info.quantization)
         return Tensor._create(self._storage, self._layout, self._dtype, info)
 
+    def _inspect(self) -> Tensor:
+        if (storages := inspected.get()) is not None:
+            storages.add(self._storage)
+        return self
+
     @property
     def shape(self) -> Shape:
         """The size of each axis."""
-        return self._layout.shape
+        return self._inspect()._layout.shape
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self._layout.shape)
+        return len(self.shape)
 
     @property
     def size(self) -> int:
         """The number of elements."""
-        return self._layout.size
+        return self._inspect()._layout.size
 
     @property
     def nbytes(self) -> int:
         """The number of bytes that a copy of the elements takes."""
-        return self._layout.size * self._dtype.itemsize
+        return self.size * self._dtype.itemsize
 
     @property
     def dtype(self) -> DType:
         """The type of the elements, a NumPy dtype."""
-        return self._dtype
+        return self._inspect()._dtype
 
     @property
     def device(self) -> Device:
@@ -103,7 +113,7 @@ class Tensor(ArrayMethods):
     @property
     def info(self) -> TensorInfo:
         """The shape, dtype, quantization and padding."""
-        return self._info or TensorInfo(self.shape, self._dtype)
+        return self._inspect()._info or TensorInfo(self.shape, self._dtype)
 
     def numpy(self) -> NDArray[Any]:
         """A copy on the host. Waits for the work that it depends on."""

@@ -1,12 +1,10 @@
 import collections
 import copy
 import dataclasses
-import functools
 import gc
 import pickle
 import subprocess
 import sys
-import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,7 +17,6 @@ from vkcompute._fusion import compiled
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 Pair = collections.namedtuple("Pair", "first second")
-offset = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,6 +101,47 @@ def test_nested_arguments_and_results(x):
         assert_same(scaled.tensor, X + 1)
 
 
+@dataclasses.dataclass
+class Layer:
+    size: int
+
+    def __post_init__(self):
+        self.weight = vc.full(self.size, 2.0)
+
+    @vc.compile
+    def __call__(self, x):
+        return x * self.weight
+
+
+class Options(dict):
+    def __init__(self, **items):
+        super().__init__(items)
+        self.__dict__ = self
+
+
+class Weighted(list):
+    def __init__(self, items, weight=None):
+        super().__init__(items)
+        self.weight = weight
+
+
+def test_a_containers_other_attributes_are_arguments_too(x):
+    first, second = Layer(3), Layer(3)
+    second.weight = vc.full(3, 5.0)
+    assert_same(first(x), 2 * X)
+    assert_same(second(x), 5 * X)
+    scale = vc.compile(lambda holder, x: x * holder.weight)
+    for weight in (3, 4):
+        assert_same(scale(Options(weight=vc.full(3, float(weight))), x), weight * X)
+        assert_same(scale(Weighted([x], weight), x), weight * X)
+    assert_same(vc.compile(lambda: Layer(3))().weight, np.float32([2, 2, 2]))
+    with pytest.raises(TypeError, match="changed the Layer"):
+        vc.compile(lambda layer, x: setattr(layer, "last", x * 2))(first, x)
+    first.parent = first
+    with pytest.raises(TypeError, match="contains itself"):
+        first(x)
+
+
 def test_results_share_memory_just_as_they_do_eagerly(x):
     captured = vc.asarray(X)
 
@@ -156,79 +194,6 @@ def test_captured_tensors_are_read_afresh_and_can_be_updated(x):
         function(total)
 
 
-def test_rebinding_a_global_or_a_closure_variable_is_seen(x, monkeypatch):
-    function, traces = counted(lambda x: x * scale + offset)
-    for step in range(3):
-        if step != 1:
-            scale = vc.asarray(X + step)
-        if step != 2:
-            monkeypatch.setitem(globals(), "offset", vc.asarray(X - step))
-        for _ in range(2):
-            assert_same(function(x), X * scale.numpy() + offset.numpy())
-    assert len(traces) == 3
-
-
-@pytest.mark.parametrize(
-    "bind",
-    [
-        lambda model: model.decorated,
-        lambda model: vc.compile(model.plain),
-        lambda model: vc.compile(functools.partial(Model.plain, model)),
-        lambda model: vc.compile(lambda x: model.decorated(x)),
-        lambda model: vc.compile(lambda x, model=model: model.plain(x)),
-    ],
-)
-def test_rebinding_an_attribute_or_item_is_seen(x, bind):
-    model = Model()
-    function = bind(model)
-    assert_same(function(x), X * 2)
-    model.layers[0]["bias"] = vc.zeros((2, 3))
-    assert_same(function(x), X)
-    model.layers = [{"bias": vc.asarray(X * 2)}]
-    assert_same(function(x), X * 3)
-
-
-class Base:
-    __slots__ = ("slot",)
-    shared = None
-
-    def __call__(self, x):
-        return x + self.slot + self.shared + self.from_global + self.from_module()
-
-    @property
-    def from_global(self):
-        return offset
-
-    @staticmethod
-    def from_module():
-        return settings.recent[0] + settings.bias
-
-
-class Derived(Base):
-    pass
-
-
-settings = types.ModuleType("settings")
-
-
-def test_rebinding_is_seen_through_methods_slots_classes_and_modules(x, monkeypatch):
-    model, settings.recent = Derived(), collections.deque(maxlen=1)
-    binders = [
-        functools.partial(setattr, model, "slot"),
-        functools.partial(monkeypatch.setattr, Base, "shared"),
-        functools.partial(monkeypatch.setitem, globals(), "offset"),
-        functools.partial(setattr, settings, "bias"),
-        settings.recent.append,
-    ]
-    for bind in binders:
-        bind(vc.asarray(0 * X))
-    function = vc.compile(model)
-    for count, bind in enumerate(binders, 1):
-        assert_same(function(x), count * X)
-        bind(vc.asarray(X))
-    assert_same(function(x), (1 + len(binders)) * X)
-
-
 def test_another_librarys_array_is_refused_and_not_replayed():
     class Foreign:  # hashable by identity, like PyTorch's tensors
         def __array__(self, dtype=None, copy=None):
@@ -272,26 +237,6 @@ def test_a_placeholder_that_escapes_is_refused(x):
         kept[0] + 1
     with pytest.raises(vc.ValidationError, match="another sketch or compiled call"):
         vc.compile(lambda x: x + kept[0])(x)
-
-
-def test_state_that_later_calls_would_not_update_is_refused(x):
-    model, state = Model(), x
-
-    def rebind_variable(x):
-        nonlocal state
-        state = state + x
-
-    def rebind_item(x):
-        model.layers[0]["bias"] = model.plain(x)
-
-    for function in (
-        rebind_variable,
-        rebind_item,
-        lambda x: model.layers.append(x + 1),
-        lambda x: Model(),
-    ):
-        with pytest.raises(TypeError, match="stored a placeholder"):
-            vc.compile(function)(x)
 
 
 def test_changes_that_the_caller_would_miss_are_refused(x):

@@ -113,6 +113,19 @@ def test_in_place_on_a_view():
     assert_same(x, np.float32([[-0.5, 9], [0, 6]]))
 
 
+@pytest.mark.parametrize("function", [nn.relu, nn.silu])
+def test_in_place_on_a_numpy_array_is_refused(function):
+    array = np.float32([-1, 1])
+    for call in (
+        lambda: function(array, inplace=True),
+        vc.compile(lambda: function(array, inplace=True)),
+    ):
+        with pytest.raises(TypeError, match="cannot write to a NumPy array"):
+            call()
+    with pytest.raises(TypeError, match="needs a tensor"):
+        function([-1.0], inplace=True)
+
+
 def test_integers():
     x = np.int32([-7, 0, 3, 9])
     assert_same(nn.relu(x), np.int32([0, 0, 3, 9]))

@@ -7,15 +7,22 @@ from collections.abc import Callable, Hashable
 from types import MethodType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from .._device import Device, Storage
+from .._device import Device
 from .._lru import LruCache
 from .._runtime.info import DeviceInfo
-from .._tensor import Tensor
-from .captures import Captures
+from .captures import Captures, watched_trace
 from .graph import recording
 from .schedule import fusion_is_on
-from .tracing import Arguments, Trace, common_device, graph_of, record_call, uploaded
-from .trees import describe, leaves
+from .tracing import (
+    Arguments,
+    Trace,
+    check_no_array_is_written,
+    common_device,
+    graph_of,
+    record_call,
+    uploaded,
+)
+from .trees import container_types, describe, leaves
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -52,14 +59,15 @@ class _Compiled:
             device = next(iter(storages)).device
         trace = self._trace((device, fusion_is_on(), *signature), arguments, device)
         if arguments is not given and trace.plan.updated_arguments:
-            _check_no_array_is_written(given, list(storages), trace)
+            check_no_array_is_written(given, list(storages), trace)
         return trace.run(list(storages))
 
     def _trace(self, key: tuple[Hashable, ...], arguments: Arguments, device: Device) -> Trace:
         entry, info = self._entries.find(key), device._runtime.info
         if entry is None or entry.planned_for is not info or not entry.captures.are_unchanged():
-            trace = Trace(functools.partial(_call_checked, self.__wrapped__), arguments, device)
-            captures = Captures([self.__wrapped__, *leaves((arguments, trace.result))], trace)
+            checked = functools.partial(_call_checked, self.__wrapped__)
+            roots = [self.__wrapped__, *leaves(arguments), *container_types(arguments)]
+            trace, captures = watched_trace(lambda: Trace(checked, arguments, device), roots)
             entry = _Entry(trace, info, captures, _watchers(self._entries, key))
             self._entries.remember(key, entry)
         return entry.trace
@@ -91,7 +99,10 @@ def _signature(arguments: Any) -> tuple[list[Any], dict[Any, int]]:
     args, kwargs = arguments
     signature: list[Any] = []
     storages: dict[Any, int] = {}
-    describe((*args, kwargs) if kwargs else args, signature, storages)
+    try:
+        describe((*args, kwargs) if kwargs else args, signature, storages)
+    except RecursionError:
+        raise TypeError("an argument that contains itself cannot be traced") from None
     return [len(args), *signature], storages
 
 
@@ -119,15 +130,6 @@ def _call_checked(function: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
                 "which its caller would not see. Return it, or write into the tensors in place"
             )
     return result
-
-
-def _check_no_array_is_written(given: Arguments, storages: list[Storage], trace: Trace) -> None:
-    on_device = {leaf._storage for leaf in leaves(given) if type(leaf) is Tensor}
-    if any(storages[position] not in on_device for position in trace.plan.updated_arguments):
-        raise TypeError(
-            "a compiled function cannot write to a NumPy array, as it works on a copy on the "
-            "device: pass a tensor"
-        )
 
 
 def compile(fn: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:

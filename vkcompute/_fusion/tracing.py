@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._device import Device, Storage, as_device
 from .._errors import ValidationError
 from .._tensor import Tensor, host_array, upload
-from .graph import FOREIGN_PLACEHOLDER, Graph, Variable, check_same_device, recording
+from .graph import FOREIGN_PLACEHOLDER, Graph, Input, Variable, check_same_device, recording
 from .plan import Plan
 from .record import standalone
 from .trees import describe, leaves, map_leaves
@@ -18,6 +19,10 @@ _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+_ARRAY_IS_WRITTEN = (
+    "vkcompute cannot write to a NumPy array, as it works on a copy on the device: pass a tensor"
+)
 
 
 class _Returned:
@@ -35,7 +40,7 @@ class _Returned:
 class Trace:
     """A function's plan for one signature, and the shape of what it returns."""
 
-    __slots__ = ("_returned_captures", "captured", "graph", "plan", "result")
+    __slots__ = ("_returned_captures", "graph", "plan", "result")
 
     def __init__(self, function: Callable[..., Any], arguments: Arguments, device: Device) -> None:
         device._runtime.check_usable()
@@ -49,7 +54,6 @@ class Trace:
             variables = [*(given.variable for given in graph.arguments), *outputs, *captures]
             positions = {variable: position for position, variable in enumerate(variables)}
             self.plan = Plan(graph, [variable.node for variable in outputs], device)
-            self.captured = frozenset(graph.captured)
             self._returned_captures = list(captures.values())
             self.result = map_leaves(
                 lambda x: _Returned(positions[graph.variable(x)], x) if type(x) is Tensor else x,
@@ -115,13 +119,22 @@ def record_call(graph: Graph, function: Callable[..., Any], arguments: Arguments
     if graph.is_finished:
         raise ValueError("a placeholder was kept after the compiled call that it belongs to")
     given = leaves(arguments)
-    if any(type(x) is Tensor and graph.is_foreign(x) for x in given):
+    if any(type(x) is Tensor and graph.is_foreign(x._inspect()) for x in given):
         raise ValidationError(FOREIGN_PLACEHOLDER)
-    if any(isinstance(x, np.ndarray) for x in given):
-        arguments = map_leaves(
-            lambda x: graph.embed(host_array(x)) if isinstance(x, np.ndarray) else x, arguments
-        )
-    return _run_on(graph, function, *arguments)
+    if not any(isinstance(x, np.ndarray) for x in given):
+        return _run_on(graph, function, *arguments)
+    copies: list[Input] = []
+
+    def embed(array: NDArray[Any]) -> Tensor:
+        tensor = graph.embed(host_array(array))
+        copies.append(Input(graph.variable(tensor).node, graph.variable(tensor)))
+        return tensor
+
+    arguments = map_leaves(lambda x: embed(x) if isinstance(x, np.ndarray) else x, arguments)
+    result = _run_on(graph, function, *arguments)
+    if any(copy.is_updated for copy in copies):
+        raise TypeError(_ARRAY_IS_WRITTEN)
+    return result
 
 
 def common_device(storages: Iterable[Any], default: Any) -> Device | None:
@@ -151,6 +164,13 @@ def uploaded(arguments: Arguments, storages: Iterable[Any], default: Any) -> Arg
     return result
 
 
+def check_no_array_is_written(given: Arguments, storages: list[Storage], trace: Trace) -> None:
+    """`given` are the arguments before they were `uploaded`."""
+    on_device = {tensor._storage for tensor in _tensors_in(given)}
+    if any(storages[position] not in on_device for position in trace.plan.updated_arguments):
+        raise TypeError(_ARRAY_IS_WRITTEN)
+
+
 def traced(
     function: Callable[_Parameters, _Result],
     *,
@@ -167,22 +187,26 @@ def traced(
     def call(*args: Any, **kwargs: Any) -> Any:
         if (graph := recording.get()) is not None:
             return record_call(graph, function, (args, kwargs))
-        signature: list[Any] = [function]
-        storages: dict[Any, int] = {}
-        describe(args, signature, storages)
-        if kwargs:
-            describe(kwargs.values(), signature, storages)
-            signature.append(tuple(kwargs))
-        device = common_device(storages, kwargs.get("device"))
-        if device is None:
+        with_arrays = None
+        while True:  # twice if NumPy arrays must be uploaded
+            signature: list[Any] = [function]
+            storages: dict[Any, int] = {}
+            describe(args, signature, storages)
+            if kwargs:
+                describe(kwargs.values(), signature, storages)
+                signature.append(tuple(kwargs))
+            if (device := common_device(storages, kwargs.get("device"))) is not None:
+                break
             if (graph := graph_of(storages)) is not None:
                 return record_call(graph, function, (args, kwargs))
-            args, kwargs = uploaded((args, kwargs), storages, kwargs.get("device"))
-            return call(*args, **kwargs)
+            with_arrays = (args, kwargs)
+            args, kwargs = uploaded(with_arrays, storages, kwargs.get("device"))
         key = tuple(signature)
         trace = device._plans.find(key)
         if trace is None:
             trace = device._plans.remember(key, make_trace(function, (args, kwargs), device))
+        if with_arrays and trace.plan.updated_arguments:
+            check_no_array_is_written(with_arrays, list(storages), trace)
         return trace.run(list(storages))
 
     return call

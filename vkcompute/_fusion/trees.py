@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import weakref
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -18,45 +18,63 @@ _HOST_DATA = object()
 """Stands for all NumPy arrays among the storages of a signature."""
 
 
-def _children(value: Any) -> Iterable[Any] | None:
-    """What a container holds. `None` for anything else."""
+def _parts(value: Any) -> tuple[Collection[Any], dict[str, Any]] | None:
+    """A container's items and attributes. `None` for anything else."""
     if type(value) in _LEAVES:
         return None
-    if isinstance(value, tuple | list):
-        return value
+    if type(value) in (tuple, list):
+        return value, {}
+    if type(value) is dict:
+        return value.values(), {}
+    if type(value) is slice:
+        return (value.start, value.stop, value.step), {}
+    is_record = dataclasses.is_dataclass(type(value))
+    if not is_record and not isinstance(value, tuple | list | dict):
+        return None
+    names = [field.name for field in dataclasses.fields(value)] if is_record else []
+    fields = {name: getattr(value, name) for name in names if hasattr(value, name)}
+    attributes = {**fields, **getattr(value, "__dict__", {})}
     if isinstance(value, dict):
-        return value.values()
-    if isinstance(value, slice):
-        return (value.start, value.stop, value.step)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return [getattr(value, field.name) for field in dataclasses.fields(value)]
-    return None
+        return value.values(), attributes
+    return value if isinstance(value, tuple | list) else (), attributes
 
 
 def leaves(value: Any) -> list[Any]:
     """All that is no container, in order."""
-    children = _children(value)
-    return [value] if children is None else [leaf for child in children for leaf in leaves(child)]
+    if (parts := _parts(value)) is None:
+        return [value]
+    return [leaf for child in (*parts[0], *parts[1].values()) for leaf in leaves(child)]
+
+
+def container_types(value: Any) -> set[type]:
+    if (parts := _parts(value)) is None:
+        return set()
+    return {type(value)}.union(*map(container_types, (*parts[0], *parts[1].values())))
 
 
 def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     """The same nesting, with `function` applied to all that is no container."""
-    children = _children(value)
-    if children is None:
+    if (parts := _parts(value)) is None:
         return function(value)
-    items = [map_leaves(function, child) for child in children]
-    if isinstance(value, slice) or (isinstance(value, tuple) and hasattr(value, "_fields")):
-        return type(value)(*items)
-    if isinstance(value, tuple | list):
-        return type(value)(items)
-    mapped = copy.copy(value)
-    if isinstance(value, dict):
-        for key, item in zip(value, items, strict=True):
-            mapped[key] = item
-    else:
-        for field, item in zip(dataclasses.fields(value), items, strict=True):
-            object.__setattr__(mapped, field.name, item)
+    mapped = _with_items(value, [map_leaves(function, item) for item in parts[0]])
+    for name, attribute in parts[1].items():
+        object.__setattr__(mapped, name, map_leaves(function, attribute))
     return mapped
+
+
+def _with_items(container: Any, items: list[Any]) -> Any:
+    if isinstance(container, slice):
+        return slice(*items)
+    if isinstance(container, tuple):
+        is_named = hasattr(container, "_fields")
+        return type(container)(*items) if is_named else type(container)(items)
+    changed = copy.copy(container)
+    if isinstance(container, list):
+        changed[:] = items
+    elif isinstance(container, dict):
+        for key, item in zip(container, items, strict=True):
+            changed[key] = item
+    return changed
 
 
 def describe(values: Iterable[Any], signature: list[Any], storages: dict[Any, int]) -> None:
@@ -78,10 +96,11 @@ def describe(values: Iterable[Any], signature: list[Any], storages: dict[Any, in
             describe(value, signature, storages)
         elif isinstance(value, np.ndarray):
             storages[_HOST_DATA] = -1
-        elif (children := _children(value)) is not None:
-            children = list(children)
-            signature += (kind, tuple(value) if isinstance(value, dict) else len(children))
-            describe(children, signature, storages)
+        elif (parts := _parts(value)) is not None:
+            items, attributes = parts
+            keys = tuple(value) if isinstance(value, dict) else len(items)
+            signature += (kind, keys, tuple(attributes))
+            describe((*items, *attributes.values()), signature, storages)
         else:
             signature += (kind, _identity(value))
 

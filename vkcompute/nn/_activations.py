@@ -72,7 +72,7 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`max(x, 0)`"""
     x = as_tensor(input)
     result = _activate("relu", x) if x.dtype.kind == "f" else elementwise.maximum(x, False)
-    return _delivered(result, x, inplace)
+    return _delivered(result, input, inplace)
 
 
 @traced
@@ -84,7 +84,7 @@ def hardtanh(
         raise ValueError(f"hardtanh: min_val {min_val} is greater than max_val {max_val}")
     x = as_tensor(input)
     number = float if x.dtype.kind == "f" else int
-    return _delivered(elementwise.clip(x, number(min_val), number(max_val)), x, inplace)
+    return _delivered(elementwise.clip(x, number(min_val), number(max_val)), input, inplace)
 
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
@@ -97,7 +97,7 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
     """`x` where it is above the threshold, and `value` elsewhere."""
     x = as_tensor(input)
     is_low = elementwise.less_equal(_widened(x), threshold)
-    return _delivered(elementwise.where(is_low, as_tensor(value, x.dtype), x), x, inplace)
+    return _delivered(elementwise.where(is_low, as_tensor(value, x.dtype), x), input, inplace)
 
 
 def _widened(x: Tensor) -> Tensor:

@@ -1,0 +1,133 @@
+"""What a Python object refers to, as far as a user's function could follow it to a tensor."""
+
+import functools
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+UNBOUND = (LookupError, AttributeError, ValueError)  # from a container, a slot and a cell
+_LONGEST_CONTAINER = 10_000
+_LONGEST_MIXED_SEQUENCE = 16
+_SCALARS = frozenset({bool, int, float, str, bytes})
+_LIBRARIES = sys.stdlib_module_names | {"numpy", "vkcompute"}  # their code names no user's tensor
+
+
+class _Attributes:
+    """Lets an object's slots be read like a container's items."""
+
+    def __init__(self, owner: Any) -> None:
+        self._owner = owner
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self._owner, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self._owner, name, value)
+
+
+class _ClassAttributes(_Attributes):
+    """Reading them runs no descriptor."""
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self._owner)[name]
+
+
+class Link(NamedTuple):
+    """`container[key] is value`"""
+
+    container: Any
+    key: Any
+    value: Any
+
+
+def references(owner: Any) -> Iterator[tuple[Any, Link | None]]:
+    """Each comes with a link, unless it is fixed."""
+    if type(owner) is FunctionType and str(owner.__module__).startswith("vkcompute."):
+        return
+    for container, keys in _mutable_parts(owner):
+        for key in keys:
+            try:
+                value = container[key]
+            except UNBOUND:
+                continue
+            yield value, Link(container, key, value)
+    for value in _fixed_parts(owner):
+        yield value, None
+
+
+def _is_users(module_name: object) -> bool:
+    return str(module_name).partition(".")[0] not in _LIBRARIES
+
+
+def _is_users_module(value: object) -> bool:
+    return type(value) is ModuleType and _is_users(value.__name__)
+
+
+def _mutable_parts(owner: Any) -> Iterator[tuple[Any, Iterable[Any]]]:
+    kind = type(owner)
+    if kind is FunctionType:
+        names = _names(owner.__code__)
+        yield from ((namespace, names) for namespace in _namespaces(owner, names))
+        yield from ((_Attributes(cell), ["cell_contents"]) for cell in owner.__closure__ or ())
+        yield vars(owner), list(vars(owner))
+    elif issubclass(kind, type):
+        if _is_users(getattr(owner, "__module__", "builtins")):
+            yield _ClassAttributes(owner), list(vars(owner))
+    elif not issubclass(kind, ModuleType):
+        if issubclass(kind, dict) and len(owner) <= _LONGEST_CONTAINER:
+            yield owner, list(owner)
+        if issubclass(kind, list | deque) and _may_hold_tensors(owner):
+            yield owner, range(len(owner))
+        if kind.__dictoffset__:
+            yield vars(owner), list(vars(owner))
+        if hasattr(kind, "__slots__") and _is_users(kind.__module__):
+            members = (item for base in kind.__mro__ for item in vars(base).items())
+            yield _Attributes(owner), [n for n, v in members if type(v) is MemberDescriptorType]
+
+
+def _fixed_parts(owner: Any) -> Iterable[Any]:
+    kind = type(owner)
+    if issubclass(kind, tuple):
+        return (kind, *owner) if _may_hold_tensors(owner) else (kind,)
+    if issubclass(kind, type):
+        return owner.__bases__  # type: ignore[no-any-return]
+    if kind is FunctionType:
+        return (owner.__defaults__, owner.__kwdefaults__)
+    if kind is MethodType:
+        return (owner.__self__, owner.__func__)
+    if kind is functools.partial:
+        return (owner.func, owner.args, owner.keywords)
+    if kind is staticmethod or kind is classmethod:
+        return (owner.__func__,)
+    return (owner.fget,) if kind is property else (kind,)
+
+
+def _may_hold_tensors(sequence: Any) -> bool:
+    """A long one that starts and ends with a number or text is taken for plain data."""
+    if len(sequence) <= _LONGEST_MIXED_SEQUENCE:
+        return True
+    ends = {type(sequence[0]), type(sequence[-1])}
+    return len(sequence) <= _LONGEST_CONTAINER and not ends <= _SCALARS
+
+
+def _namespaces(function: FunctionType, names: set[str]) -> list[dict[str, Any]]:
+    """A function's globals, and those of the modules that it can reach by these names."""
+    found = [function.__globals__]
+    for cell in function.__closure__ or ():
+        with suppress(*UNBOUND):
+            if _is_users_module(cell.cell_contents):
+                found.append(vars(cell.cell_contents))
+    for namespace in found:
+        for module in filter(_is_users_module, map(namespace.get, names)):
+            if not any(vars(module) is known for known in found):
+                found.append(vars(module))
+    return found
+
+
+def _names(code: CodeType) -> set[str]:
+    """The globals and attributes that the code, or a function defined in it, may use."""
+    inner = (_names(value) for value in code.co_consts if isinstance(value, CodeType))
+    return set(code.co_names).union(*inner)
