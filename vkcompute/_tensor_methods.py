@@ -62,7 +62,7 @@ def _reduction(name: str) -> Callable[..., Tensor]:
         }
         return _FUNCTIONS[name](self, axis=axis, **given)
 
-    method.__name__ = name
+    method.__name__, method.__qualname__ = name, f"Tensor.{name}"
     method.__doc__ = f"`vc.{name}` of the tensor."
     return method
 

@@ -243,6 +243,7 @@ def test_linear_is_one_dispatch_that_rounds_once(rng, dtype):
     assert len(dispatches) == 1
     with_ones = np.concatenate([x, np.ones((2, 5, 1), dtype)], -1)
     check(result, with_ones, np.vstack([weight.T, bias]))
+    check(nn.linear(x, weight, bias[None]), with_ones, np.vstack([weight.T, bias]))
     check(nn.linear(x[0, 0], weight), x[0, 0], weight.T)
 
 

@@ -107,7 +107,8 @@ def test_seeds():
     def first(seed):
         return default_rng(seed).integers(2**62).numpy()
 
-    assert first(5) == first(5)
+    assert first(5) == first(5) == first(np.random.SeedSequence(5))
+    assert len({int(first(seed)) for seed in np.random.SeedSequence(5).spawn(3)}) == 3
     assert len({int(first(seed)) for seed in (5, 6, [5, 1], 2**100, None, None)}) == 6
     rng = default_rng()
     assert default_rng(rng) is rng

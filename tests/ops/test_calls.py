@@ -190,6 +190,7 @@ def test_what_is_no_tensor_is_refused(way):
         call(x, out=np.zeros(3, np.float32))
     with pytest.raises(vc.ValidationError, match="out must be writable"):
         call(x, out=vc.broadcast_to(x[:1], 3))
+    assert "writable" in ops.Softmax().validate(x, out=vc.broadcast_to(x[:1], 3)).reason
     with pytest.raises(vc.ValidationError, match=r"got a TensorInfo; use vkcompute\.allocate"):
         call(x.info)
     with pytest.raises(vc.ValidationError, match="src must be a tensor"):

@@ -23,7 +23,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     sums = reshape(sums, (*x.shape[:-1], *w.shape[:-1]))
     if bias is not None:
         shift = as_tensor(bias, float32)
-        if shift.shape not in ((), (1,)[: sums.ndim], w.shape[:-1]):
+        pairs = zip(shift.shape[::-1], sums.shape[::-1], strict=False)
+        if shift.ndim > sums.ndim or any(size not in (1, wanted) for size, wanted in pairs):
             raise ValueError(f"linear: a bias of {shift.shape} does not fit a weight of {w.shape}")
         sums = sums + shift
     return record.cast(sums, x.dtype)

@@ -202,14 +202,14 @@ class Operator(ABC):
         result = self._check(inputs, out)
         with self._named_errors():
             require(out is not None or not self._needs_out, "out must be the accumulator", None)
+            is_broadcast = isinstance(out, Tensor) and out._layout.repeats_elements
+            require(not is_broadcast, "out must be writable", "a broadcast view")
         return result
 
     def _check_tensors(self, inputs: Sequence[object], out: Tensor | None) -> TensorInfo:
         with self._named_errors():
             described = any(isinstance(x, TensorInfo) for x in inputs)
             require(not described, "the inputs must be tensors", "a TensorInfo", "allocate")
-            writable = out is None or not out._layout.repeats_elements
-            require(writable, "out must be writable", "a broadcast view")
         return self._check_call(inputs, out)
 
 

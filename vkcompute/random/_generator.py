@@ -20,7 +20,9 @@ _DRAWS_PER_DEVICE = 2**48
 Parameter = Tensor | ArrayLike
 
 
-def default_rng(seed: int | Sequence[int] | Generator | None = None) -> Generator:
+def default_rng(
+    seed: int | Sequence[int] | np.random.SeedSequence | Generator | None = None,
+) -> Generator:
     """A generator with this seed, by default one from the operating system."""
     return seed if isinstance(seed, Generator) else Generator(seed)
 
@@ -35,13 +37,15 @@ class Generator:
     Parameters broadcast. Those that are tensors are not checked, as that would need a wait.
     """
 
-    def __init__(self, seed: int | Sequence[int] | None = None) -> None:
+    def __init__(self, seed: int | Sequence[int] | np.random.SeedSequence | None = None) -> None:
         if recording.get() is not None:
             raise TypeError(
                 "a generator cannot be made inside vkcompute.compile or `with sketch:`, as later "
                 "calls would not seed it again. Make it outside, and use it inside"
             )
-        self._key = int(np.random.SeedSequence(seed).generate_state(1, uint64)[0])
+        if not isinstance(seed, np.random.SeedSequence):
+            seed = np.random.SeedSequence(seed)
+        self._key = int(seed.generate_state(1, uint64)[0])
         self._states: dict[Device, Tensor] = {}
         self._resumed_at: list[int] = []
         """In a copy: the next draw of each stream that no device has taken yet."""
