@@ -32,6 +32,12 @@ def test_reads_inputs_and_writes_outputs(inputs, capsys):
     )
 
 
+def test_inputs_may_follow_an_option():
+    assert main(["run", "mon modèle.onnx", "a.npy", "-o", "out.npz", "x=b.npy"]) == 0
+    with np.load("out.npz") as outputs:
+        np.testing.assert_array_equal(outputs["file"], A - B)
+
+
 def test_random_inputs():
     assert main(["run", "mon modèle.onnx", "--size", "batch=5", "--runs", "1"]) == 0
     with np.load("mon modèle.outputs.npz") as outputs:

@@ -56,14 +56,13 @@ def _dispatch(argv: list[str]) -> int:
     parser = argparse.ArgumentParser("vkcompute", description="Tensor operators on any Vulkan GPU.")
     parser.add_argument("--version", action="version", version=f"vkcompute {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    command = None
     for name, summary in COMMANDS.items():
-        subparser = subparsers.add_parser(name, help=summary, description=summary)
-        if argv[:1] == [name]:
-            command = importlib.import_module(f"{__name__}.{name}")
-            command.add_arguments(subparser)
-    arguments = parser.parse_args(argv)
-    if command is None:
+        subparsers.add_parser(name, help=summary, description=summary)
+    if not argv or argv[0] not in COMMANDS:
+        parser.parse_args(argv)
         parser.error("the command must come first")
-    status: int = command.run(arguments)
+    subparser = subparsers.choices[argv[0]]
+    command = importlib.import_module(f"{__name__}.{argv[0]}")
+    command.add_arguments(subparser)
+    status: int = command.run(subparser.parse_intermixed_args(argv[1:]))
     return status
