@@ -144,7 +144,7 @@ def test_all_that_is_unsupported_is_in_one_message():
         "the type sequence ('items')",
         "the type bfloat16 ('b')",
         "ScatterElements with reduction='mul' ('z')",
-        "depends on data, through TopK ('where')",
+        "the device computes, with TopK ('where')",
     ):
         assert problem in str(caught.value)
 
@@ -216,3 +216,39 @@ def test_a_models_own_functions():
     )
     model.opset_import.add(domain="local", version=1)
     assert_agrees(model, {"x": W - 2})
+
+
+def with_functions(body, *functions, opset=18):
+    """Each function is its opset, and its text."""
+    texts = (f'<domain: "l", opset_import: ["": {n}, "l": 1]> {text}' for n, text in functions)
+    model = parse(f"(float[1, 2] x) => (float[1, 2] y) {{ {body} }} {' '.join(texts)}", opset)
+    model.opset_import.add(domain="l", version=1)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("call", "slope"),
+    [("Leak(x)", 0.5), ("Leak<a=0.25>(x)", 0.25), ("Pass(x)", 0.5), ("Pass<b=2.0>(x)", 2)],
+)
+def test_a_functions_default_attributes(call, slope):
+    model = with_functions(
+        f"y = l.{call}",
+        (18, "Leak <a: float = 0.5> (x) => (y) { y = LeakyRelu<alpha: float = @a>(x) }"),
+        (18, "Pass <b> (x) => (y) { y = l.Leak<a: float = @b>(x) }"),
+    )
+    (y,) = InferenceSession(model).run(None, {"x": np.float32([[-1, 3]])})
+    assert y.tolist() == [[-slope, 3]]
+
+
+def test_a_function_of_another_opset_runs_if_it_means_the_same():
+    feeds = {"x": np.float32([[-1, 3]])}
+    assert_agrees(with_functions("y = l.F(x)", (17, "F (x) => (y) { y = Relu(x) }")), feeds)
+    older = (11, "F (x) => (y) { y = Softmax(x) }")
+    model = with_functions("a = l.F(x) b = l.Unknown(a) y = Gelu(b)", older, opset=20)
+    with pytest.raises(NotImplementedError, match=r"(?s)operator l\.F.*operator l\.Unknown"):
+        InferenceSession(model)
+
+
+def test_a_function_that_calls_itself():
+    with pytest.raises(vc.ValidationError, match="calls itself"):
+        InferenceSession(with_functions("y = l.F(x)", (18, "F (x) => (y) { y = l.F(x) }")))

@@ -29,7 +29,7 @@ class Demands:
             elif wanted and operator.folds:
                 self.names.update(_values_read(node))
             elif wanted:
-                problem = f"a shape, axis or branch that depends on data, through {node.op_type}"
+                problem = f"a shape, axis or branch that the device computes, with {node.op_type}"
                 self.problems.append((problem, repr(node.outputs[wanted[0]])))
             self.names.update(name for i, name in enumerate(node.inputs) if i in operator.static)
             self.names.discard("")

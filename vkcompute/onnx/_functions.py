@@ -1,10 +1,13 @@
 """Completing a model with the onnx package: the bodies of functions, and the types of outputs."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import onnx
 import onnx.inliner
+
+import vkcompute as vc
 
 from ._operators import OPERATORS
 
@@ -15,7 +18,7 @@ _DOMAIN = "vkcompute.expanded"
 _LARGEST_SHAPE_CONSTANT = 64  # elements; type inference needs the values of no larger tensor
 
 
-def opsets_of(model: onnx.ModelProto) -> dict[str, int]:
+def opsets_of(model: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
     return {domain_of(entry): entry.version for entry in model.opset_import}
 
 
@@ -37,7 +40,7 @@ def is_translated(node: onnx.NodeProto) -> bool:
 def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:
     """A model with the same nodes but for functions. It may lack the main graph's initializers."""
     if model.functions:
-        model = onnx.inliner.inline_local_functions(_without_weights(model))
+        model = _with_own_functions_inlined(_without_weights(model))
     # A body can depend on its inputs' types, and can call other functions.
     while any(_function_calls(model)):
         model = onnx.shape_inference.infer_shapes(_without_weights(model))
@@ -52,6 +55,52 @@ def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
+def _with_own_functions_inlined(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The inliner ignores default attributes, so it is given one level of calls at a time."""
+    functions = {(f.domain, f.name, f.overload): copy.deepcopy(f) for f in model.functions}
+    del model.functions[:]
+    while functions:
+        inner = {_callee(node) for function in functions.values() for node in _nodes(function)}
+        outermost = {key: functions.pop(key) for key in functions.keys() - inner}
+        if not outermost:
+            raise vc.ValidationError("the model is malformed: one of its functions calls itself")
+        for node in _nodes(model.graph):
+            if function := outermost.get(_callee(node)):
+                _add_defaults(node, function.attribute_proto)
+        for function in outermost.values():
+            if _means_the_same(function, opsets_of(model)):
+                _add_function(model, function)
+        model = onnx.inliner.inline_local_functions(model)
+        del model.functions[:]
+    return model
+
+
+def _callee(node: onnx.NodeProto) -> tuple[str, str, str]:
+    return node.domain, node.op_type, node.overload
+
+
+def _means_the_same(function: onnx.FunctionProto, opsets: dict[str, int]) -> bool:
+    """Whether its operators are the same in these opsets as in its own."""
+    own = opsets_of(function)
+    pairs = ((schema_of(node, own), schema_of(node, own | opsets)) for node in _nodes(function))
+    return all(not a or (b and a.since_version == b.since_version) for a, b in pairs)
+
+
+def _add_defaults(node: onnx.NodeProto, defaults: Iterable[onnx.AttributeProto]) -> None:
+    given = {attribute.name for attribute in node.attribute}
+    node.attribute.extend(item for item in defaults if item.type and item.name not in given)
+
+
+def _add_function(model: onnx.ModelProto, function: onnx.FunctionProto) -> None:
+    """The inliner passes over a function whose opsets are not the model's."""
+    opsets = opsets_of(model)
+    for entry in (*function.opset_import, onnx.helper.make_opsetid(function.domain, 1)):
+        if domain_of(entry) not in opsets:
+            model.opset_import.append(entry)
+        entry.version = opsets.setdefault(domain_of(entry), entry.version)
+    model.functions.append(function)
+
+
 def typed_outputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     """The model's outputs. One that was added by its name alone gets its type by inference."""
     if not all(value.type.WhichOneof("value") for value in model.graph.output):
@@ -64,7 +113,8 @@ def check_operand_types(model: onnx.ModelProto) -> None:
     onnx.shape_inference.infer_shapes(_without_weights(model), check_type=True)
 
 
-def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+def _graphs(graph: Any) -> Iterator[Any]:
+    """A graph or a function, and the graphs inside it."""
     yield graph
     for node in graph.node:
         for attribute in node.attribute:
@@ -72,9 +122,13 @@ def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
                 yield from _graphs(attribute.g)
 
 
+def _nodes(graph: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProto]:
+    return (node for part in _graphs(graph) for node in part.node)
+
+
 def _function_calls(model: onnx.ModelProto) -> list[tuple[onnx.NodeProto, Schema]]:
     opsets = opsets_of(model)
-    nodes = (node for graph in _graphs(model.graph) for node in graph.node)
+    nodes = _nodes(model.graph)
     schemas = ((node, schema_of(node, opsets)) for node in nodes if not is_translated(node))
     return [(node, schema) for node, schema in schemas if schema and has_body(schema)]
 
@@ -149,15 +203,7 @@ def _call_locally(
     body: onnx.FunctionProto,
 ) -> None:
     """Make the body a function of the model, and the node a call to it, for the inliner."""
-    given = {attribute.name for attribute in node.attribute}
-    for name, attribute in schema.attributes.items():
-        if name not in given and attribute.default_value.type:
-            node.attribute.append(attribute.default_value)
+    _add_defaults(node, (attribute.default_value for attribute in schema.attributes.values()))
     node.domain = body.domain = _DOMAIN
     node.op_type = body.name = f"{node.op_type}{len(model.functions)}"
-    opsets = opsets_of(model)
-    for entry in (*body.opset_import, onnx.helper.make_opsetid(_DOMAIN, 1)):
-        if domain_of(entry) not in opsets:
-            model.opset_import.append(entry)
-        entry.version = opsets.get(domain_of(entry), entry.version)
-    model.functions.append(body)
+    _add_function(model, body)
