@@ -24,7 +24,10 @@ The operators of opsets {oldest} to {newest}.
 {families}
 
 A *static* input must follow from constants, from shapes, or from model inputs of at most 64
-elements. Each value of such a model input gets a workload of its own.
+elements. Each value of such a model input gets a workload of its own. The host computes it, and
+only with these operators:
+
+{folded}
 
 | Operator | Static inputs | Limits |
 |---|---|---|
@@ -61,6 +64,9 @@ def page():
         newest=NEWEST_OPSET,
         families="\n".join(f"| {key} | {', '.join(families[key])} |" for key in sorted(families)),
         limits="\n".join(limits),
+        folded=textwrap.fill(
+            ", ".join(n for n in known if n in OPERATORS and OPERATORS[n].folds), 100
+        ),
         expanded=textwrap.fill(", ".join(expanded), 100),
         missing=textwrap.fill(", ".join(missing), 100),
     )

@@ -42,6 +42,13 @@ def recurrent(gates):
 
 BOTH_WAYS = 'hidden_size=5, direction="bidirectional"'
 CASES = [
+    case("AffineGrid(x, n)", 20, normal(RNG, 1, 2, 3), n=[1, 1, 3, 4]),
+    case("AffineGrid<align_corners=1>(x, n)", 20, normal(RNG, 2, 2, 3), n=[2, 1, 2, 1]),
+    case("AffineGrid(x, n)", 20, normal(RNG, 1, 3, 4), n=[1, 1, 2, 1, 3]),
+    case('Resize(x, "", "", n)', 18, IMAGE[:0], n=[0, 4, 9, 9]),
+    case("ReduceL2(x)", 18, np.int32([50000, 0])),
+    case("Pow(x, n)", 15, f32([-1, -2, -0.0, 3, -4]), n=[2**24 + 1, -3, -1, 0, 4]),
+    case("Pow(x, n)", 15, np.int64([-1, -1, 1, 2, -3]), n=[-3, -2, -5, -1, 3]),
     case("Softmax(x)", 9),
     case("LogSoftmax<axis=2>(x)", 11),
     case("Hardmax<axis=-2>(x)", 11),
@@ -164,3 +171,12 @@ def test_sizes_that_are_refused(node, numbers, error, message):
     session = InferenceSession(parse(f"(float[2] x) => (float[?] y) {{ y = {node} }}", n=numbers))
     with pytest.raises(error, match=message):
         session.run(None, {"x": f32([1, 2])})
+
+
+def test_mean_variance_normalization_of_data_with_an_offset():
+    x = IMAGE / 10 + 200
+    (result,) = InferenceSession(model_of("MeanVarianceNormalization(x)", 13, x)).run(
+        None, {"x": x}
+    )
+    exact, axes = x.astype(np.float64), {"axis": (0, 2, 3), "keepdims": True}
+    np.testing.assert_allclose(result, (exact - exact.mean(**axes)) / exact.std(**axes), atol=1e-3)

@@ -88,13 +88,25 @@ def power(op: Call, base: Value, exponent: Value) -> Value:
         return op.cast(x * x if exponent == 2 else x * x * x, base.dtype)
     if op.xp is vc:
         exponent = as_tensor(exponent)
-    if base.dtype.kind == "f" or exponent.dtype.kind != "f":
+    if exponent.dtype.kind != "f":
+        return op.cast(_whole_power(op, op.widened(base), exponent), base.dtype)
+    if base.dtype.kind == "f":
         x = op.widened(base)
         return op.cast(op.xp.pow(x, op.cast(exponent, x.dtype)), base.dtype)
     # Whole powers of integers are exact, which float32 is not.
     is_whole = (exponent == op.xp.floor(exponent)) & (exponent >= 0)
     whole = op.xp.pow(base, op.cast(op.xp.where(is_whole, exponent, 0), base.dtype))
     return op.xp.where(is_whole, whole, op.cast(op.xp.pow(base, exponent), base.dtype))
+
+
+def _whole_power(op: Call, base: Value, exponent: Value) -> Value:
+    parity = exponent & 1
+    if base.dtype.kind == "f":  # float32 rounds a large odd exponent to an even one
+        size = op.xp.pow(abs(base), op.cast(exponent, base.dtype))
+        return op.xp.where(parity == 1, op.xp.copysign(size, base), size)
+    # NumPy refuses a negative exponent. Such a power's whole part is 0, but for 1 and -1.
+    result = op.xp.pow(base, op.cast(op.xp.where(exponent < 0, parity, exponent), base.dtype))
+    return op.xp.where((exponent < 0) & (abs(base) != 1), 0, result)
 
 
 @operator("BitShift", folds=True)

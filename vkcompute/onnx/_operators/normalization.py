@@ -65,6 +65,15 @@ def batch_norm(
     return [vc.reshape(result, x.shape), *running]
 
 
+@operator("MeanVarianceNormalization")
+def mean_variance_norm(op: Call, x: Value) -> Value:
+    """Its function body subtracts the squared mean from the mean square, which cancels."""
+    wide, axes = op.widened(x), tuple(op["axes"])
+    centred = wide - vc.mean(wide, axis=axes, keepdims=True)
+    deviation = vc.sqrt(vc.mean(centred * centred, axis=axes, keepdims=True))
+    return op.cast(centred / (deviation + 1e-9), x.dtype)
+
+
 @operator("LpNormalization")
 def lp_norm(op: Call, x: Value) -> Value:
     wide = op.widened(x)

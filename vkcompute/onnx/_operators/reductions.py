@@ -35,6 +35,11 @@ def _extreme(xp: Any, x: Value, axes: Axes, largest: bool) -> Value:
     return xp.full(_sum(xp, x, axes).shape, bounds[not largest], dtype=x.dtype)
 
 
+def _l2_norm(xp: Any, x: Value, axes: Axes) -> Value:
+    wide = x if x.dtype.kind == "f" else xp.astype(x, np.int64)
+    return xp.sqrt(_sum(xp, wide * wide, axes))
+
+
 def _log_sum_exp(xp: Any, x: Value, axes: Axes) -> Value:
     largest = _extreme(xp, x, axes, largest=True)
     shift = xp.where(xp.isfinite(largest), largest, 0)
@@ -43,7 +48,7 @@ def _log_sum_exp(xp: Any, x: Value, axes: Axes) -> Value:
 
 _REDUCTIONS: dict[str, Callable[[Any, Value, Axes], Value]] = {
     "ReduceL1": lambda xp, x, axes: _sum(xp, abs(x), axes),
-    "ReduceL2": lambda xp, x, axes: xp.sqrt(_sum(xp, x * x, axes)),
+    "ReduceL2": _l2_norm,
     "ReduceLogSum": lambda xp, x, axes: xp.log(_sum(xp, x, axes)),
     "ReduceLogSumExp": _log_sum_exp,
     "ReduceMax": lambda xp, x, axes: _extreme(xp, x, axes, largest=True),

@@ -67,7 +67,7 @@ def _axes(op: Call, lengths: list[int], roi: Value, scales: Value, sizes: Value)
         regions = [(start, end) for start, end in roi.reshape(2, -1).T.tolist()]
     if sizes is not None and sizes.size:
         resized = integers(sizes)
-        factors = [new / old for new, old in zip(resized, lengths, strict=True)]
+        factors = [new / old if old else 1.0 for new, old in zip(resized, lengths, strict=True)]
         if (policy := op.get("keep_aspect_ratio_policy", "stretch")) != "stretch":
             factors = [min(factors) if policy == "not_larger" else max(factors)] * len(factors)
             resized = [int(length * factors[0] + 0.5) for length in lengths]

@@ -3,11 +3,30 @@
 import itertools
 import math
 
+import numpy as np
+
 import vkcompute as vc
 
 from .._graph import Value
-from .registry import Call, operator
+from .registry import Call, check_table, integers, on_axis, operator
 from .resize import cubic_weights
+
+
+@operator("AffineGrid", static=(1,), halved_dtype=vc.float32)
+def affine_grid(op: Call, theta: Value, size: Value) -> Value:
+    """Its function body fails on a batch of one, and on an axis of one with `align_corners`."""
+    batch, _, *sizes = integers(size)
+    rank = len(sizes)
+    if theta.shape != (batch, rank, rank + 1):
+        raise ValueError(f"a size of {integers(size)} needs theta of {(batch, rank, rank + 1)}")
+    columns = op.widened(theta)[(slice(None), *[None] * rank)]
+    grid = columns[..., rank]
+    for axis, count in enumerate(sizes):
+        check_table(count)
+        reach = 1 if op["align_corners"] or not count else 1 - 1 / count
+        places = vc.asarray(np.linspace(reach, -reach, count)[::-1])  # a single one is the last
+        grid = grid + on_axis(places, axis + 1, rank + 2) * columns[..., rank - 1 - axis]
+    return op.cast(grid, theta.dtype)
 
 
 @operator("GridSample", halved_dtype=vc.float32)
