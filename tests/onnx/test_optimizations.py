@@ -199,6 +199,14 @@ def test_half_precision_halves_the_weights(device, rng):
         "big = Mul(h, hundred) s = Mul(big, big) m = ReduceMean(s) r = Sqrt(m) y = Div(big, r)",
         "s = MatMul(h, huge_weights) y = Div(s, million)",
         "s = MatMul(h, tiny_weights) t = Mul(s, million) y = Mul(t, million)",
+        "n = Shape(x) f = Slice(n, i0, i1) r = Mul(f, f) e = Slice(huge_weights, i0, r) "
+        "s = MatMul(h, e) y = Div(s, million)",
+        "a = MatMul(h, ones) b = MatMul(h, tiny_weights) c = Mul(b, million) "
+        "d = Mul(c, million) y = Add(a, d)",
+        "s = Mul(x, x) t = Mul(s, tiny) u = Div(t, divisors) y = Add(u, h)",
+        "y = BatchNormalization<epsilon=1e-12>(h, divisors, divisors, divisors, variances)",
+        "i = Cast<to=7>(keep) c = Gather(counts, i) n = Cast<to=7>(c) o = Mod(n, i2) "
+        "y = Cast<to=1>(o)",
         "z = Sub(h, h) s = Add(z, tiny) r = Sqrt(s) y = Div(z, r)",
     ],
 )
@@ -211,7 +219,28 @@ def test_half_precision_keeps_values_outside_its_range(rng, body):
         huge_weights=1e6 * np.eye(4, dtype=f32),
         tiny_weights=1e-12 * np.eye(4, dtype=f32),
         million=f32(1e6),
+        ones=np.eye(4, dtype=f32),
+        divisors=f32([5, 1e-12, 1, 1]),
+        variances=f32([1, 1e-9, 1, 1e-9]),
+        counts=f32([2049, 30001]),
+        **{f"i{number}": [number] for number in range(3)},
         stored_mask=np.where(keep, 0, np.finfo(f32).min).astype(f32),
         **{name: f32(value) for name, value in numbers.items()},
     )
     assert_agrees(model, {"x": 2 * normal(rng, 2, 4), "keep": keep}, 5e-3, precision="float16")
+
+
+@pytest.mark.parametrize(("query_size", "value_size"), [(1, 1e6), (1, 1e-9), (1e5, 1)])
+def test_half_precision_attention_keeps_values_outside_its_range(rng, query_size, value_size):
+    graph = """(float[1, 3, 8] q, float[1, 8, 4] k) => (float[1, 3, 8] y) {
+        scaled = Div(q, query_size)
+        s = MatMul(scaled, k)
+        p = Softmax(s)
+        o = MatMul(p, v)
+        y = Div(o, value_size)
+    }"""
+    sizes = {"query_size": f32(query_size), "value_size": f32(value_size)}
+    model = parse(graph, v=normal(rng, 1, 4, 8) * f32(value_size), **sizes)
+    feeds = {"q": normal(rng, 1, 3, 8) * f32(query_size), "k": normal(rng, 1, 8, 4)}
+    options = {"precision": "float16", "tolerance": 5e-3}
+    assert is_recognised("scaled_dot_product_attention", model, feeds, **options)

@@ -17,7 +17,7 @@ from ._history import History
 from ._operators import OPERATORS
 from ._operators.registry import Call
 from ._patterns import recognise
-from ._precision import needs_float32, unified
+from ._precision import unified
 from ._weights import as_tensor
 
 
@@ -34,12 +34,12 @@ class Scope:
     def __init__(self, target: Target, outer: Scope | None = None) -> None:
         self._target = target
         self.values: ChainMap[str, Value] = outer.values.new_child() if outer else ChainMap()
-        self._constants: set[str] = set(outer._constants) if outer else set()
-        self._history = History(self.values, target.half)
+        constants = set(outer._history.constants) if outer else set()
+        self._history: History = History(self.values, target.half, constants)
 
     def evaluate(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
         self.values.update(graph.constants)
-        self._constants.update(graph.constants)
+        self._history.constants.update(graph.constants)
         self.values.update(zip(graph.inputs, inputs, strict=True))
         for node in graph.nodes:
             self.add(node)
@@ -69,7 +69,7 @@ class Scope:
                     result = np.asarray(result)
                     check_fits(repr(name), result.shape, result.itemsize, self._target.device)
                 self.values[name] = result
-                self._history.producers[name] = node
+        self._history.add(node)
 
     def _results(self, node: Node) -> Sequence[Value]:
         operator = OPERATORS[node.op_type]
@@ -105,8 +105,7 @@ class Scope:
         """The operator's `halved_dtype`, unless this use of it would leave float16's range."""
         dtype = OPERATORS[node.op_type].halved_dtype
         if dtype == vc.float16:
-            weights = (self.values[name] for name in node.inputs if name in self._constants)
-            return vc.float32 if any(map(needs_float32, weights)) else dtype
+            return self._history.product_dtype(node.inputs)
         is_square = node.op_type == "Mul" and len(set(map(self._history.origin, node.inputs))) == 1
         return vc.float32 if is_square else dtype
 

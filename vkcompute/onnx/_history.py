@@ -1,11 +1,19 @@
 """Asking how a value was made, which is how patterns are matched."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+import vkcompute as vc
 
 from ._graph import Node, Value, is_known
+from ._precision import is_float, needs_float32
 
 _MAY_ONLY_COPY = ("Identity", "Dropout", "Cast", "CastLike")
+_MOVES = "Concat Expand Flatten Gather Reshape Slice Split Squeeze Tile Transpose Unsqueeze"
+_REARRANGE = {*_MAY_ONLY_COPY, *_MOVES.split()}
 
 
 @dataclass
@@ -14,7 +22,25 @@ class History:
 
     values: Mapping[str, Value]
     half: bool
+    constants: set[str]
+    """The weights, and the values that only rearrange them."""
     producers: dict[str, Node] = field(default_factory=dict)
+
+    def add(self, node: Node) -> None:
+        outputs = [name for name in node.outputs if name]
+        self.producers.update(dict.fromkeys(outputs, node))
+        if node.op_type in _REARRANGE:
+            floats = [name for name in node.inputs if name and is_float(self.values[name])]
+            if floats and all(map(self._is_constant, floats)):
+                self.constants.update(outputs)
+
+    def _is_constant(self, name: str) -> bool:
+        return name in self.constants or is_known(self.values[name])
+
+    def product_dtype(self, operands: Iterable[str]) -> np.dtype[Any]:
+        """Under `precision="float16"`: that, unless one of these constants does not fit in it."""
+        constants = (self.values[name] for name in operands if name and self._is_constant(name))
+        return vc.float32 if any(map(needs_float32, constants)) else vc.float16
 
     def origin(self, name: str) -> str:
         """The value itself, or the one of which it is a plain copy."""

@@ -16,7 +16,7 @@ from ._files import ModelSource, TensorReader, check_fits, read_model
 from ._graph import Value
 from ._importing import import_graph
 from ._interface import NodeArg, check_feed, ordered_feeds
-from ._rewrites import prepared
+from ._rewrites import prepared, weights_to_halve
 from ._weights import as_tensor, upload_weights
 
 CACHED_WORKLOADS = 64
@@ -37,7 +37,8 @@ class Model:
             check_fits(repr(value.name), sizes, value._dtype.itemsize, target.device)
         self._target = target
         self._graph = prepared(graph, target)
-        upload_weights(self._graph, demands.names, target.device, target.half)
+        to_halve = weights_to_halve(self._graph) if target.half else set()
+        upload_weights(self._graph, demands.names, target.device, to_halve)
         self._decides_shapes = [value.name in demands.names for value in self.inputs]
         self._workloads: LruCache[Hashable, vc.Workload] = LruCache(CACHED_WORKLOADS)
         self._compiling = threading.Lock()
@@ -57,7 +58,8 @@ class Model:
         values = ordered_feeds(self.inputs, feeds)
         if isinstance(output_names, str):
             raise TypeError(f"output_names is a list of names, or None: got {output_names!r}")
-        key: list[Hashable] = [tuple(output_names or ())]
+        names = tuple(output_names or ())
+        key: list[Hashable] = [names]
         data = []
         for position, value in enumerate(values):
             key += (value.shape, value.dtype)
@@ -69,7 +71,7 @@ class Model:
         workload = self._workloads.find(tuple(key))
         if workload is None:
             with self._compiling:
-                workload = self._workloads.find(tuple(key)) or self._compile(output_names, values)
+                workload = self._workloads.find(tuple(key)) or self._compile(names, values)
                 self._workloads.remember(tuple(key), workload)
         device = self._target.device
         return workload, [vc.asarray(value, device=device) for value in data]
@@ -83,7 +85,7 @@ class Model:
             )
         return np.asarray(feed).astype(expected._dtype)
 
-    def _compile(self, output_names: Sequence[str] | None, feeds: list[Value]) -> vc.Workload:
+    def _compile(self, output_names: Sequence[str], feeds: list[Value]) -> vc.Workload:
         declared = {value.name: value for value in self.outputs}
         names = output_names or [value.name for value in self.outputs]
         for name in names:

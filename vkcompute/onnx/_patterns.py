@@ -123,11 +123,14 @@ def _attention(history: History, weights: str, value: str) -> vc.Tensor | None:
             continue
         if guard and not _zeroes_masked_rows(history, guard, mask):
             continue
-        (query, query_scale), (key, key_scale) = map(history.unscaled, product.inputs)
+        (query, query_scale), (key, key_scale) = (_operand(history, x) for x in product.inputs)
         operands = [as_tensor(history.values[name]) for name in (query, key, value)]
         if any(x.shape[:-2] != shape[:-2] for x in operands):
             continue
-        q, k, v = (vc.astype(x, vc.float16, copy=False) if history.half else x for x in operands)
+        if history.half:
+            dtype = history.product_dtype([query, key, value])
+            operands = [vc.astype(x, dtype, copy=False) for x in operands]
+        q, k, v = operands
         bias = vc.broadcast_to(as_tensor(history.values[mask]), shape) if mask else None
         # Recorded first, so that the attention's own kernel can apply it.
         is_nan = _fully_masked(history.values[mask]) if mask and not guard else None
@@ -136,6 +139,13 @@ def _attention(history: History, weights: str, value: str) -> vc.Tensor | None:
         )
         return result if is_nan is None else vc.where(is_nan, math.nan, result)
     return None
+
+
+def _operand(history: History, name: str) -> tuple[str, float]:
+    """Without its scale, unless it may need that to fit in float16."""
+    unscaled, scale = history.unscaled(name)
+    is_wide = history.half and history.values[unscaled].dtype == np.float32
+    return (name, 1.0) if is_wide else (unscaled, scale)
 
 
 def _fully_masked(mask: Value) -> vc.Tensor | None:

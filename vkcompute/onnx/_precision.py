@@ -14,15 +14,19 @@ import vkcompute as vc
 from ._graph import Value, is_known
 
 _HALF = np.finfo(np.float16)
+_LARGEST_COUNT = 2048  # float16 holds every whole number up to here
 
 
 def halved(array: NDArray[Any]) -> NDArray[Any]:
-    """A float32 array in float16, unless it overflows or all of it is too small."""
+    """A float32 array in float16, unless it overflows, vanishes, or has counts that would round."""
     if array.dtype != np.float32:
         return array
     largest = np.abs(array).max(initial=0, where=np.isfinite(array))
     fits = largest == 0 or _HALF.smallest_normal <= largest <= _HALF.max
-    return array.astype(np.float16) if fits else array
+    counts = largest > _LARGEST_COUNT and array.size > 1 and np.array_equal(array, np.rint(array))
+    if not fits or (counts and not np.array_equal(array, array.astype(np.float16))):
+        return array
+    return array.astype(np.float16)
 
 
 def needs_float32(constant: Value) -> bool:

@@ -10,24 +10,47 @@ from numpy.typing import NDArray
 from .._kernels.hook import VECTOR_BYTES
 from ._evaluation import Scope, Target
 from ._graph import Graph, Node
+from ._operators import OPERATORS
 from ._operators.registry import integers
+from ._precision import needs_float32
 
 _COLOURS = 3
+_SENSITIVE = [
+    "BatchNormalization",
+    "Div",
+    "Equal",
+    "Greater",
+    "GreaterOrEqual",
+    "Less",
+    "LessOrEqual",
+    "Mod",
+]
 
 
 def prepared(graph: Graph, target: Target) -> Graph:
     graph = _with_constants_folded(graph, target)
-    widen_images = functools.partial(_widen_images, half=target.half)
     for rewrite in (
         _fold_paddings,
         _fold_batch_norms,
-        _merge_projections,
-        widen_images,
+        functools.partial(_merge_projections, half=target.half),
+        functools.partial(_widen_images, half=target.half),
         _store_channels_last,
     ):
         rewrite(graph)
         graph = graph.pruned(graph.outputs)
     return graph
+
+
+def weights_to_halve(graph: Graph) -> set[str]:
+    """All but those whose rounding could grow, as a small divisor's does, or decide something."""
+    graphs, names, sensitive = [graph], set[str](), set[str]()
+    for part in graphs:
+        names.update(part.constants)
+        for node in part.nodes:
+            graphs += node.subgraphs
+            if node.op_type in _SENSITIVE or OPERATORS[node.op_type].halved_dtype == np.float32:
+                sensitive.update(node.inputs)
+    return names - sensitive
 
 
 def _with_constants_folded(graph: Graph, target: Target) -> Graph:
@@ -120,7 +143,7 @@ def _fold_batch_norms(graph: Graph) -> None:
     graph.nodes = [node for node in graph.nodes if node not in folded]
 
 
-def _merge_projections(graph: Graph) -> None:
+def _merge_projections(graph: Graph, half: bool) -> None:
     """Make one product of those that share an input, such as attention's Q, K and V."""
     readers, sole_readers = _readers(graph), _sole_readers(graph)
     siblings = defaultdict(list)
@@ -128,7 +151,8 @@ def _merge_projections(graph: Graph) -> None:
         weight = graph.constants.get(node.inputs[1]) if node.op_type == "MatMul" else None
         # Merging would store a shared weight twice.
         if weight is not None and weight.ndim == 2 and len(readers[node.inputs[1]]) == 1:
-            siblings[node.inputs[0], len(weight), weight.dtype].append(node)
+            is_wide = half and needs_float32(weight)
+            siblings[node.inputs[0], len(weight), weight.dtype, is_wide].append(node)
     replacements: dict[Node, list[Node]] = {}
     for products in siblings.values():
         if len(products) > 1:

@@ -24,7 +24,9 @@ def as_tensor(value: Value) -> vc.Tensor:
     return vc.broadcast_to(vc.full((), stored.item(), dtype=dtype), value.shape)
 
 
-def upload_weights(graph: Graph, on_host: Collection[str], device: vc.Device, half: bool) -> None:
+def upload_weights(
+    graph: Graph, on_host: Collection[str], device: vc.Device, to_halve: Collection[str]
+) -> None:
     """Replace the constants that only the device reads by tensors, which all workloads share.
 
     Each keeps its order in memory, and a matrix and its transpose share one buffer.
@@ -35,13 +37,14 @@ def upload_weights(graph: Graph, on_host: Collection[str], device: vc.Device, ha
         stored, order = _in_memory_order(array)
         if name in on_host or stored.size <= 1 or array.dtype == np.float64:
             continue
-        key = (stored.ctypes.data, stored.shape, stored.strides, stored.dtype)
+        half = name in to_halve
+        key = (stored.ctypes.data, stored.shape, stored.strides, stored.dtype, half)
         if key not in uploaded:
             uploaded[key] = vc.asarray(halved(stored) if half else stored, device=device)
         graph.constants[name] = _like(array, uploaded[key], order)
     for node in graph.nodes:
         for subgraph in node.subgraphs:
-            upload_weights(subgraph, on_host, device, half)
+            upload_weights(subgraph, on_host, device, to_halve)
 
 
 def _in_memory_order(array: NDArray[Any]) -> tuple[NDArray[Any], list[int]]:
