@@ -259,20 +259,14 @@ def _disown_all() -> None:
     _opening = threading.RLock()  # the thread that held a lock may be gone
     if _driver_process is None:
         return
-    import ctypes
+    from ._runtime.forking import keep_forever, skip_driver_cleanup
 
-    # A driver's exit handlers act on what the parent still uses. These two run before them, last
-    # first: they flush C's streams, and end the process with its status.
-    libc = ctypes.CDLL(None)
-    if hasattr(libc, "on_exit"):
-        libc.on_exit(libc._exit, None)
-        libc.__cxa_atexit(libc.fflush, None, None)
+    skip_driver_cleanup()
     while _open_devices:
         runtime = _open_devices.popitem()[1]._runtime
         runtime.lock._at_fork_reinit()  # type: ignore[attr-defined]
         runtime.fail(functools.partial(DeviceError, _FORKED))
-        # Kompute's objects call the driver when they go, even while Python is exiting.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(runtime))
+        keep_forever(runtime)  # Kompute's objects call the driver when they go
 
 
 if hasattr(os, "register_at_fork"):

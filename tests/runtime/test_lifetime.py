@@ -4,6 +4,7 @@ import copy
 import os
 import pickle
 import platform
+import re
 import threading
 
 import numpy as np
@@ -204,3 +205,21 @@ def test_a_forked_child_runs_no_exit_handler_of_the_drivers():
         print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
     """)
     assert (process.returncode, process.stderr, process.stdout) == (0, "", "child\n7\nhandler\n")
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's LD_DEBUG")
+def test_a_forked_child_unloads_no_library():
+    program = """
+        import os, sys, warnings
+        import vkcompute as vc
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        vc.default_device()
+        if os.fork() == 0:
+            sys.exit(0)
+        print(os.getpid(), os.wait()[0])
+    """
+    process = run_python(program, LD_DEBUG="files")
+    parent, child = process.stdout.split()
+    unloading = set(re.findall(r"(\d+):\s+calling fini", process.stderr))
+    assert parent in unloading and child not in unloading
