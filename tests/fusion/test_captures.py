@@ -169,6 +169,7 @@ def test_rebinding_an_unused_tensor_costs_no_trace(x):
 def test_plain_data_beside_the_weights_does_not_hide_them(x):
     model = Model()
     model.tokens = [list(range(128)) for _ in range(1000)]
+    model.words = [{str(i): i for i in range(9000)} for _ in range(12)]
     model.decorated(x)
     model.layers[0]["bias"] = vc.zeros(3)
     assert_same(model.decorated(x), X)
@@ -181,29 +182,60 @@ def test_a_search_that_gives_up_says_so(x, monkeypatch):
     assert caught[0].filename == __file__
 
 
-def test_swapping_captured_tensors_is_refused():
+def test_a_measured_tensor_may_be_replaced_by_one_of_its_shape(x):
+    function, traces = counted(lambda x: x / state.shape[0])
+    state = x
+    for _ in range(3):
+        state = function(state)
+    assert_same(state, X / 8)
+    assert len(traces) == 1
+
+
+def test_a_padded_argument_is_no_capture():
+    model = Model()
+    function, traces = counted(lambda model, x: x + x)
+    for _ in range(2):
+        model.state = vc.allocate(vc.TensorInfo((2,), vc.float32, padding=4))
+        function(model, model.state)
+    assert len(traces) == 1
+
+
+def test_a_function_that_swaps_its_tensors_acts_as_it_does_eagerly():
     front, back = vc.zeros(1), vc.zeros(1)
 
+    @vc.compile
     def step():
         nonlocal front, back
         back[...] = front + 1
         front, back = back, front
 
-    with pytest.raises(TypeError, match="rebound an attribute"):
-        vc.compile(step)()
+    for _ in range(4):
+        step()
+    assert (float(front[0]), float(back[0])) == (4, 3)
 
 
-def test_a_refused_function_leaves_the_tensors_that_it_replaced(x):
+def test_rebinding_that_leads_to_the_same_tensors_costs_no_trace(x):
+    def forward(model, x):
+        model.layers, model.call = list(model.layers), model.plain
+        return model.call(x)
+
+    model, (function, traces) = Model(), counted(forward)
+    for _ in range(3):
+        assert_same(function(model, x), 2 * X)
+    assert len(traces) == 1
+
+
+def test_a_refused_function_leaves_the_state_as_it_was(x):
     state, model = [x], Model()
 
     def replace_item(x):
         state[0] = state[0] + x
 
-    def replace_attribute(x):
-        model.last = x + 1
+    def replace_attributes(x):
+        model.last, model.lazy, model.new = x + 1, [vc.ones(2)], x + 2
 
-    model.last = x
-    for function in (replace_item, replace_attribute):
-        with pytest.raises(TypeError, match="later calls would not do again"):
+    model.last, model.lazy = x, None
+    for function in (replace_item, replace_attributes):
+        with pytest.raises(TypeError, match="stored a placeholder"):
             vc.compile(function)(x)
-    assert state[0] is x and model.last is x
+    assert state[0] is x and model.last is x and model.lazy is None and not hasattr(model, "new")

@@ -1,6 +1,7 @@
 import collections
 import copy
 import dataclasses
+import functools
 import gc
 import pickle
 import subprocess
@@ -137,9 +138,46 @@ def test_a_containers_other_attributes_are_arguments_too(x):
     assert_same(vc.compile(lambda: Layer(3))().weight, np.float32([2, 2, 2]))
     with pytest.raises(TypeError, match="changed the Layer"):
         vc.compile(lambda layer, x: setattr(layer, "last", x * 2))(first, x)
-    first.parent = first
-    with pytest.raises(TypeError, match="contains itself"):
-        first(x)
+
+
+@dataclasses.dataclass
+class Network:
+    size: int
+
+    def __post_init__(self):
+        self.layers = [Layer(self.size)]
+        self.layers[0].parent = self
+        self.table = np.array([1e9 + 1, 1e9 + 3])
+        self.labels = {"cat", "dog"}
+
+    @functools.cached_property
+    def scale(self):
+        return float(self.table[1] - self.table[0])
+
+    def forward(self, x):
+        return x * self.layers[0].weight * self.scale
+
+
+@pytest.mark.parametrize("upload", [vc.asarray, np.asarray])
+def test_the_rest_of_a_dataclass_counts_as_captured(upload):
+    function, traces = counted(Network.forward)
+    first, second = Network(3), Network(3)
+    second.layers[0].weight = vc.ones(3)
+    for _ in range(2):
+        assert_same(function(first, upload(X)), 4 * X)
+        assert_same(function(second, upload(X)), 2 * X)
+    assert len(traces) == 2
+    first.layers[0].weight = vc.zeros(3)
+    assert_same(function(first, upload(X)), 0 * X)
+
+
+@pytest.mark.usefixtures("no_collector")
+def test_a_cache_does_not_keep_a_dataclasss_captures_alive(device, x):
+    function, before, layer = vc.compile(lambda m, x: x + m.more[0]), device.memory.used, Layer(3)
+    layer.more = [vc.ones(3)]
+    function(layer, x)
+    del layer
+    assert device.memory.used == before
 
 
 def test_results_share_memory_just_as_they_do_eagerly(x):

@@ -22,7 +22,7 @@ from .tracing import (
     record_call,
     uploaded,
 )
-from .trees import container_types, describe, leaves
+from .trees import Identity, describe, leaves, outer_state
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -55,18 +55,22 @@ class _Compiled:
             if (graph := graph_of(storages)) is not None:
                 return record_call(graph, self.__wrapped__, arguments)
             arguments = uploaded(given, storages, None)
-            signature, storages = _signature(arguments)
+            originals = (part for part in signature if type(part) is Identity)
+            copied, storages = _signature(arguments)
+            signature = [next(originals) if type(part) is Identity else part for part in copied]
             device = next(iter(storages)).device
-        trace = self._trace((device, fusion_is_on(), *signature), arguments, device)
+        trace = self._trace((device, fusion_is_on(), *signature), given, arguments, device)
         if arguments is not given and trace.plan.updated_arguments:
             check_no_array_is_written(given, list(storages), trace)
         return trace.run(list(storages))
 
-    def _trace(self, key: tuple[Hashable, ...], arguments: Arguments, device: Device) -> Trace:
+    def _trace(
+        self, key: tuple[Hashable, ...], given: Arguments, arguments: Arguments, device: Device
+    ) -> Trace:
         entry, info = self._entries.find(key), device._runtime.info
         if entry is None or entry.planned_for is not info or not entry.captures.are_unchanged():
             checked = functools.partial(_call_checked, self.__wrapped__)
-            roots = [self.__wrapped__, *leaves(arguments), *container_types(arguments)]
+            roots = [self.__wrapped__, *outer_state(given)]
             trace, captures = watched_trace(lambda: Trace(checked, arguments, device), roots)
             entry = _Entry(trace, info, captures, _watchers(self._entries, key))
             self._entries.remember(key, entry)
@@ -99,10 +103,7 @@ def _signature(arguments: Any) -> tuple[list[Any], dict[Any, int]]:
     args, kwargs = arguments
     signature: list[Any] = []
     storages: dict[Any, int] = {}
-    try:
-        describe((*args, kwargs) if kwargs else args, signature, storages)
-    except RecursionError:
-        raise TypeError("an argument that contains itself cannot be traced") from None
+    describe((*args, kwargs) if kwargs else args, signature, storages)
     return [len(args), *signature], storages
 
 
@@ -113,7 +114,7 @@ def _watchers(entries: LruCache[Hashable, _Entry], key: tuple[Any, ...]) -> list
         if (entries := cache()) is not None:
             entries.pop(key, None)
 
-    objects = (part() for part in key if type(part) is weakref.ref)
+    objects = (part() for part in key if isinstance(part, weakref.ref))
     return [weakref.ref(value, forget) for value in objects if value is not None]
 
 

@@ -102,7 +102,6 @@ class Graph:
                 raise ValidationError(FOREIGN_PLACEHOLDER)
             return storage
         assert isinstance(storage, Storage)
-        tensor._inspect()
         if storage not in self.captured:
             if self.device is not None:
                 check_same_device(self.device, storage.device)

@@ -3,14 +3,14 @@
 import functools
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 UNBOUND = (LookupError, AttributeError, ValueError)  # from a container, a slot and a cell
 _LONGEST_CONTAINER = 10_000
-_LONGEST_MIXED_SEQUENCE = 16
+_SHORT_CONTAINER = 16
 _SCALARS = frozenset({bool, int, float, str, bytes})
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "vkcompute"}  # their code names no user's tensor
 
@@ -41,6 +41,17 @@ class Link(NamedTuple):
     container: Any
     key: Any
     value: Any
+
+    @property
+    def place(self) -> tuple[int, Any]:
+        """The same for each link that is ever made to this attribute or item."""
+        holder = self.container
+        return id(holder._owner if isinstance(holder, _Attributes) else holder), self.key
+
+    def current(self) -> Any:
+        """What is there now, or `None`."""
+        with suppress(*UNBOUND):
+            return self.container[self.key]
 
 
 def references(owner: Any) -> Iterator[tuple[Any, Link | None]]:
@@ -77,7 +88,7 @@ def _mutable_parts(owner: Any) -> Iterator[tuple[Any, Iterable[Any]]]:
         if _is_users(getattr(owner, "__module__", "builtins")):
             yield _ClassAttributes(owner), list(vars(owner))
     elif not issubclass(kind, ModuleType):
-        if issubclass(kind, dict) and len(owner) <= _LONGEST_CONTAINER:
+        if issubclass(kind, dict) and _may_hold_tensors(owner.values()):
             yield owner, list(owner)
         if issubclass(kind, list | deque) and _may_hold_tensors(owner):
             yield owner, range(len(owner))
@@ -105,12 +116,11 @@ def _fixed_parts(owner: Any) -> Iterable[Any]:
     return (owner.fget,) if kind is property else (kind,)
 
 
-def _may_hold_tensors(sequence: Any) -> bool:
-    """A long one that starts and ends with a number or text is taken for plain data."""
-    if len(sequence) <= _LONGEST_MIXED_SEQUENCE:
+def _may_hold_tensors(items: Collection[Any]) -> bool:
+    """Plain data is passed over, so that a vocabulary does not use up a search."""
+    if len(items) <= _SHORT_CONTAINER:
         return True
-    ends = {type(sequence[0]), type(sequence[-1])}
-    return len(sequence) <= _LONGEST_CONTAINER and not ends <= _SCALARS
+    return len(items) <= _LONGEST_CONTAINER and not _SCALARS.issuperset(map(type, items))
 
 
 def _namespaces(function: FunctionType, names: set[str]) -> list[dict[str, Any]]:

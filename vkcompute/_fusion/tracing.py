@@ -13,7 +13,7 @@ from .._tensor import Tensor, host_array, upload
 from .graph import FOREIGN_PLACEHOLDER, Graph, Input, Variable, check_same_device, recording
 from .plan import Plan
 from .record import standalone
-from .trees import describe, leaves, map_leaves
+from .trees import Returned, describe, leaves, map_leaves
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -25,22 +25,10 @@ _ARRAY_IS_WRITTEN = (
 )
 
 
-class _Returned:
-    """A tensor in a trace's result, by its position among a run's storages."""
-
-    __slots__ = ("dtype", "info", "layout", "position")
-
-    def __init__(self, position: int, tensor: Tensor) -> None:
-        self.position = position
-        self.layout = tensor._layout
-        self.dtype = tensor._dtype
-        self.info = tensor._info
-
-
 class Trace:
     """A function's plan for one signature, and the shape of what it returns."""
 
-    __slots__ = ("_returned_captures", "graph", "plan", "result")
+    __slots__ = ("_returned_captures", "captured", "graph", "plan", "result")
 
     def __init__(self, function: Callable[..., Any], arguments: Arguments, device: Device) -> None:
         device._runtime.check_usable()
@@ -54,9 +42,10 @@ class Trace:
             variables = [*(given.variable for given in graph.arguments), *outputs, *captures]
             positions = {variable: position for position, variable in enumerate(variables)}
             self.plan = Plan(graph, [variable.node for variable in outputs], device)
+            self.captured = frozenset(graph.captured)
             self._returned_captures = list(captures.values())
             self.result = map_leaves(
-                lambda x: _Returned(positions[graph.variable(x)], x) if type(x) is Tensor else x,
+                lambda x: Returned(positions[graph.variable(x)], x) if type(x) is Tensor else x,
                 result,
             )
         finally:
@@ -68,7 +57,7 @@ class Trace:
         if self._returned_captures:
             storages += self._returned_captures
         result = self.result
-        if type(result) is _Returned:
+        if type(result) is Returned:
             return Tensor._create(
                 storages[result.position], result.layout, result.dtype, result.info
             )
@@ -77,7 +66,7 @@ class Trace:
 
 def _filled(result: Any, storages: list[Storage]) -> Any:
     def fill(leaf: Any) -> Any:
-        if type(leaf) is _Returned:
+        if type(leaf) is Returned:
             return Tensor._create(storages[leaf.position], leaf.layout, leaf.dtype, leaf.info)
         return leaf
 
@@ -92,7 +81,7 @@ def _with_placeholders(graph: Graph, arguments: Arguments) -> Any:
     """Tensors that share a storage share a variable, so that each sees the others' writes."""
     extents: dict[Any, tuple[Any, int]] = {}
     for tensor in _tensors_in(arguments):
-        padding = tensor._info.padding if tensor._info and tensor.size else 0
+        padding = tensor._info.padding if tensor._info and tensor._layout.size else 0
         _, size = extents.get(tensor._storage, (None, 0))
         extents[tensor._storage] = (tensor._dtype, max(size, tensor._layout.span.stop + padding))
     variables = {storage: graph.add_argument(*extent) for storage, extent in extents.items()}

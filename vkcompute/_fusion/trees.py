@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any
@@ -14,12 +15,40 @@ from .._tensor import Tensor
 _PLAIN = frozenset({int, bool, str, bytes, type, type(None), *map(type, DTYPES)})
 _LEAVES = _PLAIN | {Tensor, float, np.ndarray}
 
+
+class Returned:
+    """A tensor in a trace's result, by its position among a run's storages."""
+
+    __slots__ = ("dtype", "info", "layout", "position")
+
+    def __init__(self, position: int, tensor: Tensor) -> None:
+        self.position = position
+        self.layout = tensor._layout
+        self.dtype = tensor._dtype
+        self.info = tensor._info
+
+
+_PASSED = _PLAIN | {Tensor, Returned, float}
+
 _HOST_DATA = object()
 """Stands for all NumPy arrays among the storages of a signature."""
 
 
+class Identity(weakref.ref[Any]):
+    """In a signature: this very container, which may have no hash of its own."""
+
+    def __init__(self, container: Any) -> None:
+        self._hash = id(container)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Identity) and self() is other()
+
+
 def _parts(value: Any) -> tuple[Collection[Any], dict[str, Any]] | None:
-    """A container's items and attributes. `None` for anything else."""
+    """A container's items, and the attributes that are passed with them. Otherwise `None`."""
     if type(value) in _LEAVES:
         return None
     if type(value) in (tuple, list):
@@ -32,11 +61,29 @@ def _parts(value: Any) -> tuple[Collection[Any], dict[str, Any]] | None:
     if not is_record and not isinstance(value, tuple | list | dict):
         return None
     names = [field.name for field in dataclasses.fields(value)] if is_record else []
-    fields = {name: getattr(value, name) for name in names if hasattr(value, name)}
-    attributes = {**fields, **getattr(value, "__dict__", {})}
+    attributes = {name: getattr(value, name) for name in names if hasattr(value, name)}
+    for name, attribute in _namespace(value).items():
+        if name not in attributes and _is_passed(value, name, attribute):
+            attributes[name] = attribute
     if isinstance(value, dict):
         return value.values(), attributes
     return value if isinstance(value, tuple | list) else (), attributes
+
+
+def _namespace(container: Any) -> dict[str, Any]:
+    return getattr(container, "__dict__", {})
+
+
+def _is_passed(container: Any, name: str, attribute: Any) -> bool:
+    """Whether an attribute that is no field is an argument. If not, it counts as captured."""
+    if isinstance(getattr(type(container), name, None), functools.cached_property):
+        return False
+    is_item = isinstance(container, dict) and name in container
+    return is_item or isinstance(container, tuple) or type(attribute) in _PASSED
+
+
+def _has_captures(container: Any, passed: dict[str, Any]) -> bool:
+    return not _namespace(container).keys() <= passed.keys()
 
 
 def leaves(value: Any) -> list[Any]:
@@ -46,10 +93,12 @@ def leaves(value: Any) -> list[Any]:
     return [leaf for child in (*parts[0], *parts[1].values()) for leaf in leaves(child)]
 
 
-def container_types(value: Any) -> set[type]:
+def outer_state(value: Any) -> list[Any]:
+    """What a function can reach from a value, other than through copies of its containers."""
     if (parts := _parts(value)) is None:
-        return set()
-    return {type(value)}.union(*map(container_types, (*parts[0], *parts[1].values())))
+        return [value]
+    own = [type(value), vars(value)] if _has_captures(value, parts[1]) else [type(value)]
+    return own + [x for child in (*parts[0], *parts[1].values()) for x in outer_state(child)]
 
 
 def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
@@ -70,7 +119,7 @@ def _with_items(container: Any, items: list[Any]) -> Any:
         return type(container)(*items) if is_named else type(container)(items)
     changed = copy.copy(container)
     if isinstance(container, list):
-        changed[:] = items
+        list.__setitem__(changed, slice(None), items)
     elif isinstance(container, dict):
         for key, item in zip(container, items, strict=True):
             changed[key] = item
@@ -100,6 +149,8 @@ def describe(values: Iterable[Any], signature: list[Any], storages: dict[Any, in
             items, attributes = parts
             keys = tuple(value) if isinstance(value, dict) else len(items)
             signature += (kind, keys, tuple(attributes))
+            if kind.__dictoffset__ and _has_captures(value, attributes):
+                signature.append(Identity(value))
             describe((*items, *attributes.values()), signature, storages)
         else:
             signature += (kind, _identity(value))
