@@ -38,6 +38,11 @@ def test_inputs_may_follow_an_option():
         np.testing.assert_array_equal(outputs["file"], A - B)
 
 
+def test_a_file_may_start_with_a_dash():
+    np.save("-b.npy", B)
+    assert main(["run", "-o", "out.npz", "--", "mon modèle.onnx", "a.npy", "-b.npy"]) == 0
+
+
 def test_random_inputs():
     assert main(["run", "mon modèle.onnx", "--size", "batch=5", "--runs", "1"]) == 0
     with np.load("mon modèle.outputs.npz") as outputs:

@@ -64,5 +64,7 @@ def _dispatch(argv: list[str]) -> int:
     subparser = subparsers.choices[argv[0]]
     command = importlib.import_module(f"{__name__}.{argv[0]}")
     command.add_arguments(subparser)
-    status: int = command.run(subparser.parse_intermixed_args(argv[1:]))
+    # The intermixed form lets files follow an option, but it forgets a `--`.
+    parse = subparser.parse_args if "--" in argv else subparser.parse_intermixed_args
+    status: int = command.run(parse(argv[1:]))
     return status

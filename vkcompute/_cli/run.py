@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "inputs",
         nargs="*",
+        default=[],
         help=".npz files, or .npy files in the order of the model's inputs or as NAME=FILE "
         "(default: random values)",
     )
