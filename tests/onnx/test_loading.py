@@ -252,3 +252,14 @@ def test_a_function_of_another_opset_runs_if_it_means_the_same():
 def test_a_function_that_calls_itself():
     with pytest.raises(vc.ValidationError, match="calls itself"):
         InferenceSession(with_functions("y = l.F(x)", (18, "F (x) => (y) { y = l.F(x) }")))
+
+
+def test_types_are_checked_inside_functions():
+    model = with_functions("y = l.F(x)", (18, "F (x) => (y) { i = Cast<to=6>(x) y = Add(x, i) }"))
+    with pytest.raises(vc.ValidationError, match="inconsistent type"):
+        InferenceSession(model)
+
+
+def test_the_default_domain_may_be_spelled_out():
+    model = parse("(float[2] x) => (float[2] y) { y = ai.onnx.Neg(x) }")
+    assert_agrees(model, {"x": np.float32([1, 2])})

@@ -204,6 +204,8 @@ def test_half_precision_halves_the_weights(device, rng):
         "a = MatMul(h, ones) b = MatMul(h, tiny_weights) c = Mul(b, million) "
         "d = Mul(c, million) y = Add(a, d)",
         "s = Mul(x, x) t = Mul(s, tiny) u = Div(t, divisors) y = Add(u, h)",
+        "i = Cast<to=7>(keep) d = Gather(divisors, i) s = Mul(x, tiny) y = Div(s, d)",
+        "o = Div(h, h) g = Greater(o, nearly_one) y = Cast<to=1>(g)",
         "y = BatchNormalization<epsilon=1e-12>(h, divisors, divisors, divisors, variances)",
         "i = Cast<to=7>(keep) c = Gather(counts, i) n = Cast<to=7>(c) o = Mod(n, i2) "
         "y = Cast<to=1>(o)",
@@ -219,6 +221,7 @@ def test_half_precision_keeps_values_outside_its_range(rng, body):
         huge_weights=1e6 * np.eye(4, dtype=f32),
         tiny_weights=1e-12 * np.eye(4, dtype=f32),
         million=f32(1e6),
+        nearly_one=f32(0.9999),
         ones=np.eye(4, dtype=f32),
         divisors=f32([5, 1e-12, 1, 1]),
         variances=f32([1, 1e-9, 1, 1e-9]),

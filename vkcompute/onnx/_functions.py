@@ -110,7 +110,10 @@ def typed_outputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
 
 def check_operand_types(model: onnx.ModelProto) -> None:
     """Raises `InferenceError` for a type that an operator's schema does not allow."""
-    onnx.shape_inference.infer_shapes(_without_weights(model), check_type=True)
+    model = _without_weights(model)
+    for node in _nodes(model.graph):
+        node.domain = domain_of(node)
+    onnx.shape_inference.infer_shapes(model, check_type=True)
 
 
 def _graphs(graph: Any) -> Iterator[Any]:

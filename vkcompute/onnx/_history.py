@@ -13,7 +13,7 @@ from ._precision import is_float, needs_float32
 
 _MAY_ONLY_COPY = ("Identity", "Dropout", "Cast", "CastLike")
 _MOVES = "Concat Expand Flatten Gather Reshape Slice Split Squeeze Tile Transpose Unsqueeze"
-_REARRANGE = {*_MAY_ONLY_COPY, *_MOVES.split()}
+REARRANGEMENTS = {*_MAY_ONLY_COPY, *_MOVES.split()}
 
 
 @dataclass
@@ -29,7 +29,7 @@ class History:
     def add(self, node: Node) -> None:
         outputs = [name for name in node.outputs if name]
         self.producers.update(dict.fromkeys(outputs, node))
-        if node.op_type in _REARRANGE:
+        if node.op_type in REARRANGEMENTS:
             floats = [name for name in node.inputs if name and is_float(self.values[name])]
             if floats and all(map(self._is_constant, floats)):
                 self.constants.update(outputs)

@@ -48,7 +48,7 @@ def import_graph(
         lines = (f"- {what} ({_some(list(places))})" for what, places in importer.problems.items())
         raise NotImplementedError("\n".join(["vkcompute cannot run this model. It has:", *lines]))
     with _reported_as_malformed():  # last, since the checks above have better messages
-        check_operand_types(model)
+        check_operand_types(expanded)
     return graph, demands, outputs
 
 

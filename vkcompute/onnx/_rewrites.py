@@ -2,6 +2,7 @@
 
 import functools
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,12 @@ from numpy.typing import NDArray
 from .._kernels.hook import VECTOR_BYTES
 from ._evaluation import Scope, Target
 from ._graph import Graph, Node
+from ._history import REARRANGEMENTS
 from ._operators import OPERATORS
 from ._operators.registry import integers
 from ._precision import needs_float32
 
 _COLOURS = 3
-_SENSITIVE = [
-    "BatchNormalization",
-    "Div",
-    "Equal",
-    "Greater",
-    "GreaterOrEqual",
-    "Less",
-    "LessOrEqual",
-    "Mod",
-]
 
 
 def prepared(graph: Graph, target: Target) -> Graph:
@@ -43,14 +35,19 @@ def prepared(graph: Graph, target: Target) -> Graph:
 
 def weights_to_halve(graph: Graph) -> set[str]:
     """All but those whose rounding could grow, as a small divisor's does, or decide something."""
-    graphs, names, sensitive = [graph], set[str](), set[str]()
-    for part in graphs:
-        names.update(part.constants)
-        for node in part.nodes:
-            graphs += node.subgraphs
-            if node.op_type in _SENSITIVE or OPERATORS[node.op_type].halved_dtype == np.float32:
+    sensitive = set[str]()
+
+    def constants(graph: Graph) -> Iterator[str]:
+        yield from graph.constants
+        for node in reversed(graph.nodes):
+            for subgraph in node.subgraphs:
+                yield from constants(subgraph)
+            is_wide = OPERATORS[node.op_type].halved_dtype == np.float32
+            passes_on = node.op_type in REARRANGEMENTS and not sensitive.isdisjoint(node.outputs)
+            if is_wide or passes_on or node.op_type in ("BatchNormalization", "Div"):
                 sensitive.update(node.inputs)
-    return names - sensitive
+
+    return set(constants(graph)) - sensitive
 
 
 def _with_constants_folded(graph: Graph, target: Target) -> Graph:

@@ -14,8 +14,8 @@ from .._weights import as_tensor
 from .registry import DTYPES, Call, operator
 
 _SAME_IN_LOWER_CASE = (
-    "Abs Acos Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Equal Expm1 Floor Greater IsNaN Less "
-    "Log Log1p Reciprocal Round Sign Sin Sinh Sqrt Tan Tanh Where"
+    "Abs Acos Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Expm1 Floor IsNaN Log Log1p Reciprocal "
+    "Round Sign Sin Sinh Sqrt Tan Tanh Where"
 )
 _FUNCTIONS = {name: name.lower() for name in _SAME_IN_LOWER_CASE.split()} | {
     "And": "logical_and",
@@ -23,8 +23,6 @@ _FUNCTIONS = {name: name.lower() for name in _SAME_IN_LOWER_CASE.split()} | {
     "BitwiseNot": "bitwise_invert",
     "BitwiseOr": "bitwise_or",
     "BitwiseXor": "bitwise_xor",
-    "GreaterOrEqual": "greater_equal",
-    "LessOrEqual": "less_equal",
     "Mul": "multiply",
     "Neg": "negative",
     "Not": "logical_not",
@@ -32,12 +30,24 @@ _FUNCTIONS = {name: name.lower() for name in _SAME_IN_LOWER_CASE.split()} | {
     "Sub": "subtract",
     "Xor": "logical_xor",
 }
+_COMPARISONS = {
+    "Equal": "equal",
+    "Greater": "greater",
+    "GreaterOrEqual": "greater_equal",
+    "Less": "less",
+    "LessOrEqual": "less_equal",
+}
 _VARIADIC = {"Max": "maximum", "Min": "minimum", "Sum": "add"}
 
 
 @operator(*_FUNCTIONS, folds=True)
 def same_function(op: Call, *operands: Value) -> Value:
     return getattr(op.xp, _FUNCTIONS[op.node.op_type])(*operands)
+
+
+@operator(*_COMPARISONS, folds=True, halved_dtype=vc.float32)
+def compare(op: Call, a: Value, b: Value) -> Value:
+    return getattr(op.xp, _COMPARISONS[op.node.op_type])(a, b)
 
 
 @operator(*_VARIADIC, folds=True)
@@ -68,7 +78,7 @@ def divide(op: Call, a: Value, b: Value) -> Value:
     return (a - _truncated_remainder(op, a, b)) // b
 
 
-@operator("Mod", folds=True)
+@operator("Mod", folds=True, halved_dtype=vc.float32)
 def modulo(op: Call, a: Value, b: Value) -> Value:
     return _truncated_remainder(op, a, b) if op["fmod"] else a % b
 
