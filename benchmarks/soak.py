@@ -6,7 +6,9 @@ grew. Lavapipe before version 26 leaks memory of its own.
 """
 
 import argparse
+import ctypes
 import gc
+import platform
 import sys
 import threading
 from collections import Counter
@@ -56,7 +58,11 @@ def count_vulkan_objects():
 def measure(live):
     device, process = vc.default_device(), psutil.Process()
     device.memory.release()
+    turn(0)  # lavapipe frees the pipelines that were destroyed at its next submission
+    device.memory.release()
     gc.collect()
+    if platform.libc_ver()[0] == "glibc":  # which would keep the freed pages
+        ctypes.CDLL(None).malloc_trim(0)
     return {
         "host bytes": process.memory_info().rss,
         "device bytes": device.memory.reserved,
