@@ -11,7 +11,7 @@ import vkcompute as vc
 from tests.support import assert_same
 from vkcompute._fusion import captures
 
-from .test_compile import Model, X, counted
+from .compiling import Model, X, counted
 
 offset = None
 

@@ -16,7 +16,8 @@ import vkcompute as vc
 from tests.support import assert_same, recorded_dispatches
 from vkcompute._fusion import compiled
 
-X = np.arange(6, dtype=np.float32).reshape(2, 3)
+from .compiling import Model, X, counted
+
 Pair = collections.namedtuple("Pair", "first second")
 
 
@@ -24,18 +25,6 @@ Pair = collections.namedtuple("Pair", "first second")
 class Scaled:
     tensor: vc.Tensor
     scale: float
-
-
-class Model:
-    def __init__(self):
-        self.layers = [{"bias": vc.asarray(X)}]
-
-    def plain(self, x):
-        return x + self.layers[0]["bias"].T.T
-
-    @vc.compile
-    def decorated(self, x):
-        return self.plain(x)
 
 
 @vc.compile
@@ -46,17 +35,6 @@ def decorated(x):
 
 def undecorated(x):
     return x + 1
-
-
-def counted(function):
-    """The compiled function, and a list with an entry for each time that it is traced."""
-    traces = []
-
-    def counting(*args, **kwargs):
-        traces.append(None)
-        return function(*args, **kwargs)
-
-    return vc.compile(counting), traces
 
 
 @pytest.fixture
