@@ -48,6 +48,11 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     return tuple(result)
 
 
+def broadcasts_to(shape: Shape, target: Shape) -> bool:
+    added = len(target) - len(shape)
+    return added >= 0 and all(n in (1, m) for n, m in zip(shape, target[added:], strict=True))
+
+
 class Layout(NamedTuple):
     """Strides and offset count elements. Strides may be zero or negative."""
 
@@ -119,11 +124,9 @@ class Layout(NamedTuple):
         return Layout(tuple(shape[a] for a in axes), tuple(strides[a] for a in axes), offset)
 
     def broadcast_to(self, shape: Shape) -> Layout:
-        added = len(shape) - len(self.shape)
-        if added < 0 or any(
-            n not in (1, m) for n, m in zip(self.shape, shape[added:], strict=True)
-        ):
+        if not broadcasts_to(self.shape, shape):
             raise ValueError(f"cannot broadcast shape {self.shape} to {shape}")
+        added = len(shape) - len(self.shape)
         kept = (0 if size == 1 else s for size, s in zip(self.shape, self.strides, strict=True))
         return Layout(shape, (0,) * added + tuple(kept), self.offset)
 

@@ -6,6 +6,7 @@ from .._array.promotion import as_tensor, promote
 from .._dtypes import float32
 from .._fusion import record
 from .._fusion.tracing import traced
+from .._layout import broadcasts_to
 from .._tensor import Tensor
 
 __all__ = ["linear"]
@@ -23,8 +24,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     sums = reshape(sums, (*x.shape[:-1], *w.shape[:-1]))
     if bias is not None:
         shift = as_tensor(bias, float32)
-        pairs = zip(shift.shape[::-1], sums.shape[::-1], strict=False)
-        if shift.ndim > sums.ndim or any(size not in (1, wanted) for size, wanted in pairs):
+        if not broadcasts_to(shift.shape, sums.shape):
             raise ValueError(f"linear: a bias of {shift.shape} does not fit a weight of {w.shape}")
         sums = sums + shift
     return record.cast(sums, x.dtype)

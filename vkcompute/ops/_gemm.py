@@ -9,7 +9,7 @@ from .._array.linear_algebra import product
 from .._array.manipulation import matrix_transpose
 from .._dtypes import float32
 from .._fusion import record
-from .._layout import Shape
+from .._layout import Shape, broadcasts_to
 from .._tensor import Tensor
 from .._tensor_info import TensorInfo
 from ._operator import Operator
@@ -57,9 +57,7 @@ class Gemm(Operator):
         shape = (*a_batch, rows, columns)
         if c is not None:
             require_dtype("c", c, [a.dtype])
-            sizes = zip(reversed(c.shape), reversed(shape), strict=False)
-            fits = len(c.shape) <= len(shape) and all(n in (1, size) for n, size in sizes)
-            require(fits, f"c must broadcast to shape {shape}", c.shape)
+            require(broadcasts_to(c.shape, shape), f"c must broadcast to shape {shape}", c.shape)
         return TensorInfo(shape, a.dtype)
 
     def _check_attributes(self) -> None:
