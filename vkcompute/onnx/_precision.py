@@ -18,20 +18,22 @@ _LARGEST_COUNT = 2048  # float16 holds every whole number up to here
 
 
 def halved(array: NDArray[Any]) -> NDArray[Any]:
-    """A float32 array in float16, unless it overflows, vanishes, or has counts that would round."""
-    if array.dtype != np.float32:
-        return array
-    largest = np.abs(array).max(initial=0, where=np.isfinite(array))
-    fits = largest == 0 or _HALF.smallest_normal <= largest <= _HALF.max
-    counts = largest > _LARGEST_COUNT and array.size > 1 and np.array_equal(array, np.rint(array))
-    if not fits or (counts and not np.array_equal(array, array.astype(np.float16))):
-        return array
-    return array.astype(np.float16)
+    """A float32 array in float16, if it fits."""
+    return array.astype(np.float16) if array.dtype == np.float32 and _fits(array) else array
 
 
 def needs_float32(constant: Value) -> bool:
     """Whether a constant, on the host or uploaded, has values that float16 cannot hold."""
-    return bool((halved(constant) if is_known(constant) else constant).dtype == np.float32)
+    return constant.dtype == np.float32 and not (is_known(constant) and _fits(constant))
+
+
+def _fits(array: NDArray[Any]) -> bool:
+    """In float16 it does not overflow or vanish, and it has no counts that would round."""
+    largest = np.abs(array).max(initial=0, where=np.isfinite(array))
+    if not (largest == 0 or _HALF.smallest_normal <= largest <= _HALF.max):
+        return False
+    counts = largest > _LARGEST_COUNT and array.size > 1 and np.array_equal(array, np.rint(array))
+    return not counts or np.array_equal(array, array.astype(np.float16))
 
 
 def is_float(value: Value) -> bool:

@@ -2,7 +2,6 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -34,20 +33,20 @@ def prepared(graph: Graph, target: Target) -> Graph:
 
 
 def weights_to_halve(graph: Graph) -> set[str]:
-    """All but those whose rounding could grow, as a small divisor's does, or decide something."""
-    sensitive = set[str]()
+    weights, kept = set[str](), set[str]()
 
-    def constants(graph: Graph) -> Iterator[str]:
-        yield from graph.constants
+    def visit(graph: Graph) -> None:
+        weights.update(graph.constants)
         for node in reversed(graph.nodes):
             for subgraph in node.subgraphs:
-                yield from constants(subgraph)
-            is_wide = OPERATORS[node.op_type].halved_dtype == np.float32
-            passes_on = node.op_type in REARRANGEMENTS and not sensitive.isdisjoint(node.outputs)
-            if is_wide or passes_on or node.op_type in ("BatchNormalization", "Div"):
-                sensitive.update(node.inputs)
+                visit(subgraph)
+            operator = OPERATORS[node.op_type]
+            passes_on = node.op_type in REARRANGEMENTS and not kept.isdisjoint(node.outputs)
+            if operator.keeps_weights or operator.halved_dtype == np.float32 or passes_on:
+                kept.update(node.inputs)
 
-    return set(constants(graph)) - sensitive
+    visit(graph)
+    return weights - kept
 
 
 def _with_constants_folded(graph: Graph, target: Target) -> Graph:

@@ -17,7 +17,16 @@ _SAME_IN_LOWER_CASE = (
     "Abs Acos Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Expm1 Floor IsNaN Log Log1p Reciprocal "
     "Round Sign Sin Sinh Sqrt Tan Tanh Where"
 )
-_FUNCTIONS = {name: name.lower() for name in _SAME_IN_LOWER_CASE.split()} | {
+_COMPARISONS = {
+    "Equal": "equal",
+    "Greater": "greater",
+    "GreaterOrEqual": "greater_equal",
+    "Less": "less",
+    "LessOrEqual": "less_equal",
+}
+_FUNCTIONS = {
+    **{name: name.lower() for name in _SAME_IN_LOWER_CASE.split()},
+    **_COMPARISONS,
     "And": "logical_and",
     "BitwiseAnd": "bitwise_and",
     "BitwiseNot": "bitwise_invert",
@@ -30,24 +39,13 @@ _FUNCTIONS = {name: name.lower() for name in _SAME_IN_LOWER_CASE.split()} | {
     "Sub": "subtract",
     "Xor": "logical_xor",
 }
-_COMPARISONS = {
-    "Equal": "equal",
-    "Greater": "greater",
-    "GreaterOrEqual": "greater_equal",
-    "Less": "less",
-    "LessOrEqual": "less_equal",
-}
 _VARIADIC = {"Max": "maximum", "Min": "minimum", "Sum": "add"}
 
 
-@operator(*_FUNCTIONS, folds=True)
+@operator(*_COMPARISONS, folds=True, halved_dtype=vc.float32)
+@operator(*_FUNCTIONS.keys() - _COMPARISONS, folds=True)
 def same_function(op: Call, *operands: Value) -> Value:
     return getattr(op.xp, _FUNCTIONS[op.node.op_type])(*operands)
-
-
-@operator(*_COMPARISONS, folds=True, halved_dtype=vc.float32)
-def compare(op: Call, a: Value, b: Value) -> Value:
-    return getattr(op.xp, _COMPARISONS[op.node.op_type])(a, b)
 
 
 @operator(*_VARIADIC, folds=True)
@@ -71,7 +69,7 @@ def erf(op: Call, x: Value) -> Value:
     return op.cast(nn.erf(x), x.dtype)
 
 
-@operator("Div", folds=True)
+@operator("Div", folds=True, keeps_weights=True)
 def divide(op: Call, a: Value, b: Value) -> Value:
     if a.dtype.kind == "f":
         return a / b

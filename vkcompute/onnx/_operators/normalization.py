@@ -47,7 +47,7 @@ def _refuse_saved_statistics(node: Node) -> str | None:
     return "training outputs but no training_mode" if is_refused else None
 
 
-@operator("BatchNormalization", refuses=_refuse_saved_statistics)
+@operator("BatchNormalization", refuses=_refuse_saved_statistics, keeps_weights=True)
 def batch_norm(
     op: Call, x: Value, scale: Value, bias: Value, mean: Value, var: Value
 ) -> list[Value]:

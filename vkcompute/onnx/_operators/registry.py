@@ -71,6 +71,8 @@ class Operator:
     """All inputs arrive as they are."""
     halved_dtype: np.dtype[Any] | None = None
     """The dtype of its float inputs under `precision="float16"`, if not their common one."""
+    keeps_weights: bool = False
+    """Its weights are never halved, since their rounding could grow, as a small divisor's does."""
     refuses: Callable[[Node], str | None] = lambda node: None
     """Names the option of a node that is not supported."""
     limits: str = ""
