@@ -135,15 +135,20 @@ def _check_no_placeholder_is_stored(trace: Trace, before: _Search, after: _Searc
 
     if all(is_appended(*referrer) for x in placeholders for referrer in after.referrers[id(x)]):
         return
-    for owner, link in after.paths_to(placeholders):  # put back what the user had
+    _put_back(after.paths_to(placeholders), old, before)
+    raise TypeError(
+        "a compiled function stored a placeholder in an attribute, an item or an outer variable, "
+        "which later calls would not update. Return it, on its own or in a tuple, list, dict or "
+        "dataclass, or write it into a tensor with `old[...] = new`"
+    )
+
+
+def _put_back(paths: list[tuple[Any, Link]], old: dict[Any, Any], before: _Search) -> None:
+    """A refused call must leave the user's state as it was. `old` has the values by place."""
+    for owner, link in paths:
         is_new = before.is_whole and id(owner) in before.referrers and link.place not in old
         with suppress(*UNBOUND):
             if link.place in old and old[link.place] is not link.value:
                 link.container[link.key] = old[link.place]
             elif is_new and type(link.container) is dict:
                 del link.container[link.key]
-    raise TypeError(
-        "a compiled function stored a placeholder in an attribute, an item or an outer variable, "
-        "which later calls would not update. Return it, on its own or in a tuple, list, dict or "
-        "dataclass, or write it into a tensor with `old[...] = new`"
-    )

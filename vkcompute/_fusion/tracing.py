@@ -108,8 +108,10 @@ def record_call(graph: Graph, function: Callable[..., Any], arguments: Arguments
     if graph.is_finished:
         raise ValueError("a placeholder was kept after the compiled call that it belongs to")
     given = leaves(arguments)
-    if any(type(x) is Tensor and graph.is_foreign(x._inspect()) for x in given):
-        raise ValidationError(FOREIGN_PLACEHOLDER)
+    for tensor in (x for x in given if type(x) is Tensor):
+        if graph.is_foreign(tensor):
+            raise ValidationError(FOREIGN_PLACEHOLDER)
+        tensor._inspect()  # the function may read its layout and capture nothing
     if not any(isinstance(x, np.ndarray) for x in given):
         return _run_on(graph, function, *arguments)
     copies: list[Input] = []
