@@ -4,7 +4,9 @@ import numpy as np
 import onnx
 import pytest
 
+import vkcompute as vc
 from vkcompute._cli import main
+from vkcompute.onnx import InferenceSession
 
 from .support import parse
 
@@ -30,6 +32,15 @@ def test_reads_inputs_and_writes_outputs(inputs, capsys):
     assert re.search(
         r"latency +[\d.]+ ms.*\ndispatches +1\nmemory +[\d.]+ MB", capsys.readouterr().out
     )
+
+
+def test_the_weights_figure_ignores_other_memory(monkeypatch, capsys):
+    graph = "(float[512] x) => (float[512] y) { y = MatMul(x, w) }"
+    onnx.save(parse(graph, w=np.eye(512, dtype=np.float32)), "weighty.onnx")
+    others, run = [vc.empty(1 << 20)], InferenceSession.run
+    monkeypatch.setattr(InferenceSession, "run", lambda *given: others.clear() or run(*given))
+    assert main(["run", "weighty.onnx", "--runs", "1"]) == 0
+    assert "memory      1.05 MB of weights" in capsys.readouterr().out
 
 
 def test_inputs_may_follow_an_option():

@@ -71,7 +71,6 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"the outputs would overwrite {str(destination)!r}, which is an input")
     if arguments.inputs and arguments.size:
         raise ValueError("--size is for random inputs: the input files have their own sizes")
-    used_before = device.memory.used
     session = InferenceSession(arguments.model, device=device, precision=arguments.precision)
     if arguments.inputs:
         feeds = _read_feeds(arguments.inputs, [value.name for value in session.get_inputs()])
@@ -81,7 +80,6 @@ def run(arguments: argparse.Namespace) -> int:
     started = time.perf_counter()
     results = session.run(None, feeds)
     first_run = time.perf_counter() - started
-    weights = device.memory.used - used_before
     outputs = {value.name: x for value, x in zip(session.get_outputs(), results, strict=True)}
     _write_archive(destination, outputs)
     latencies = []
@@ -101,7 +99,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     print(f"dispatches  {workload.dispatch_count}")
     print(
-        f"memory      {weights / 1e6:.2f} MB of weights, "
+        f"memory      {session._model.weight_bytes(workload) / 1e6:.2f} MB of weights, "
         f"{workload.auxiliary_bytes / 1e6:.2f} MB of scratch"
     )
     print(f"wrote       {destination}")

@@ -38,7 +38,7 @@ class Model:
         self._target = target
         self._graph = prepared(graph, target)
         to_halve = weights_to_halve(self._graph) if target.half else set()
-        upload_weights(self._graph, demands.names, target.device, to_halve)
+        self._weights = upload_weights(self._graph, demands.names, target.device, to_halve)
         self._decides_shapes = [value.name in demands.names for value in self.inputs]
         self._workloads: LruCache[Hashable, vc.Workload] = LruCache(CACHED_WORKLOADS)
         self._compiling = threading.Lock()
@@ -75,6 +75,11 @@ class Model:
                 self._workloads.remember(tuple(key), workload)
         device = self._target.device
         return workload, [vc.asarray(value, device=device) for value in data]
+
+    def weight_bytes(self, workload: vc.Workload) -> int:
+        """The device memory of the weights, and of the constants that one workload adds."""
+        storages: set[Any] = {*workload._plan._held, *(x._storage for x in self._weights)}
+        return sum(storage.buffer.size for storage in storages)
 
     def _shape_input(self, expected: NodeArg, feed: Value) -> Value:
         check_feed(expected, feed)

@@ -26,10 +26,11 @@ def as_tensor(value: Value) -> vc.Tensor:
 
 def upload_weights(
     graph: Graph, on_host: Collection[str], device: vc.Device, to_halve: Collection[str]
-) -> None:
+) -> list[vc.Tensor]:
     """Replace the constants that only the device reads by tensors, which all workloads share.
 
-    Each keeps its order in memory, and a matrix and its transpose share one buffer.
+    Each keeps its order in memory, and a matrix and its transpose share one buffer. Returns
+    one tensor for each buffer.
     """
     uploaded: dict[Hashable, vc.Tensor] = {}
     # `uploaded` goes by address, so the arrays must all live until the end.
@@ -42,9 +43,11 @@ def upload_weights(
         if key not in uploaded:
             uploaded[key] = vc.asarray(halved(stored) if half else stored, device=device)
         graph.constants[name] = _like(array, uploaded[key], order)
+    weights = list(uploaded.values())
     for node in graph.nodes:
         for subgraph in node.subgraphs:
-            upload_weights(subgraph, on_host, device, to_halve)
+            weights += upload_weights(subgraph, on_host, device, to_halve)
+    return weights
 
 
 def _in_memory_order(array: NDArray[Any]) -> tuple[NDArray[Any], list[int]]:
