@@ -149,6 +149,46 @@ def test_the_rest_of_a_dataclass_counts_as_captured(upload):
     assert_same(function(first, upload(X)), 0 * X)
 
 
+class Slotted:
+    __slots__ = ("more", "scale")
+
+
+@pytest.mark.parametrize("slots", [False, True])
+def test_a_slot_that_is_no_field_is_an_attribute_like_any_other(x, slots):
+    @dataclasses.dataclass(slots=slots)
+    class Settings(Slotted):
+        shift: float
+
+    def settings(scale, more):
+        made = Settings(1.0)
+        made.scale, made.more = scale, [vc.full(3, more)]
+        return made
+
+    function, traces = counted(lambda s, x: x * s.scale + s.more[0] + s.shift)
+    first, second = settings(2.0, 10.0), settings(2.0, 20.0)
+    for _ in range(2):
+        assert_same(function(first, x), 2 * X + 11)
+        assert_same(function(second, x), 2 * X + 21)
+    assert len(traces) == 2
+    first.scale = 3.0
+    assert_same(function(first, x), 3 * X + 11)
+    first.more = [vc.zeros(3)]
+    assert_same(function(first, x), 3 * X + 1)
+
+
+def test_a_defaultdicts_factory_is_part_of_it(x):
+    @vc.compile
+    def function(table, x):
+        return x + table.copy()["missing"]
+
+    bias = x
+    for factory, value in [(float, 0), (lambda: 2.0, 2), (lambda: 3.0, 3), (lambda: bias, X)]:
+        table = collections.defaultdict(factory)
+        assert_same(function(table, x), X + value)
+    bias = vc.ones(3)
+    assert_same(function(table, x), X + 1)
+
+
 @pytest.mark.usefixtures("no_collector")
 def test_a_cache_does_not_keep_a_dataclasss_captures_alive(device, x):
     function, before, layer = vc.compile(lambda m, x: x + m.more[0]), device.memory.used, Layer(3)

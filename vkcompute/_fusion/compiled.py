@@ -114,7 +114,8 @@ def _watchers(entries: LruCache[Hashable, _Entry], key: tuple[Any, ...]) -> list
         if (entries := cache()) is not None:
             entries.pop(key, None)
 
-    objects = (part() for part in key if isinstance(part, weakref.ref))
+    parts = (part.reference if type(part) is Identity else part for part in key)
+    objects = (part() for part in parts if isinstance(part, weakref.ref))
     return [weakref.ref(value, forget) for value in objects if value is not None]
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
@@ -69,6 +69,18 @@ def references(owner: Any) -> Iterator[tuple[Any, Link | None]]:
         yield value, None
 
 
+def slot_names(owner: object) -> tuple[str, ...]:
+    """The attributes that it keeps outside its `__dict__`, such as a `default_factory`."""
+    kind: type = type(owner)
+    return _slot_names_of_class(kind)
+
+
+@functools.lru_cache(256)
+def _slot_names_of_class(kind: type) -> tuple[str, ...]:
+    members = (item for base in kind.__mro__ for item in vars(base).items())
+    return tuple(name for name, member in members if type(member) is MemberDescriptorType)
+
+
 def _is_users(module_name: object) -> bool:
     return str(module_name).partition(".")[0] not in _LIBRARIES
 
@@ -94,9 +106,10 @@ def _mutable_parts(owner: Any) -> Iterator[tuple[Any, Iterable[Any]]]:
             yield owner, range(len(owner))
         if kind.__dictoffset__:
             yield vars(owner), list(vars(owner))
-        if hasattr(kind, "__slots__") and _is_users(kind.__module__):
-            members = (item for base in kind.__mro__ for item in vars(base).items())
-            yield _Attributes(owner), [n for n, v in members if type(v) is MemberDescriptorType]
+        if issubclass(kind, defaultdict) or (
+            hasattr(kind, "__slots__") and _is_users(kind.__module__)
+        ):
+            yield _Attributes(owner), slot_names(owner)
 
 
 def _fixed_parts(owner: Any) -> Iterable[Any]:

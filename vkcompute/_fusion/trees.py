@@ -11,6 +11,7 @@ import numpy as np
 
 from .._dtypes import DTYPES
 from .._tensor import Tensor
+from .references import slot_names
 
 _PLAIN = frozenset({int, bool, str, bytes, type, type(None), *map(type, DTYPES)})
 _LEAVES = _PLAIN | {Tensor, float, np.ndarray}
@@ -34,17 +35,19 @@ _HOST_DATA = object()
 """Stands for all NumPy arrays among the storages of a signature."""
 
 
-class Identity(weakref.ref[Any]):
+class Identity:
     """In a signature: this very container, which may have no hash of its own."""
 
     def __init__(self, container: Any) -> None:
         self._hash = id(container)
+        can_be_weak = type(container).__weakrefoffset__
+        self.reference = weakref.ref(container) if can_be_weak else lambda: container
 
     def __hash__(self) -> int:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Identity) and self() is other()
+        return isinstance(other, Identity) and self.reference() is other.reference()
 
 
 def _parts(value: Any) -> tuple[Collection[Any], dict[str, Any]] | None:
@@ -71,7 +74,15 @@ def _parts(value: Any) -> tuple[Collection[Any], dict[str, Any]] | None:
 
 
 def _namespace(container: Any) -> dict[str, Any]:
-    return getattr(container, "__dict__", {})
+    namespace: dict[str, Any] = getattr(container, "__dict__", {})
+    if slots := _slots(container):
+        return {n: getattr(container, n) for n in slots if hasattr(container, n)} | namespace
+    return namespace
+
+
+def _slots(container: Any) -> tuple[str, ...]:
+    """Those of a tuple only name its items."""
+    return () if isinstance(container, tuple | slice) else slot_names(container)
 
 
 def _is_passed(container: Any, name: str, attribute: Any) -> bool:
@@ -97,7 +108,9 @@ def outer_state(value: Any) -> list[Any]:
     """What a function can reach from a value, other than through copies of its containers."""
     if (parts := _parts(value)) is None:
         return [value]
-    own = [type(value), vars(value)] if _has_captures(value, parts[1]) else [type(value)]
+    own: list[Any] = [type(value)]
+    if _has_captures(value, parts[1]):  # a link to a `__dict__` does not keep its owner alive
+        own.append(value if _slots(value) else vars(value))
     return own + [x for child in (*parts[0], *parts[1].values()) for x in outer_state(child)]
 
 
@@ -149,7 +162,7 @@ def describe(values: Iterable[Any], signature: list[Any], storages: dict[Any, in
             items, attributes = parts
             keys = tuple(value) if isinstance(value, dict) else len(items)
             signature += (kind, keys, tuple(attributes))
-            if kind.__dictoffset__ and _has_captures(value, attributes):
+            if kind not in (list, dict, slice) and _has_captures(value, attributes):
                 signature.append(Identity(value))
             describe((*items, *attributes.values()), signature, storages)
         else:
