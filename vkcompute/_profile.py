@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ._device import DeviceLike, as_device
+from ._runtime.interface import Timing
 
 __all__ = ["profile"]
 
@@ -122,11 +123,11 @@ def profile(device: DeviceLike | None = None) -> Iterator[Profile]:
     device = as_device(device)
     runtime = device._runtime
     result = Profile(device.info.name, runtime.clock)
-    runtime.start_timing()
+    timings: list[Timing] = []
     try:
-        yield result
+        with runtime.timing(timings):
+            yield result
     finally:
-        timings = runtime.stop_timing()
         result.records = [
             Record(
                 d.shader.name, d.label, start - timings[0].start, end - start, d.traffic, d.flops

@@ -37,8 +37,8 @@ def replay(device, x):
 
 
 def profiled(device, x):
-    device._runtime.start_timing()
-    return x + x
+    with vc.profile(device):
+        return x + x
 
 
 @pytest.mark.parametrize("action", [eager, transfer, upload, replay, profiled])
@@ -55,7 +55,8 @@ def test_an_interrupt_at_any_point_leaves_the_device_right(fresh, action):
             was_interrupted = True
         else:
             was_interrupted = False
-        fresh._runtime.stop_timing()
+        with vc.profile(fresh):  # refused, if an interrupted one had not ended
+            pass
         assert_same(pending + x, 3 * VALUES)
         if not was_interrupted:
             break

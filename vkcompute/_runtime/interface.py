@@ -10,7 +10,8 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
@@ -70,11 +71,13 @@ class Dispatch(NamedTuple):
     flops: int = 0
     label: str = ""
     """What it computes, for people."""
+    guessed_flops: int = 0
+    """Where `flops` is not known. It only sizes submissions."""
 
     @property
     def work(self) -> int:
         """Roughly how long it runs, as the bytes that could be moved in that time."""
-        return self.traffic + self.flops // _FLOPS_PER_BYTE
+        return self.traffic + (self.flops + self.guessed_flops) // _FLOPS_PER_BYTE
 
 
 class Timing(NamedTuple):
@@ -221,18 +224,28 @@ class Runtime(ABC, Generic[BufferT]):
             self._destroy_device()
             self._buffers.clear()
 
-    def start_timing(self) -> None:
-        with self.lock:
-            self.check_usable()
-            if self._timings is not None:
-                raise RuntimeError(f"{self.info.name} is already being profiled")
-            self._timings = []
+    @contextmanager
+    def timing(self, timings: list[Timing]) -> Iterator[None]:
+        """When the block has ended, `timings` has one for each dispatch that ran in it."""
+        try:
+            with self.lock:
+                self.check_usable()
+                if self._timings is not None:
+                    raise RuntimeError(f"{self.info.name} is already being profiled")
+                self._start_clock()
+                self._timings = timings
+            yield
+        finally:
+            with self.lock:
+                if self._timings is timings:
+                    self._timings = None
+                    timings += self._stop_clock()
 
-    def stop_timing(self) -> list[Timing]:
-        """The timings of the dispatches since `start_timing`."""
-        with self.lock:
-            timings, self._timings = self._timings, None
-            return timings or []
+    def _start_clock(self) -> None:
+        """The device's own, if the runtime reads it."""
+
+    def _stop_clock(self) -> list[Timing]:
+        return []
 
     def _time_on_host(self, dispatch: Dispatch, queue: Callable[[], None]) -> None:
         assert self._timings is not None

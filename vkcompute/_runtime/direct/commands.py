@@ -131,7 +131,7 @@ class CommandBuffer:
         for slot in bound.written:
             buffers[slot].written_in = stretch
 
-        _, bindings, push_constants, groups, _, _, _ = bound.dispatch
+        _, bindings, push_constants, groups, _, _, _, _ = bound.dispatch
         if bound.windowed:
             descriptors = b"".join(
                 buffers[slot].describe(offset, self._binding_bytes) for slot, _, offset in bindings

@@ -126,17 +126,13 @@ class DirectRuntime(Runtime[DirectBuffer]):
             part.end()
         return parts
 
-    def start_timing(self) -> None:
-        with self.lock:
-            super().start_timing()
-            if self.clock == "device":
-                self._timestamps = Timestamps(self._api, self._queue, self._owner, *self._counter)
+    def _start_clock(self) -> None:
+        if self.clock == "device":
+            self._timestamps = Timestamps(self._api, self._queue, self._owner, *self._counter)
 
-    def stop_timing(self) -> list[Timing]:
-        with self.lock:
-            timestamps, self._timestamps = self._timestamps, None
-            on_host = super().stop_timing()
-            return timestamps.read() if timestamps and self.failure is None else on_host
+    def _stop_clock(self) -> list[Timing]:
+        timestamps, self._timestamps = self._timestamps, None
+        return timestamps.read() if timestamps and self.failure is None else []
 
     def _record_timed(
         self, dispatches: Sequence[BoundDispatch], buffers: Sequence[DirectBuffer]
