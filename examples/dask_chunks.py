@@ -4,8 +4,6 @@ With several GPUs, the workers share them out. For several machines, connect `Cl
 scheduler instead of a `LocalCluster`: nothing else changes.
 """
 
-from functools import partial
-
 import dask.array as da
 import numpy as np
 from dask.distributed import Client, LocalCluster, get_worker
@@ -49,8 +47,11 @@ def main():
     )
     with cluster, Client(cluster) as client:
         chunks = da.from_array(features, chunks=(1024, -1))
-        task = partial(process, model=classify, weights=vc.asarray(weights))
-        result = chunks.map_blocks(task, chunks=(1024, 10), meta=features[:0]).compute()
+        # The scheduler unpickles what a task holds, and may have no GPU. This goes past it.
+        shared = client.scatter(vc.asarray(weights), broadcast=True)
+        result = chunks.map_blocks(
+            process, model=classify, weights=shared, chunks=(1024, 10), meta=features[:0]
+        ).compute()
         for name, device in client.run(lambda dask_worker: repr(device_of(dask_worker))).items():
             print(f"{name}: {device}")
 
