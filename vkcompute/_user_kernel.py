@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ._dtypes import DType
+from ._errors import ValidationError
 from ._fusion import record
 from ._fusion.scalars import traced_for_any_push_constants
 from ._kernels.user import UserDispatch
@@ -101,7 +102,9 @@ class Kernel:
 def _load(source: object) -> tuple[str, bytes]:
     """A name for messages and profiles, and the SPIR-V."""
     if isinstance(source, bytes | bytearray | memoryview):
-        return "kernel", bytes(source)
+        if not is_spirv(code := bytes(source)) and _GLSL_MARK.encode() in code:
+            raise ValidationError("bytes are taken as SPIR-V, but these are GLSL: decode them")
+        return "kernel", code
     if isinstance(source, str) and (_GLSL_MARK in source or "\n" in source):
         return "kernel", tools.compile_glsl(source)
     if not isinstance(source, str | os.PathLike):
@@ -142,6 +145,12 @@ def _check_argument(tensor: Tensor, buffer: Buffer) -> None:
     if not any(_holds(declared, tensor.dtype) for declared in buffer.types):
         scalars = sorted({name for declared in buffer.types for name in declared.scalars})
         raise TypeError(f"{buffer.name} holds {' or '.join(scalars)}: got a {tensor.dtype} tensor")
+    has_rows_of_three = tensor.shape[-1:] == (3,) and tensor.size > 3
+    if has_rows_of_three and all(declared.lanes == 3 for declared in buffer.types):
+        raise ValueError(
+            f"{buffer.name} holds vectors of 3, which GLSL spaces 4 elements apart: got shape "
+            f"{tensor.shape}. Pad the rows to 4, or declare an array of scalars"
+        )
     size, needed = tensor.size * tensor.dtype.itemsize, max(t.size for t in buffer.types)
     if size < needed:
         raise ValueError(f"{buffer.name} is declared with {needed:,} bytes: got only {size:,}")

@@ -96,6 +96,7 @@ def test_what_the_device_lacks(source, message):
         (minimal("layout(push_constant) uniform P { mat2 m; };"), "push constant m is no"),
         (minimal("layout(push_constant) uniform P { int groups; };"), "`groups`"),
         (minimal(body="data[0] = nothing;"), ":5: 'nothing' : undeclared"),
+        (AXPY.encode(), "these are GLSL"),
         (b"", "not SPIR-V"),
         (b"\x89PNG" * 9, "not SPIR-V"),
     ],
@@ -121,6 +122,38 @@ def test_unsupported_modules_and_files(tmp_path):
         vc.Kernel(str(tmp_path / "missing.spv"))
     with pytest.raises(TypeError, match="SPIR-V bytes"):
         vc.Kernel(3)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    ("length", "value", "is_valid"),
+    [
+        ("N", 0, False),
+        ("N", -3, False),
+        ("N / 64", 63, False),
+        ("N / 2", -64, False),
+        ("N & 64", 63, False),
+        ("N < 1 ? 1 : N", -5, True),
+        ("N / 2 + 33", -65, True),
+    ],
+)
+def test_constants_must_leave_arrays_a_length(length, value, is_valid):
+    declarations = f"layout(constant_id = 0) const int N = 64; shared float s[{length}];"
+    code = spirv(minimal(declarations, "data[0] = s[0];"))
+    if is_valid:
+        assert vc.Kernel(code, constants={"N": value})._module.shared_bytes == 4
+    else:
+        with pytest.raises(vc.ValidationError, match="at least 1"):
+            vc.Kernel(code, constants={"N": value})
+
+
+def test_rows_of_three_are_no_array_of_vec3():
+    kernel = vc.Kernel(minimal(element="vec3", body="data[1] = vec3(1, 2, 3);"))
+    with pytest.raises(ValueError, match="Pad the rows to 4"):
+        kernel(vc.zeros((4, 3)), groups=1)
+    padded = vc.zeros((2, 4))
+    kernel(padded, groups=1)
+    assert_same(padded[:, :3], np.float32([[0, 0, 0], [1, 2, 3]]))
 
 
 @pytest.mark.host

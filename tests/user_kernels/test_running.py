@@ -77,6 +77,18 @@ def test_every_kind_of_source(tmp_path):
     assert_same(y, 7 * VALUES)
 
 
+def test_glsl_with_a_byte_order_mark_and_an_include(tmp_path):
+    folder = tmp_path / "déjà vu"
+    folder.mkdir()
+    (folder / "seven.glsl").write_text("const float SEVEN = 7;\n")
+    include = '#extension GL_GOOGLE_include_directive : require\n#include "seven.glsl"'
+    (folder / "k.comp").write_text(minimal(include, "data[0] += SEVEN;"), encoding="utf-8-sig")
+    x = vc.ones(1)
+    for source in (folder / "k.comp", "\ufeff" + minimal()):
+        vc.Kernel(source)(x, groups=1)
+    assert_same(x, np.float32([16]))
+
+
 @pytest.mark.parametrize("options", [["-e", "start", "--source-entrypoint", "main"], ["-g0"]])
 def test_spirv_1_0_with_another_entry_point_or_without_names(tmp_path, options):
     (tmp_path / "a.comp").write_text(AXPY)
@@ -135,6 +147,60 @@ def test_overlapping_arguments(swap):
     assert_same(x, np.roll(VALUES[::-1], 50))
     swap(x[1:], x[1:], groups=99)
     assert_same(x, np.roll(VALUES[::-1], 50))
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, vc.compile])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (np.s_[:], np.s_[2:]),
+        (np.s_[1:], np.s_[2:]),
+        (np.s_[::-1], np.s_[:]),
+        (np.s_[::2], np.s_[1:]),
+    ],
+)
+def test_overlapping_views_keep_each_others_writes(first, second, wrap):
+    kernel = vc.Kernel(
+        minimal("layout(binding = 1) buffer B { float b[]; };", "data[2] = -1; b[1] = -2;")
+    )
+    expected = np.float32([0, np.nan, 2, 3, np.nan, 5, 6, 7])
+    x = vc.asarray(expected)
+    wrap(lambda x: kernel(x[first], x[second], groups=1))(x)
+    expected[first][2], expected[second][1] = -1, -2
+    assert_same(x, expected)
+
+
+def test_subgroup_operations_on_float16_are_a_feature(device):
+    extensions = (
+        "GL_KHR_shader_subgroup_arithmetic",
+        "GL_KHR_shader_subgroup_vote",
+        "GL_EXT_shader_explicit_arithmetic_types_float16",
+        "GL_EXT_shader_subgroup_extended_types_float16",
+    )
+    header = "\n".join(f"#extension {name} : require" for name in extensions)
+    values = ["subgroupAdd(half_)", "subgroupAllEqual(half_)", "float16_t(subgroupAdd(data[0]))"]
+    total, vote, wide = (
+        vc.Kernel(minimal(header, f"float16_t half_ = float16_t(data[0]); data[1] = float({v});"))
+        for v in values
+    )
+    assert total.features == vote.features == wide.features | {"subgroup_half"} != wide.features
+    x = vc.asarray([1.5, 0.0])
+    with planned_for(without=["subgroup_half"]), pytest.raises(vc.DeviceError, match="_half"):
+        total(x, groups=1)
+    if total.features <= device._runtime.info.features:
+        total(x, groups=1)
+        assert_same(x, np.float32([1.5, 1.5]))
+
+
+def test_threads_and_loops_count_towards_the_size_of_a_submission():
+    plain, looping = "data[0] = 1;", "for (int i = 0; i < data[1]; i++) data[0] += 1;"
+    with recorded_dispatches() as dispatches:
+        for body, groups in [(plain, 1), (plain, 1000), (looping, 1000)]:
+            vc.Kernel(minimal(body=f"if (gl_WorkGroupID.x == 0) {body}"))(
+                vc.zeros(2), groups=groups
+            )
+    one, many, long = (d.work for d in dispatches if d.shader.name == "kernel")
+    assert 50 * one < many < long / 50
 
 
 def test_narrow_values_are_packed_and_wide_ones_are_pairs():

@@ -101,7 +101,8 @@ def check_recorded_device(device: DeviceLike | None) -> None:
     """All that one compiled call makes is on one device."""
     graph = recording.get()
     if device is not None and graph is not None and graph.device is not None:
-        check_same_device(graph.device, as_device(device))
+        advice = "a compiled function stays on one, so call `to_device` outside it"
+        check_same_device(graph.device, as_device(device), advice)
 
 
 def _must_move(x: Tensor, device: DeviceLike | None) -> bool:

@@ -145,13 +145,13 @@ def _identity(view: View) -> Hashable:
     return (node.operation, node.dtype, layout) if is_constant else view
 
 
-def check_same_device(first: Device, second: Device) -> None:
+def check_same_device(
+    first: Device, second: Device, advice: str = "move one with `to_device`"
+) -> None:
     if first is not second:
         for device in (first, second):
             device._runtime.check_usable()
-        raise ValueError(
-            f"tensors are on two devices, {first} and {second}: move one with `to_device`"
-        )
+        raise ValueError(f"tensors are on two devices, {first} and {second}: {advice}")
 
 
 def check_readable(tensor: Tensor) -> None:

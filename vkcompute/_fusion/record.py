@@ -1,12 +1,12 @@
 """The operations that `traced` functions are made of. They check nothing: their callers do."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._dtypes import DType, compute_type, int32
+from .._dtypes import DType, bool_, compute_type, int32
 from .._kernels.nodes import Elementwise, Primitive, Source, View
 from .._kernels.operations import (
     Apply,
@@ -187,6 +187,7 @@ def in_place(operation: UserDispatch, tensors: Sequence[Tensor], writes: Sequenc
         place(x): (x, x if starts_buffer(x) and x.size * x.dtype.itemsize % 4 == 0 else copy(x))
         for x in targets
     }
+    shared = {key: copy(x) for key, (x, _) in written.items() if _overlaps_another(key, written)}
     bound = [
         written[place(x)][1] if is_written and x.size else read_from(x)
         for x, is_written in zip(tensors, writes, strict=True)
@@ -198,9 +199,25 @@ def in_place(operation: UserDispatch, tensors: Sequence[Tensor], writes: Sequenc
     for variable in variables:
         old = variable.node
         variable.node = graph.add(Written(), old.dtype, old.shape, old.whole(), done)
-    for target, buffer in written.values():
+    for key, (target, buffer) in written.items():
         if buffer is not target:
-            assign(target, buffer)
+            assign(target, _changes_over(target, shared[key], buffer) if key in shared else buffer)
+
+
+def _overlaps_another(
+    place: tuple[Variable, Layout], places: Iterable[tuple[Variable, Layout]]
+) -> bool:
+    span = place[1].span
+    others = (layout.span for variable, layout in places if variable is place[0])
+    return sum(other.start < span.stop and span.start < other.stop for other in others) > 1
+
+
+def _changes_over(target: Tensor, before: Tensor, after: Tensor) -> Tensor:
+    """`target`, with the elements whose bits differ between `before` and `after`."""
+    words = np.dtype(f"u{target.dtype.itemsize}")
+    now, old, new = (bitcast(x, words) for x in (target, before, after))
+    merged = apply("op_where", words, apply("op_not_equal", bool_, old, new), new, now)
+    return bitcast(merged, target.dtype)
 
 
 def _check_target(target: Tensor) -> None:

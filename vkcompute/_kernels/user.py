@@ -51,8 +51,17 @@ class UserDispatch(Primitive):
             for view, buffer in zip(node.operands, self.module.buffers, strict=True)
         )
         shader = UserShader(self.label, self.module.spirv(sizes))
+        threads = math.prod(self.groups) * math.prod(self.module.local_size)
         work.dispatches.append(
-            Dispatch(shader, bindings, self.push_constants, self.groups, sum(sizes), 0, work.label)
+            Dispatch(
+                shader,
+                bindings,
+                self.push_constants,
+                self.groups,
+                traffic=sum(sizes),
+                label=work.label,
+                guessed_flops=threads * self.module.guessed_steps,
+            )
         )
 
     def check_fits(self, info: DeviceInfo, sizes: list[int]) -> None:

@@ -48,6 +48,10 @@ REQUIREMENTS = {
         ("VK_KHR_shader_float16_int8", _FLOAT_CONTROLS),
         (("ShaderFloat16Int8Features", "shaderFloat16"),),
     ),
+    "subgroup_half": Requirement(
+        ("VK_KHR_shader_subgroup_extended_types",),
+        (("ShaderSubgroupExtendedTypesFeatures", "shaderSubgroupExtendedTypes"),),
+    ),
     "subgroup_size_control": Requirement(
         (_SIZE_CONTROL,),
         (

@@ -7,7 +7,13 @@ from dataclasses import dataclass, field, replace
 TIERS = {
     "portable": (),
     "subgroup": ("subgroups",),
-    "narrow": ("narrow_storage", "native_half", "push_descriptors", "subgroup_size_control"),
+    "narrow": (
+        "narrow_storage",
+        "native_half",
+        "push_descriptors",
+        "subgroup_half",
+        "subgroup_size_control",
+    ),
     "matrix": ("cooperative_matrix",),
 }
 

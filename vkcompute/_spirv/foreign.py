@@ -17,6 +17,9 @@ _NEWEST_VERSION = 0x10300  # Vulkan 1.1's
 _COMPUTE_MODEL = 5
 _LOCAL_SIZE_MODE = 17
 _WORKGROUP_SIZE_BUILT_IN = 25
+_SUBGROUP_OPERATIONS = range(333, 367)
+_ALL_EQUAL = 336
+_GUESSED_LOOP_TURNS = 256
 _FORMATS = {"float": "f", "int": "i", "uint": "I"}
 _DERIVE_POINTERS = (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN, Op.COPY_OBJECT)
 _WRITE_NOTHING = (*_DERIVE_POINTERS, Op.LOAD, Op.ARRAY_LENGTH, Op.LINE)
@@ -60,7 +63,7 @@ class ForeignModule:
         with refusing_damage():
             self._module = module = _with_declarations(module, declarations)
             self._types = describe_types(module)
-            self.features = needed_features(module)
+            self.features = needed_features(module) | self._subgroup_features()
             self.local_size = _local_size(module)
             self.push_constants = tuple(map(_checked, push_constants(module)))
             self.buffers = self._find_buffers()
@@ -69,8 +72,21 @@ class ForeignModule:
                 for held in self._variables(StorageClass.WORKGROUP).values()
                 if held in self._types
             )
+            self.guessed_steps = _guessed_steps(module)
             self._lengths = self._find_lengths()
             self._renumber()
+
+    def _subgroup_features(self) -> set[str]:
+        """No capability announces that subgroup operations are used on float16."""
+        halves = {result for result, held in self._types.items() if "float16" in held.scalars}
+        instructions = _instructions(self._module)
+        values = {i.operands[1] for i in instructions if i.operands[1:] and i.operands[0] in halves}
+        return {
+            "subgroup_half"
+            for opcode, operands in instructions
+            if opcode in _SUBGROUP_OPERATIONS
+            and (operands[0] in halves or (opcode == _ALL_EQUAL and operands[3] in values))
+        }
 
     def _variables(self, *storage_classes: StorageClass) -> dict[int, int]:
         """The type that each holds."""
@@ -170,6 +186,12 @@ class ForeignModule:
 
 def _instructions(module: Module) -> list[Instruction]:
     return [instruction for body in module.functions.values() for instruction in body]
+
+
+def _guessed_steps(module: Module) -> int:
+    """How many instructions a thread runs."""
+    opcodes = [instruction.opcode for instruction in _instructions(module)]
+    return len(opcodes) * (_GUESSED_LOOP_TURNS if Op.LOOP_MERGE in opcodes else 1)
 
 
 def _check_whole(module: Module) -> None:

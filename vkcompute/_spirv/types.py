@@ -5,31 +5,54 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from .._errors import ValidationError
 from .grammar import Decoration, Op
 from .module import Module
 
 _COMPOSITES = (Op.TYPE_VECTOR, Op.TYPE_MATRIX, Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
 _TRUE = (Op.CONSTANT_TRUE, Op.SPEC_CONSTANT_TRUE)
 _FALSE = (Op.CONSTANT_FALSE, Op.SPEC_CONSTANT_FALSE)
-# What array lengths are made of, by opcode. Lengths are positive, so signed is as unsigned.
+
+
+def _as_signed(word: int) -> int:
+    return word - (word >> 31 << 32)
+
+
+def _signed(operation: Callable[..., int]) -> Callable[..., int]:
+    return lambda *words: operation(*map(_as_signed, words))
+
+
+# What array lengths are made of, by opcode.
 _OPERATIONS: dict[int, Callable[..., int]] = {
+    126: operator.neg,
     Op.I_ADD: operator.add,
     Op.I_SUB: operator.sub,
     Op.I_MUL: operator.mul,
-    **dict.fromkeys([134, 135], lambda a, b: a // b if b else 0),
-    **dict.fromkeys([137, 139], lambda a, b: a % b if b else 0),
+    134: lambda a, b: a // b if b else 0,
+    135: _signed(lambda a, b: int(a / b) if b else 0),
+    137: lambda a, b: a % b if b else 0,
+    139: _signed(lambda a, b: a % b if b else 0),
     166: operator.or_,
     Op.LOGICAL_AND: operator.and_,
     168: operator.not_,
     169: lambda condition, a, b: a if condition else b,
     170: operator.eq,
     171: operator.ne,
-    **dict.fromkeys([172, 173], operator.gt),
-    **dict.fromkeys([174, 175], operator.ge),
-    **dict.fromkeys([Op.U_LESS_THAN, 177], operator.lt),
-    **dict.fromkeys([178, 179], operator.le),
-    **dict.fromkeys([Op.SHIFT_RIGHT_LOGICAL, 195], operator.rshift),
+    172: operator.gt,
+    173: _signed(operator.gt),
+    174: operator.ge,
+    175: _signed(operator.ge),
+    Op.U_LESS_THAN: operator.lt,
+    177: _signed(operator.lt),
+    178: operator.le,
+    179: _signed(operator.le),
+    Op.SHIFT_RIGHT_LOGICAL: operator.rshift,
+    195: lambda a, b: _as_signed(a) >> b,
     Op.SHIFT_LEFT_LOGICAL: lambda a, b: a << b % 32,
+    Op.BITWISE_OR: operator.or_,
+    198: operator.xor,
+    Op.BITWISE_AND: operator.and_,
+    200: operator.invert,
 }
 
 
@@ -79,6 +102,11 @@ def describe_types(module: Module) -> dict[int, Type]:
             count = operands[2] if opcode == Op.TYPE_MATRIX else 0
             if opcode == Op.TYPE_ARRAY:
                 count = values.get(operands[2], 0)
+                if operands[2] in values and _as_signed(count) < 1:  # drivers crash on it
+                    raise ValidationError(
+                        "with these specialization constants, an array has a length of "
+                        f"{_as_signed(count)}: it must be at least 1"
+                    )
             stride = module.decoration(result, Decoration.ARRAY_STRIDE) or part.size
             found[result] = part._replace(size=count and (count - 1) * stride + part.size)
         elif opcode == Op.TYPE_STRUCT and all(member in found for member in operands[1:]):
