@@ -12,7 +12,8 @@
 layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint THREADS = 1;
 
-// Counts past 65,535 spill into y, so a few groups beyond the last one may run: test for them.
+// Counts past 65,535 spill into y. Then, and on Kompute, groups beyond the last one may run: test
+// for them.
 uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
 
 uint ceil_divide(const uint a, const uint b) { return (a + b - 1) / b; }

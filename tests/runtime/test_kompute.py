@@ -71,6 +71,15 @@ def test_it_makes_nothing_new_for_work_that_recurs(kompute):
     assert not manager.calls
 
 
+def test_small_tensors_of_nearby_sizes_share_their_algorithms(kompute):
+    manager = CountingManager(kompute._runtime)
+    for size in range(8192, 4096, -300):
+        x = vc.asarray(np.arange(size, dtype=np.float32))
+        assert_same(x + x, 2 * np.arange(size, dtype=np.float32))
+        del x
+    assert manager.calls.count("tensor_t") <= 3 and manager.calls.count("algorithm") <= 6
+
+
 def test_it_keeps_no_sequence_of_a_forgotten_algorithm(kompute):
     x, manager = ramp(), kompute._runtime._manager
     manager._algorithms.capacity = 3

@@ -14,6 +14,7 @@ class LinkedShader:
     features: frozenset[str]
     constants: tuple[int, ...]
     subgroup_size: int = 0
+    ignores_spare_groups = True
 
     def __post_init__(self) -> None:
         # A program has hundreds of steps, and Kompute looks its shader up on every call.

@@ -18,6 +18,7 @@ class UserShader:
     code: bytes
     constants: tuple[int, ...] = ()
     subgroup_size: int = 0
+    ignores_spare_groups = False
 
     def spirv(self) -> bytes:
         return self.code

@@ -48,6 +48,10 @@ class Shader(Protocol):
     def subgroup_size(self) -> int:
         """The subgroup width that it depends on, or 0."""
 
+    @property
+    def ignores_spare_groups(self) -> bool:
+        """Whether it may be run with more groups than a dispatch asks for."""
+
     def spirv(self) -> bytes: ...
 
     def __hash__(self) -> int: ...

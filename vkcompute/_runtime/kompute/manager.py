@@ -23,6 +23,7 @@ from ..interface import Binding, Buffer, Bytes, Dispatch, Download, Shader, chec
 _CACHED_ALGORITHMS = 1024
 _CACHED_SEQUENCES = 1024
 _DISPATCHES_PER_SEQUENCE = 64
+_FEW_GROUPS = 128
 # Kompute copies a staging tensor whole, so transfers use the smallest of a few sizes.
 _STAGING_SIZES = (1 << 12, 1 << 16, 1 << 20, 1 << 24)
 STAGING_ALLOCATIONS = 2 * len(_STAGING_SIZES)
@@ -104,7 +105,10 @@ class Manager:
         self._operations.append((self._dispatch_operation, algorithm, dispatch.push_constants))
 
     def _algorithm(self, dispatch: Dispatch, bound: tuple[Buffer, ...]) -> Any:
-        key = (bound, dispatch.shader, dispatch.groups)
+        groups = dispatch.groups
+        if groups[0] < _FEW_GROUPS and dispatch.shader.ignores_spare_groups:
+            groups = (next_power_of_two(groups[0]), 1, 1)  # so that nearby shapes find it again
+        key = (bound, dispatch.shader, groups)
         algorithm = self._algorithms.find(key)
         if algorithm is None:
             if len(self._algorithms) == self._algorithms.capacity:
@@ -112,7 +116,7 @@ class Manager:
             algorithm = self._handle.algorithm(
                 [self._tensors[buffer] for buffer in bound],
                 dispatch.shader.spirv(),
-                dispatch.groups,
+                groups,
                 np.array(dispatch.shader.constants, np.uint32),
                 np.frombuffer(dispatch.push_constants, np.uint32),
             )

@@ -10,14 +10,16 @@ from dataclasses import replace
 from functools import partial
 
 from ..._errors import DeviceError, OutOfMemoryError
+from ..._integers import next_power_of_two
 from ..discovery import PhysicalDevice
 from ..info import DeviceInfo
 from ..interface import Buffer, Bytes, Dispatch, Download, Runtime, Shader
 from .manager import STAGING_ALLOCATIONS, Manager
 
 _FEATURES = frozenset({"subgroups", "float_controls"})  # they need nothing but an extension
+_SMALL_BYTES = 1 << 18
 _BYTES_PER_RECORD = 256
-_SPARE_RECORDS = 16384
+_SPARE_RECORDS = 65536
 # Moving a buffer makes about four objects. This keeps those a small part of all.
 _SPARE_RECORDS_PER_BUFFER = 64
 _BYTES_FOR_A_MANAGER = 512 << 20  # a second Vulkan device, and its staging tensors
@@ -45,6 +47,10 @@ class KomputeRuntime(Runtime[Buffer]):
                 f"a tensor of {size:,} bytes exceeds maxStorageBufferRange ({limit:,}) of "
                 f'{self.info.name}, and Kompute binds tensors whole: use runtime="direct"'
             )
+
+    def allocate(self, size: int) -> Buffer:
+        """Each buffer needs pipelines of its own, so small ones come in few sizes, and recur."""
+        return super().allocate(next_power_of_two(size) if size < _SMALL_BYTES else size)
 
     def _create_buffer(self, size: int) -> Buffer:
         limit = self._physical.properties.limits.maxMemoryAllocationCount
