@@ -49,3 +49,10 @@ def device():
 @pytest.fixture
 def rng():
     return np.random.default_rng(20261225)
+
+
+@pytest.fixture
+def on_direct():
+    """For tensors over the binding limit, which Kompute refuses."""
+    with vc.Device(runtime="direct"):
+        yield

@@ -14,6 +14,7 @@ import vkcompute as vc
 from . import _pickling, _printing
 from ._device import Device, DeviceLike, Storage
 from ._dtypes import DType, as_dtype, narrowed
+from ._kernels.index import OverLimit
 from ._layout import Layout, Shape, check_rank
 from ._runtime.interface import Download
 from ._tensor_info import TensorInfo
@@ -232,6 +233,16 @@ def download(tensors: Sequence[Tensor]) -> list[NDArray[Any]]:
     """Row-major host copies of tensors on one device, for the price of one wait."""
     for tensor in tensors:
         vc._fusion.graph.check_readable(tensor)
+    try:
+        return _download_packed(tensors)
+    except OverLimit:  # no binding reaches a whole transpose, but a transfer in memory order works
+        orders = [tensor._layout.memory_order for tensor in tensors]
+    arrays = _download_packed(list(map(vc.permute_dims, tensors, orders)))
+    pairs = zip(arrays, orders, strict=True)
+    return [np.asarray(array.transpose(np.argsort(order)), order="C") for array, order in pairs]
+
+
+def _download_packed(tensors: Sequence[Tensor]) -> list[NDArray[Any]]:
     packed = [t if t._layout.is_contiguous else vc._array.conversion.packed(t) for t in tensors]
     arrays = [np.empty(tensor.shape, tensor.dtype) for tensor in packed]
     requests = []

@@ -70,6 +70,16 @@ def test_a_few_elements_far_apart_are_bound_in_parts(device):
     assert_same(x, np.broadcast_to(np.arange(1024) == 0, x.shape).astype(np.float32))
 
 
+@pytest.mark.usefixtures("on_direct")
+def test_a_transposed_view_over_the_binding_limit_can_be_read(rng):
+    array = random_array(rng, (40, 30, 20), "float32")
+    x = vc.asarray(array)
+    with planned_for(binding_bytes=16384):
+        result = vc.permute_dims(x, (2, 0, 1)).numpy()
+    np.testing.assert_array_equal(result, array.transpose(2, 0, 1), strict=True)
+    assert result.flags.c_contiguous
+
+
 def test_rows_are_scattered_16_bytes_at_a_time(rng):
     rows, x = random_array(rng, (20, 64), "float32"), vc.zeros((30, 64))
     places, expected = rng.permutation(30)[:20], np.zeros((30, 64), np.float32)
