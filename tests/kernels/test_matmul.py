@@ -93,6 +93,21 @@ def test_a_deep_product_is_split_along_k(rng, device, dtype):
     assert multiply(rng, (2, 9, 3001, 12), dtype) == [tiled_kernel(device, dtype), "vecmat"]
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_many_tiny_products_are_a_reduction(rng, dtype):
+    for sizes in [
+        (256, 3, 3, 3),
+        (16, 17, 8, 64, 8),
+        (300, 1, 4, 4),
+        (1, 1, 1, 1, 2, 128, 2, 1, 2),
+    ]:
+        assert multiply(rng, sizes, dtype, (True, False)) == ["reduce"]
+    for sizes in [(255, 3, 3, 3), (256, 5, 3, 13), (256, 2, 65, 2)]:
+        assert "reduce" not in multiply(rng, sizes, dtype)
+    tiny = vc.ones((256, 3, 3), dtype)
+    assert (tiny.mT @ tiny.mT)._layout.is_contiguous
+
+
 def test_no_thread_meets_lavapipes_loop_cap():
     depth = 70_000
     ones = vc.ones((2, depth))

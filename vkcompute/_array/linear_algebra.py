@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 import vkcompute as vc
 
 from .._device import as_device
-from .._dtypes import float16, float32, int32
+from .._dtypes import DType, float16, float32, int32
 from .._fusion import record
 from .._fusion.tracing import traced
 from .._kernels.matmul import Matmul
@@ -19,6 +19,10 @@ from .manipulation import broadcast_to, matrix_transpose, moveaxis, permute_dims
 from .promotion import filled, promote
 
 __all__ = ["matmul", "tensordot", "vecdot"]
+
+_TINY_RESULT = 64
+_TINY_DEPTH = 64
+_MANY_MATRICES = 256
 
 
 def product(a: Tensor, b: Tensor, precision: str = "highest") -> Tensor:
@@ -30,11 +34,22 @@ def product(a: Tensor, b: Tensor, precision: str = "highest") -> Tensor:
     shape = (*batch, a.shape[-2], b.shape[-1])
     if a.shape[-1] == 0:
         return filled(shape, 0, float32)
+    if _are_many_and_tiny(a, b):
+        return _sum_of_terms(a, b, float32)
     wants_parts = precision == "high" and a.dtype == float32 and min(shape[-2:]) > 1
     if wants_parts and "cooperative_matrix" in as_device(a.device)._runtime.info.features:
         return _product_of_half_parts(a, b)
     operands = (broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
     return record.primitive(Matmul(), float32, shape, *operands)
+
+
+def _are_many_and_tiny(a: Tensor, b: Tensor) -> bool:
+    """Each pair would leave most of a tile idle. A shared matrix makes one tall product."""
+    rows, depth, columns = *a.shape[-2:], b.shape[-1]
+    if not (0 < rows * columns <= _TINY_RESULT and depth <= _TINY_DEPTH):
+        return False
+    counts = (x._layout.distinct_size // math.prod(x.shape[-2:]) for x in (a, b))
+    return min(counts) >= _MANY_MATRICES
 
 
 def _product_of_half_parts(a: Tensor, b: Tensor) -> Tensor:
@@ -69,15 +84,21 @@ def _contract(a: Tensor, b: Tensor) -> Tensor:
     """(..., M, K) times (..., K, N), in their dtype."""
     if a.dtype.kind == "f":
         return record.cast(product(a, b), a.dtype)
+    return _sum_of_terms(a, b, a.dtype)
+
+
+def _sum_of_terms(a: Tensor, b: Tensor, dtype: DType) -> Tensor:
+    """The product as a reduction. The terms are fused into it, and take no memory."""
     if max(a.ndim, b.ndim) == MAX_RANK:  # the terms need one more axis
         batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
         a, b = (
             reshape(broadcast_to(x, (*batch, *x.shape[-2:])), (math.prod(batch), *x.shape[-2:]))
             for x in (a, b)
         )
-        return reshape(_contract(a, b), (*batch, a.shape[-2], b.shape[-1]))
-    terms = a[..., :, None, :] * matrix_transpose(b)[..., None, :, :]
-    return vc.any(terms, axis=-1) if a.dtype.kind == "b" else vc.sum(terms, axis=-1, dtype=a.dtype)
+        return reshape(_sum_of_terms(a, b, dtype), (*batch, a.shape[-2], b.shape[-1]))
+    a, b = record.cast(a, dtype), record.cast(b, dtype)
+    terms = record.copy(a[..., :, None, :] * matrix_transpose(b)[..., None, :, :])  # row-major
+    return vc.any(terms, axis=-1) if dtype.kind == "b" else vc.sum(terms, axis=-1, dtype=dtype)
 
 
 @traced
