@@ -12,6 +12,8 @@ State combine(const uint how, const State a, const State b) { return merge(a, b)
 
 // Where rows lie side by side in memory, this many neighbouring threads load from different rows.
 layout(constant_id = 6) const uint INTERLEAVED_TEAMS = 1;
+// One thread takes a whole row in one step. With known columns, most index arithmetic folds away.
+layout(constant_id = 7) const bool CHUNKS_ARE_COLUMNS = false;
 
 State load(const uint row, const uint column) { return State(0); }
 void finish(const uint row, const uint segment, const State state) {}
@@ -21,6 +23,13 @@ shared State regrouped[REGROUPS ? THREADS : 1];
 
 State accumulate(const uint row, const uint start, const uint end) {
     State state = identity();
+    if (CHUNKS_ARE_COLUMNS) {
+        if (start >= end) return state;
+        [[unroll]] for (uint column = 0; column < CHUNKS; column++) {
+            state = merge(state, load(row, column));
+        }
+        return state;
+    }
     for (uint first = start; first < end; first += CHUNKS * CHUNK_STRIDE) {
         // A load past the end is repeated and dropped: a branch would make it wait for the others.
         State loaded[CHUNKS];

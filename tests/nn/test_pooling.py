@@ -15,6 +15,9 @@ OVERHANGING = {"kernel_size": 3, "stride": 2, "padding": 1, "ceil_mode": True}
         ("max_pool1d", (2, 3, 11), {"kernel_size": 2, "dilation": 3}),
         ("max_pool2d", (2, 8, 16, 15), OVERHANGING),
         ("max_pool3d", (1, 2, 4, 5, 6), {"kernel_size": (2, 1, 3)}),
+        ("max_pool2d", (2, 8, 12, 11), OVERHANGING | {"kernel_size": 4}),
+        ("max_pool2d", (2, 8, 12, 11), OVERHANGING | {"kernel_size": (3, 6), "dilation": (2, 1)}),
+        ("avg_pool3d", (1, 4, 7, 8, 6), OVERHANGING | {"count_include_pad": False}),
         ("avg_pool1d", (2, 3, 8), OVERHANGING),
         ("avg_pool2d", (2, 4, 8, 7), OVERHANGING | {"count_include_pad": False}),
         ("avg_pool3d", (1, 2, 4, 5, 6), {"kernel_size": 2, "divisor_override": 3}),
@@ -28,10 +31,12 @@ def test_matches_pytorch(rng, name, shape, options, dtype, upload):
     assert upload is not channels_last or is_channels_last(result)
 
 
-def test_indices_with_ties_nan_and_infinity(rng):
+@pytest.mark.parametrize("size", [3, 5])
+def test_indices_with_ties_nan_and_infinity(rng, size):
+    options = OVERHANGING | {"kernel_size": size, "return_indices": True}
     x = rng.choice([-np.inf, -np.inf, 0, 1, np.nan], (3, 8, 9), p=[0.4, 0.4, 0.05, 0.1, 0.05])
-    results = vc.nn.max_pool2d(vc.asarray(x), **OVERHANGING, return_indices=True)
-    values, indices = reference("max_pool2d", x, **OVERHANGING, return_indices=True)
+    results = vc.nn.max_pool2d(vc.asarray(x), **options)
+    values, indices = reference("max_pool2d", x, **options)
     assert_same(results[0], values.float().numpy())
     assert_same(results[1], indices.numpy())
 

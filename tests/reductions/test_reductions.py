@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -29,6 +31,14 @@ def test_wide_loads_of_every_width(rng, dtype):
     check("max", array, axis=0)
     check("min", array.ravel()[:-3])
     check("argmin", array, axis=1)
+
+
+@pytest.mark.parametrize("length", [9, 16, 17])
+def test_short_rows_as_a_gpu_gets_them(rng, device, monkeypatch, length):
+    monkeypatch.setattr(device._runtime, "info", replace(device._runtime.info, kind="discrete"))
+    with planned_for():
+        check("sum", random_array(rng, (5, length, 36), np.int32), axis=1, dtype=np.int32)
+        check("argmax", rng.integers(0, 5, (length, 301)).astype(np.float32), axis=0)
 
 
 @pytest.mark.parametrize("dtype", EVERY_DTYPE)

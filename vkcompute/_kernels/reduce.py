@@ -19,6 +19,8 @@ _VECTOR_CHUNKS = 4
 _SCALAR_CHUNKS = 8
 # A team grows until each of its threads has no more loads than this.
 _PREFERRED_LOADS = 8
+# A row that takes no more loads than this, such as a pooling window, is one thread's.
+_SHORT_ROW = 16
 # The most that one thread adds up in sequence. It bounds rounding errors, and loop iterations.
 _MOST_LOADS = 1024
 _MOST_INTERLEAVED_TEAMS = 32
@@ -55,7 +57,7 @@ def _choose_teams(work: Work, rows: Rows, loads: int) -> _Teams:
     """For segments that take this many loads."""
     across = next_power_of_two(ceil_divide(rows.side_by_side, rows.row_lanes))
     interleaved = min(across, _MOST_INTERLEAVED_TEAMS)
-    size = ceil_divide(loads, _PREFERRED_LOADS)
+    size = 1 if loads <= _SHORT_ROW else ceil_divide(loads, _PREFERRED_LOADS)
     if rows.column_lanes > 1:
         # Even a short row is spread over a few threads, so that their loads are neighbours.
         size = max(size, min(loads // 2, 8))
@@ -96,6 +98,9 @@ def reduce_segments(
     loads = ceil_divide(segments.length, lanes)
     team, interleaved = _choose_teams(work, rows, loads)
     most_chunks = _VECTOR_CHUNKS if lanes * rows.row_lanes > 1 else _SCALAR_CHUNKS
+    is_short = lanes == segments.number == 1 and loads <= _SHORT_ROW
+    if is_short and work.info.kind != "software":  # where long code is slow to compile
+        most_chunks = _SHORT_ROW
     own_loads = ceil_divide(loads, team)
     chunks = ceil_divide(own_loads, ceil_divide(own_loads, most_chunks))
 
@@ -118,6 +123,7 @@ def reduce_segments(
                 "COLUMN_LANES": lanes,
                 "CHUNKS": chunks,
                 "INTERLEAVED_TEAMS": interleaved,
+                "CHUNKS_ARE_COLUMNS": is_short and chunks == loads,
             },
             push={
                 "rows": len(part),

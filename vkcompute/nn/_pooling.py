@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,8 @@ __all__ = [
     "max_pool2d",
     "max_pool3d",
 ]
+
+_MOST_TAPS_IN_ONE_PASS = 16
 
 
 @traced
@@ -157,19 +159,16 @@ def _max_pool(
     _check_input(name, x, rank, integers=True)
     counts = window_counts(name, x.shape[-rank:], slides, ceil_mode)
     planes = _planes(x, rank)
-    values = _flat_windows(planes, slides, counts)
-    inside = _flat_windows(all_true(planes.shape), slides, counts)
-    if any(s.before or s.after or ceil_mode for s in slides):
-        lowest = -math.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-        values = where(inside, values, lowest)
-    largest = reductions.max(values, axis=-2, keepdims=True)
-    result = _like_input(largest[..., 0, :], x)
+    largest = _pool(_largest_in_windows, planes, slides, counts)
+    result = _like_input(largest, x)
     if not return_indices:
         return result
+    values = _flat_windows(planes, slides, counts)
+    inside = _flat_windows(all_true(planes.shape), slides, counts)
     numbers = record.coordinates(planes.shape, (0, *Layout.contiguous(x.shape[-rank:]).strides, 0))
     numbers = _flat_windows(numbers, slides, counts)
     # As in PyTorch, the last NaN wins, or else the first of the largest elements.
-    ranks = where(inside & (values == largest), -1 - numbers, np.iinfo(int32).min)
+    ranks = where(inside & (values == largest[..., None, :]), -1 - numbers, np.iinfo(int32).min)
     best = reductions.max(where(isnan(values), numbers, ranks), axis=-2)
     return result, _like_input(record.cast(where(best < 0, -1 - best, best), int64), x)
 
@@ -186,12 +185,41 @@ def _avg_pool(
     if divisor == 0:
         raise ValueError(f"{name}: divisor_override must not be zero")
     counts = window_counts(name, x.shape[-rank:], slides, ceil_mode)
-    values = record.cast(_flat_windows(_planes(x, rank), slides, counts), float32)
     axes = zip(slides, x.shape[-rank:], counts, strict=True)
     divisors = [_taps_inside(*axis, count_include_pad) for axis in axes]
-    sums = reductions.sum(values, axis=-2)
+    sums = _pool(_sum_of_windows, _planes(x, rank), slides, counts)
     means = sums / (_outer_product(divisors) if divisor is None else divisor)
     return _like_input(record.cast(means, x.dtype), x)
+
+
+def _pool(
+    fold: Callable[[Tensor, Sequence[Slide], Shape], Tensor],
+    planes: Tensor,
+    slides: Sequence[Slide],
+    counts: Shape,
+) -> Tensor:
+    """Large windows that overlap are folded one axis at a time, which takes fewer loads."""
+    overlap = sum(slide.size > slide.stride for slide in slides) > 1
+    if not overlap or math.prod(slide.size for slide in slides) <= _MOST_TAPS_IN_ONE_PASS:
+        return fold(planes, slides, counts)
+    for axis, slide in enumerate(slides):
+        alone = [slide if other == axis else Slide(1) for other in range(len(slides))]
+        planes = fold(planes, alone, (*counts[: axis + 1], *planes.shape[axis + 2 : -1]))
+    return planes
+
+
+def _largest_in_windows(planes: Tensor, slides: Sequence[Slide], counts: Shape) -> Tensor:
+    values = _flat_windows(planes, slides, counts)
+    axes = zip(slides, counts, planes.shape[1:-1], strict=True)
+    if any(s.before or (count - 1) * s.stride + s.reach > length for s, count, length in axes):
+        lowest = -math.inf if planes.dtype.kind == "f" else np.iinfo(planes.dtype).min
+        values = where(_flat_windows(all_true(planes.shape), slides, counts), values, lowest)
+    return reductions.max(values, axis=-2)
+
+
+def _sum_of_windows(planes: Tensor, slides: Sequence[Slide], counts: Shape) -> Tensor:
+    values = record.cast(_flat_windows(planes, slides, counts), float32)
+    return reductions.sum(values, axis=-2)
 
 
 def _adaptive_avg_pool(rank: int, x: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
