@@ -33,6 +33,8 @@ def groups(peer: Peer) -> Iterator[tuple[str, Iterable[Case | Result]]]:
     torch = peer.library
     yield "Reductions, copies and norms, 256 MiB", memory_bound(torch)
     yield "conv2d float16, ResNet-50 at batch 64", [convolution(torch, *x) for x in RESNET_LAYERS]
+    yield "Other layers float16, batch 64", other_layers(torch)
+    yield "Many tiny products float32", (tiny_products(side) for side in (3, 8))
     yield "Attention float16", (attention(torch, *s) for s in [(8, 16, 2048), (1, 4, 32768)])
     yield "Scan and sort, 2**24 elements", ordered(torch)
 
@@ -80,6 +82,45 @@ def convolution(torch: Any, inputs: int, outputs: int, side: int, kernel: int, s
         vc.compile(lambda x, w: nn.conv2d(channels_first(x), channels_first(w), **options)),
         lambda x, w: torch.conv2d(x.permute(0, 3, 1, 2), w.permute(0, 3, 1, 2), **options),
         tolerance=2e-3,
+    )
+
+
+def other_layers(torch: Any) -> Iterator[Case]:
+    """Images are channels-last on both sides."""
+
+    def layer(
+        title: str, name: str, channels: int, side: int, *weight: int, **options: Any
+    ) -> Case:
+        ours, theirs = (getattr(library, name) for library in (nn, torch.nn.functional))
+        shapes = [(64, side, side, channels), *([weight] if weight else [])]
+        return Case(
+            f"{title}, {channels} x {side}x{side}",
+            lambda: [random(shape, "f2", seed) for seed, shape in enumerate(shapes)],
+            vc.compile(lambda x, *w: ours(vc.permute_dims(x, (0, 3, 1, 2)), *w, **options)),
+            lambda x, *w: theirs(x.permute(0, 3, 1, 2), *w, **options),
+            tolerance=2e-3,
+        )
+
+    for size in (3, 7):
+        title, weight = f"depthwise {size}x{size}", (128, 1, size, size)
+        yield layer(title, "conv2d", 128, 56, *weight, padding=size // 2, groups=128)
+    yield layer("32 groups 3x3", "conv2d", 128, 56, 128, 4, 3, 3, padding=1, groups=32)
+    for size in (3, 4):
+        title, weight = f"transposed {size}x{size}, stride 2", (128, 64, size, size)
+        yield layer(title, "conv_transpose2d", 128, 28, *weight, stride=2, padding=1)
+    yield layer("max pool 3x3, stride 2", "max_pool2d", 64, 112, kernel_size=3, stride=2, padding=1)
+    yield layer("max pool 5x5", "max_pool2d", 256, 20, kernel_size=5, stride=1, padding=2)
+    yield layer("bilinear, doubled", "interpolate", 64, 56, scale_factor=2, mode="bilinear")
+    yield layer("group norm", "group_norm", 128, 56, num_groups=32)
+
+
+def tiny_products(side: int) -> Case:
+    return Case(
+        f"2**18 of {side}x{side}",
+        lambda: [random((1 << 18, side, side), seed=seed) for seed in range(2)],
+        operator.matmul,
+        operator.matmul,
+        tolerance=1e-6,
     )
 
 

@@ -10,11 +10,11 @@ from tests.support import GUARANTEED, planned_for, random_array, recorded_dispat
 @pytest.mark.parametrize(
     ("dtype", "image", "weight", "options"),
     [
-        ("float16", (2, 3, 12, 11), (8, 3, 7, 7), {"stride": 2, "padding": 3}),
+        ("float16", (2, 3, 12, 11), (20, 3, 7, 7), {"stride": 2, "padding": 3}),
         ("float32", (2, 8, 9, 7), (5, 8, 3, 2), {"padding": "same", "dilation": (2, 3)}),
         ("float16", (2, 16, 5, 5), (40, 16, 1, 1), {}),
-        ("float32", (1, 40), (3, 1, 5), {"stride": 3, "padding": "valid"}),
-        ("float32", (2, 4, 4, 5, 6), (6, 2, 2, 3, 2), {"groups": 2, "padding": (0, 1, 1)}),
+        ("float32", (1, 40), (17, 1, 5), {"stride": 3, "padding": "valid"}),
+        ("float32", (2, 4, 4, 5, 6), (34, 2, 2, 3, 2), {"groups": 2, "padding": (0, 1, 1)}),
         ("float16", (2, 8, 7, 6), (8, 1, 3, 3), {"groups": 8, "padding": 1, "stride": 2}),
         ("float32", (1, 3, 9, 9), (6, 1, 5, 5), {"groups": 3, "padding": 2}),
         ("float32", (0, 4, 5, 5), (2, 4, 3, 3), {}),
@@ -43,10 +43,38 @@ def test_transposed_convolution_matches_pytorch(rng, dtype, image, weight, optio
     check(f"conv_transpose{len(weight) - 2}d", *arrays, **options)
 
 
-def test_depthwise_threads_with_several_pixels(rng):
-    arrays = [random_array(rng, shape, "float32") for shape in [(1, 32, 23, 23), (32, 1, 3, 3)]]
-    with planned_for(compute_units=1):
-        check("conv2d", *arrays, upload=channels_last, groups=32, padding=1)
+@pytest.mark.parametrize(
+    ("image", "weight", "options"),
+    [
+        ((2, 4, 5, 4), (4, 3, 4, 6), {"stride": 2, "padding": (1, 2), "output_padding": (1, 0)}),
+        ((1, 4, 4, 5), (4, 9, 3, 6), {"stride": (1, 3), "dilation": (2, 1), "padding": (1, 7)}),
+        (
+            (1, 6, 2, 3, 2),
+            (6, 2, 2, 3, 4),
+            {"stride": (2, 3, 2), "groups": 3, "padding": (1, 0, 1)},
+        ),
+    ],
+)
+def test_strides_that_divide_the_window_need_no_sum_of_overlaps(rng, image, weight, options):
+    arrays = [random_array(rng, shape, "float32") for shape in (image, weight)]
+    with recorded_dispatches() as dispatches:
+        check(f"conv_transpose{len(weight) - 2}d", *arrays, **options)
+    assert "reduce" not in [dispatch.shader.name for dispatch in dispatches]
+
+
+@pytest.mark.parametrize(
+    ("name", "weight", "options"),
+    [
+        ("conv2d", (8, 4, 3, 3), {"groups": 2}),
+        ("conv2d", (8, 1, 3, 3), {"groups": 8, "stride": 2}),
+        ("conv_transpose2d", (8, 2, 4, 4), {"stride": 2}),
+        ("conv_transpose2d", (8, 2, 3, 3), {"stride": 2}),
+    ],
+)
+def test_a_nan_reaches_only_the_outputs_that_read_it(rng, name, weight, options):
+    x = random_array(rng, (1, 8, 9, 9), "float32")
+    x[0, 5, 4, 4] = np.nan
+    check(name, x, random_array(rng, weight, "float32"), **options)
 
 
 @pytest.mark.tiers

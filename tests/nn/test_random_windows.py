@@ -18,6 +18,7 @@ def test_random_windows(seed):
         return tuple(rng.integers(low, high, 2, endpoint=True).tolist())
 
     groups, (channels, outputs), window = pair(1, 3)[0], pair(1, 5), pair(1, 4)
+    outputs += 16 * (seed % 3 == 1)  # too many for the kernel of narrow groups
     x = random_array(rng, (2, groups * channels, *pair(7, 12)), "float32")
     weight = random_array(rng, (groups * outputs, channels, *window), "float32")
     transposed = random_array(rng, (groups * channels, outputs, *window), "float32")

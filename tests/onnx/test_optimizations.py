@@ -142,8 +142,8 @@ def test_batch_norm_folds_into_convolution(rng, bias, outputs):
         n = BatchNormalization<epsilon=0.1>(c, scale, shift, mean, variance)
         y = Relu(n)
     }}"""
-    vectors = {name: normal(rng, 8) for name in ("b", "scale", "shift", "mean")}
-    model = parse(graph, w=normal(rng, 8, 4, 3, 3), variance=normal(rng, 8) ** 2, **vectors)
+    vectors = {name: normal(rng, 20) for name in ("b", "scale", "shift", "mean")}
+    model = parse(graph, w=normal(rng, 20, 4, 3, 3), variance=normal(rng, 20) ** 2, **vectors)
     assert_agrees(model, {"x": normal(rng, 1, 4, 5, 5)})
     graph = InferenceSession(model)._model._graph
     assert any(node.op_type == "BatchNormalization" for node in graph.nodes) == bool(outputs)
@@ -170,9 +170,12 @@ def test_zero_padding_folds_into_convolution(rng, pads, fill, is_folded):
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])
-def test_an_image_is_packed_once_and_its_weights_never(rng, precision):
-    graph = "(float[2, 3, 9, 9] x) => (float[?, ?, ?, ?] y) { y = Conv<strides=[2, 2]>(x, w) }"
-    model = parse(graph, w=normal(rng, 8, 3, 3, 3) / 8)
+@pytest.mark.parametrize(("outputs", "groups"), [(20, 1), (8, 1), (12, 3)])
+def test_an_image_is_packed_once_and_its_weights_never(rng, precision, outputs, groups):
+    graph = f"""(float[2, 3, 9, 9] x) => (float[?, ?, ?, ?] y) {{
+        y = Conv<strides=[2, 2], group={groups}>(x, w)
+    }}"""
+    model = parse(graph, w=normal(rng, outputs, 3 // groups, 3, 3) / 8)
     workload = assert_agrees(model, {"x": normal(rng, 2, 3, 9, 9)}, 2e-3, precision=precision)
     assert str(workload).count("pack") == 1
 

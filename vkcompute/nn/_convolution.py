@@ -11,7 +11,8 @@ from .._fusion import record
 from .._fusion.tracing import traced
 from .._layout import Shape
 from .._tensor import Tensor
-from ._correlation import correlate, spread
+from ._correlation import correlate
+from ._transposed_correlation import correlate_transposed
 from ._windows import Sizes, Slide, check_spatial_rank, each_axis, sizes, window_counts
 
 __all__ = [
@@ -164,11 +165,7 @@ def _transposed(
     if min(counts) < 1:
         raise ValueError(f"{name}: padding {padding} leaves an output of size {counts}")
     images, filters = _grouped(x, rank, groups), moveaxis(_split(weight, 0, groups), 1, -1)
-    if any(slide.stride > 1 for slide in slides):
-        return _finish(spread(images, filters, slides, counts), bias, x)
-    mirrored = filters[:, :, *[slice(None, None, -1)] * rank]
-    slides = [slide._replace(before=slide.reach - 1 - slide.before) for slide in slides]
-    return _finish(correlate(images, mirrored, slides, counts), bias, x)
+    return _finish(correlate_transposed(images, filters, slides, counts), bias, x)
 
 
 def _operands(

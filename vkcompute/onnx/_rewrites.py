@@ -1,6 +1,7 @@
 """What is done to the weights once, when a model is loaded."""
 
 import functools
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels.hook import VECTOR_BYTES
+from .._kernels.narrow_groups import are_narrow
 from ._evaluation import Scope, Target
 from ._graph import Graph, Node
 from ._history import REARRANGEMENTS
@@ -199,6 +201,7 @@ def _widen_images(graph: Graph, half: bool) -> None:
             weight is not None
             and weight.shape[1:2] == (_COLOURS,)
             and node.attributes["group"] == 1
+            and not _is_narrow(node, weight)
         ):
             amounts = np.zeros((weight.ndim, 2), int)
             amounts[1, 1] = VECTOR_BYTES // (2 if half else weight.itemsize) - _COLOURS
@@ -209,12 +212,17 @@ def _widen_images(graph: Graph, half: bool) -> None:
     graph.nodes = nodes
 
 
+def _is_narrow(convolution: Node, weight: NDArray[Any]) -> bool:
+    groups, (outputs, inputs, *window) = convolution.attributes["group"], weight.shape
+    return groups > 0 and are_narrow(groups, inputs, outputs // groups, math.prod(window))
+
+
 def _store_channels_last(graph: Graph) -> None:
     """Put convolution weights in the order in which the kernels read them."""
     for node in graph.nodes:
         weight = graph.constants.get(node.inputs[1]) if node.op_type == "Conv" else None
         if weight is not None and weight.ndim > 2:
-            is_depthwise = weight.shape[1] == 1 and node.attributes["group"] > 1
-            axis = 0 if is_depthwise else 1
-            stored = np.ascontiguousarray(np.moveaxis(weight, axis, -1))
-            graph.constants[node.inputs[1]] = np.moveaxis(stored, -1, axis)
+            summed = [*range(2, weight.ndim), 1]
+            order = [*summed, 0] if _is_narrow(node, weight) else [0, *summed]
+            stored = np.ascontiguousarray(weight.transpose(order))
+            graph.constants[node.inputs[1]] = stored.transpose(np.argsort(order))
