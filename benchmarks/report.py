@@ -19,6 +19,7 @@ CHARTED = {
     'GEMM with precision="high"': "cuBLAS float32",
     "Matrix-vector": "",
     "conv2d float16, ResNet-50 at batch 64": "",
+    "Other layers float16, batch 64": "",
     "Attention float16": "",
     "Scan and sort, 2**24 elements": "",
     "Softmax": "",
