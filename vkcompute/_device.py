@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -35,6 +35,10 @@ _EXITING = (
 _FORKED = (
     "Vulkan was started before this process was forked, and cannot be used in it. Start processes "
     'with the `spawn` method: multiprocessing.get_context("spawn")'
+)
+CAPTURED_TENSOR = (
+    "a sketch or workload that has captured a tensor cannot be pickled or deep-copied: make that "
+    "tensor one of its inputs"
 )
 
 
@@ -97,6 +101,10 @@ class Storage(Finalized):
         self.device = device
         self.buffer = buffer
         self.__del__ = buffer.release
+
+    def __reduce__(self) -> NoReturn:
+        """A copy would put a buffer that does not exist into the pool. Tensors never get here."""
+        raise TypeError(CAPTURED_TENSOR)
 
 
 class Device:

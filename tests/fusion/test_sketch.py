@@ -1,4 +1,6 @@
+import copy
 import gc
+import pickle
 
 import numpy as np
 import pytest
@@ -296,3 +298,29 @@ def test_quantization_is_checked_and_kept():
 def test_a_workload_cannot_be_traced(double):
     with pytest.raises(TypeError, match="already compiled"):
         vc.compile(double)(X)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copied_workload_works_and_leaves_the_pool_sound(duplicate):
+    workload = workload_of(lambda x: x + X, floats(3, 4))
+    assert_same(duplicate(workload)(X)[0], X + X)
+    gc.collect()
+    for value, tensor in enumerate([vc.full(12, float(value)) for value in range(8)]):
+        assert_same(tensor, np.full(12, value, np.float32))
+    assert_same(workload(X)[0], X + X)
+
+
+def test_a_captured_tensor_is_not_copied_with_its_sketch():
+    weight = vc.asarray(X)
+    sketch = sketch_of(lambda x: x + weight, floats(3, 4))
+    workload = sketch.compile()
+    attempts = [(pickle.dumps, sketch), (copy.deepcopy, sketch), (copy.deepcopy, workload)]
+    for duplicate, original in attempts:
+        with pytest.raises(TypeError, match="has captured a tensor"):
+            duplicate(original)
+    assert_same(copy.copy(workload)(X)[0], X + X)
+
+
+def test_a_workload_says_why_it_does_not_pickle(double):
+    with pytest.raises(TypeError, match="belongs to its device"):
+        pickle.dumps(double)

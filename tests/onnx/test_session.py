@@ -1,4 +1,6 @@
+import copy
 import gc
+import pickle
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -35,6 +37,13 @@ def test_describes_its_interface_as_onnxruntime_does(session):
             [(x.name, x.type, x.shape) for x in getattr(s, method)()] for s in (session, theirs)
         )
         assert ours == expected
+
+
+def test_says_why_it_does_not_pickle(session):
+    for duplicate in (pickle.dumps, copy.deepcopy):
+        with pytest.raises(TypeError, match="open one in each process"):
+            duplicate(session)
+    np.testing.assert_array_equal(copy.copy(session).run(["y"], FEEDS)[0], np.maximum(X @ W, 0))
 
 
 def test_a_described_shape_is_the_callers_to_change(session):

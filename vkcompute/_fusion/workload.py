@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from .._device import Storage
+from .._device import CAPTURED_TENSOR, Storage
 from .._dtypes import DType, as_dtype
 from .._errors import ValidationError
 from .._layout import Layout
@@ -194,6 +194,21 @@ class Workload:
         copy = port.tensor(self._plan.device._allocate(port.extent * port.dtype.itemsize))
         _assign(copy, tensor)
         return copy
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Nothing in a workload can change, except the tensors that it has captured."""
+        if self._plan.captured:
+            raise TypeError(CAPTURED_TENSOR)
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a workload belongs to its device and cannot be pickled: make it in each process, or "
+            "use vkcompute.compile, whose functions pickle"
+        )
 
     def __repr__(self) -> str:
         noun = "dispatch" if self.dispatch_count == 1 else "dispatches"

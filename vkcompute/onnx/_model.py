@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,6 +80,12 @@ class Model:
         """The device memory of the weights, and of the constants that one workload adds."""
         storages: set[Any] = {*workload._plan._held, *(x._storage for x in self._weights)}
         return sum(storage.buffer.size for storage in storages)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "an InferenceSession belongs to its device and cannot be pickled or deep-copied: open "
+            "one in each process. Threads may share one"
+        )
 
     def _shape_input(self, expected: NodeArg, feed: Value) -> Value:
         check_feed(expected, feed)
