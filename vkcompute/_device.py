@@ -16,7 +16,7 @@ from ._errors import DeviceError
 from ._kernels.shader import transfer_shader
 from ._lru import LruCache
 from ._runtime.info import DeviceInfo, up_to_tier
-from ._runtime.interface import Download, Finalized, Runtime, size_class
+from ._runtime.interface import Buffer, Download, Finalized, Runtime, size_class
 from ._runtime.selection import choose_device, choose_runtime, is_fallback
 
 _CACHED_PLANS = 2048  # of all library functions together
@@ -127,7 +127,7 @@ class Device:
             raise TypeError(f"a device is given by index, name or DeviceInfo: got {which!r}")
         info = choose_device(devices(), which.index if isinstance(which, DeviceInfo) else which)
         key = (info.index, choose_runtime(info, runtime)[0])
-        if _driver_process != os.getpid():
+        if is_forked():
             raise DeviceError(_FORKED)
         with _opening:
             if _is_exiting:
@@ -194,7 +194,7 @@ class Device:
         _entered.set(_entered.get()[:-1])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Device, runtime=self.runtime), (self._info.index,)
+        return restore_device, (self._info.index, self.runtime)
 
     def __repr__(self) -> str:
         return f"<Device {self._info.index}: {self._info.name}, {self.runtime} runtime>"
@@ -232,6 +232,37 @@ class Device:
 
 
 DeviceLike = Device | DeviceInfo | int | str
+
+
+class _ForkedDevice(Device):
+    """What a forked child unpickles onto. It raises when it is used, and no sooner.
+
+    An error while unpickling would kill a pool's worker, and the pool would wait for ever.
+    """
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise DeviceError(_FORKED)
+
+    def __repr__(self) -> str:
+        return "<Device, unusable after a fork>"
+
+    def _upload(self, array: np.ndarray[Any, Any]) -> Storage:
+        buffer = Buffer(array.nbytes)
+        buffer.release = lambda: None
+        return Storage(self, buffer)
+
+
+def is_forked() -> bool:
+    return _driver_process not in (None, os.getpid())
+
+
+def stand_in_if_forked() -> Device | None:
+    return object.__new__(_ForkedDevice) if is_forked() else None
+
+
+def restore_device(index: int, runtime: str) -> Device:
+    """Pickles name this function, so it must keep its name and place."""
+    return stand_in_if_forked() or Device(index, runtime=runtime)
 
 
 @functools.cache

@@ -13,6 +13,7 @@ import numpy as np
 
 import vkcompute as vc
 
+from ._device import stand_in_if_forked
 from ._tensor_info import Quantization, TensorInfo
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def restore_tensor(version: int, fields: dict[str, Any]) -> Tensor:
             f"formats up to {_VERSION}: upgrade vkcompute"
         )
     dtype = np.dtype(fields["dtype"]).newbyteorder("<")
-    tensor = vc.asarray(np.frombuffer(fields["data"], dtype).reshape(fields["shape"]))
+    values = np.frombuffer(fields["data"], dtype).reshape(fields["shape"])
+    tensor = vc.asarray(values, device=stand_in_if_forked())
     if "quantization" in fields:
         quantization = Quantization(*fields["quantization"])
         tensor._info = TensorInfo(tensor.shape, tensor.dtype, quantization=quantization)

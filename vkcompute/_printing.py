@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import vkcompute as vc
 
-from ._device import Storage
+from ._device import Storage, is_forked
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -40,6 +40,8 @@ def values_text(tensor: Tensor) -> str:
 def _why_unreadable(tensor: Tensor) -> str | None:
     if not isinstance(tensor._storage, Storage):
         return "placeholder"
+    if is_forked():
+        return "unreadable after a fork"
     if tensor.device._runtime.failure is not None:
         return "device closed or lost"
     return None if vc._fusion.graph.recording.get() is None else "captured"

@@ -42,6 +42,20 @@ def test_there_is_one_object_for_a_device_and_runtime(device):
     assert pickle.loads(pickle.dumps(device)) is device and copy.deepcopy(device) is device
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        "cfunctools\npartial\n(cvkcompute._device\nDevice\ntR(cvkcompute._device\nDevice\n"
+        "(t(dVruntime\nV{runtime}\nsNtb(I{index}\ntR.",
+        "cvkcompute._device\nrestore_device\n(I{index}\nV{runtime}\ntR.",
+    ],
+    ids=["by its class", "by restore_device"],
+)
+def test_a_stored_device_opens(device, written):
+    stored = written.format(index=device.info.index, runtime=device.runtime)
+    assert pickle.loads(stored.encode()) is device
+
+
 def test_use_after_close_raises(fresh):
     x = ramp()
     dropped_later = long_chain(x + x)
@@ -185,6 +199,37 @@ def test_a_forked_child_is_told_to_spawn():
     """)
     assert (process.returncode, process.stderr) == (0, "")
     assert process.stdout == "True\n" * 4 + "0 [2. 4.] [4. 8.]\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
+def test_a_forked_pool_raises_and_does_not_hang():
+    process = run_python("""
+        import multiprocessing, operator, warnings
+        import vkcompute as vc
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        vc.devices()
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            x = vc.asarray([1.0, 2.0])
+            jobs = [
+                (vc.sum, x),
+                (operator.add, x, x + 1),
+                (vc.Tensor.numpy, x),
+                (vc.compile(vc.exp), x),
+                (vc.asarray, [1.0], None, x.device),
+                (vc.Device.synchronize, x.device),
+                (operator.getitem, [x.device], 0),
+                (vc.flip, x),
+            ]
+            for function, *arguments in jobs:
+                try:
+                    pool.apply_async(function, arguments).get(timeout=20)
+                except Exception as error:
+                    print("spawn" in str(error))
+            print(pool.apply(abs, [-1]), x.numpy())
+    """)
+    assert (process.returncode, process.stderr) == (0, "")
+    assert process.stdout == "True\n" * 8 + "1 [1. 2.]\n"
 
 
 @pytest.mark.host
