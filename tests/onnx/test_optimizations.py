@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from vkcompute import nn
+from vkcompute import ValidationError, nn
 from vkcompute.onnx import InferenceSession
 
 from .support import assert_agrees, normal, parse, reference
@@ -178,6 +178,15 @@ def test_an_image_is_packed_once_and_its_weights_never(rng, precision, outputs, 
     model = parse(graph, w=normal(rng, outputs, 3 // groups, 3, 3) / 8)
     workload = assert_agrees(model, {"x": normal(rng, 2, 3, 9, 9)}, 2e-3, precision=precision)
     assert str(workload).count("pack") == 1
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16"])
+@pytest.mark.parametrize("channels", [1, 4, 9])
+def test_an_image_is_refused_by_its_own_channel_count(rng, precision, channels):
+    graph = "(float[?, ?, ?, ?] x) => (float[?, ?, ?, ?] y) { y = Conv(x, w) }"
+    session = InferenceSession(parse(graph, w=normal(rng, 20, 3, 3, 3)), precision=precision)
+    with pytest.raises(ValidationError, match=rf"takes 3 channels: got {channels}\."):
+        session.run(None, {"x": normal(rng, 2, channels, 9, 9)})
 
 
 def test_half_precision_halves_the_weights(device, rng):

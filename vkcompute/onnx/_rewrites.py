@@ -208,6 +208,7 @@ def _widen_images(graph: Graph, half: bool) -> None:
             image, pad = _new_name(node, "image"), {"mode": "constant", "pads": integers(amounts.T)}
             nodes.append(Node("Pad", node.inputs[:1], [image], pad, node.opset, node.name))
             node.inputs[:2] = image, _add_constant(graph, node, "wide", np.pad(weight, amounts))
+            node.attributes["added_channels"] = int(amounts[1, 1])
         nodes.append(node)
     graph.nodes = nodes
 

@@ -9,6 +9,11 @@ from .windows import Window, function_for, shared_out, spatially_padded
 
 @operator("Conv", halved_dtype=vc.float16, limits="1 to 3 spatial axes")
 def convolve(op: Call, x: Value, weight: Value, bias: Value = None) -> Value:
+    if (added := op.get("added_channels")) and x.shape[1] != weight.shape[1]:
+        raise ValueError(
+            f"it takes {weight.shape[1] - added} channels: got {x.shape[1] - added}. "
+            f"Those shapes count {added} more, which vkcompute adds"
+        )
     window = Window.of(op, x.shape[2:], weight.shape[2:])
     padding = list(zip(window.before, window.after, strict=True))
     function = function_for("conv", x)
