@@ -77,6 +77,13 @@ def test_every_kind_of_source(tmp_path):
     assert_same(y, 7 * VALUES)
 
 
+def test_a_kernel_pickles_after_it_has_run(axpy):
+    x, y = vc.asarray(VALUES), vc.asarray(VALUES)
+    axpy(x, y, groups=2, a=1)
+    pickle.loads(pickle.dumps(axpy))(x, y, groups=2, a=2)
+    assert_same(y, 4 * VALUES)
+
+
 def test_glsl_with_a_byte_order_mark_and_an_include(tmp_path):
     folder = tmp_path / "déjà vu"
     folder.mkdir()
