@@ -310,6 +310,13 @@ def test_a_copied_workload_works_and_leaves_the_pool_sound(duplicate):
     assert_same(workload(X)[0], X + X)
 
 
+def test_a_shallow_copy_of_a_sketch_keeps_its_captured_tensors():
+    weight = vc.asarray(X)
+    sketch = copy.copy(sketch_of(lambda x: x + weight, floats(3, 4)))
+    gc.collect()
+    assert_same(sketch.compile()(X)[0], X + X)
+
+
 def test_a_captured_tensor_is_not_copied_with_its_sketch():
     weight = vc.asarray(X)
     sketch = sketch_of(lambda x: x + weight, floats(3, 4))

@@ -90,5 +90,9 @@ class Sketch:
         recording.reset(self._entries.pop())
         self._graph.sees_every_call = bool(self._entries)
 
+    def __copy__(self) -> Self:
+        """A second object would share the graph, and lose its captured tensors with the first."""
+        return self
+
     def __repr__(self) -> str:
         return f"<Sketch: inputs {len(self._inputs)}, outputs {len(self._outputs)}>"
