@@ -18,8 +18,11 @@ bool either_is_nan(const float a, const float b) { return is_nan(a) || is_nan(b)
 float magnitude(const float x) { return uintBitsToFloat(floatBitsToUint(x) & ~SIGN_BIT); }
 float negate(const float x) { return uintBitsToFloat(floatBitsToUint(x) ^ SIGN_BIT); }
 
+// Adding the sign bit flips it. The plain ways, with masks or a select, become a bit-select, which
+// lavapipe's LLVM can miscompile on a CPU with AVX-512 (LLVM issue 157929).
 float copy_sign(const float x, const float from) {
-    return uintBitsToFloat(floatBitsToUint(x) & ~SIGN_BIT | floatBitsToUint(from) & SIGN_BIT);
+    const uint bits = floatBitsToUint(x);
+    return uintBitsToFloat(bits + ((bits ^ floatBitsToUint(from)) & SIGN_BIT));
 }
 
 // x, negated if `by` has its sign bit set.

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special
 
 import vkcompute as vc
 
@@ -153,3 +154,20 @@ def test_fusion_changes_no_bit(rng):
     for dtype in (np.float32, np.float16):
         x, y = map(vc.asarray, dtype(rng.standard_normal((2, 1000))))
         np.testing.assert_array_equal(vc.compile(chain)(x, y).numpy(), chain(x, y).numpy())
+
+
+# With AVX-512, LLVM 15 and 22 miscompile these short chains if `copy_sign` is a bit-select.
+@pytest.mark.parametrize("name", ["tanh", "sinh", "asinh", "expm1"])
+def test_a_sign_is_copied_from_a_selected_value(name, rng):
+    x, y = np.float32(rng.standard_normal((2, 15)))
+    chain = vc.compile(lambda x, y: vc.nn.sigmoid(y) * getattr(vc, name)(vc.nn.sigmoid(x)))
+    exact = special.expit(np.float64(y)) * getattr(np, name)(special.expit(np.float64(x)))
+    np.testing.assert_allclose(chain(x, y).numpy(), exact, rtol=2e-6)
+
+
+@pytest.mark.parametrize("name", ["tanh", "asinh", "expm1", "log1p", "asin", "floor", "round"])
+def test_a_copied_sign_is_selected_beside_its_source(name, rng):
+    x, keep = np.float32(rng.uniform(-0.9, 0.9, 15)), np.arange(15) % 2 == 0
+    chain = vc.compile(lambda keep, x: vc.where(keep, x, getattr(vc, name)(x)))
+    exact = np.where(keep, x, getattr(np, name)(np.float64(x)))
+    np.testing.assert_allclose(chain(keep, x).numpy(), exact, rtol=1e-6)
