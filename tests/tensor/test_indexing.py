@@ -277,3 +277,14 @@ def test_random_reads_and_writes_in_one_compiled_call(seed):
     x = vc.asarray(array)
     assert_same(vc.compile(function)(x, keys), function(array, keys))
     assert_same(x, array)
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", [np.int64, np.int32, np.int8])
+@pytest.mark.parametrize("count", [4097, 4098, 4099])
+def test_bytes_after_the_last_index_are_not_checked(dtype, count):
+    indices = vc.asarray(np.array([3] * count + [100] * 15, dtype))[:count]
+    x = vc.arange(10.0)
+    assert_same(x[indices], np.full(count, 3, np.float32))
+    x[indices] = -1
+    assert x.numpy()[3] == -1

@@ -193,9 +193,14 @@ class Hook:
         return size, [first, *(body.step("add", first, body.literal(i)) for i in later)]
 
     def report_fault(self, unless: Sequence[Value | None]) -> None:
-        """Set the device's fault word if any of the conditions fails."""
+        """Set the fault word if the condition fails in a lane that has an element."""
         body = self.body
-        if (valid := body.all_of(dict.fromkeys(unless))) is not None:
+        # A wide load fills the lanes past the end with whatever follows the indices.
+        conditions = [
+            c if c is None or inside is None else body.call("op_where", inside, c, unless[0])
+            for c, inside in zip(unless, self.in_range, strict=True)
+        ]
+        if (valid := body.all_of(dict.fromkeys(conditions))) is not None:
             buffer, _ = self._launch.bind(self._launch.work.fault, Index(), 1, writes=True)
             arguments = (body.call("is_fault", valid), body.literal(0), body.literal(1))
             body.keep(body.call("store_32", *arguments, buffer=buffer))
