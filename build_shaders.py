@@ -1,8 +1,8 @@
 """Compile `shaders/` to SPIR-V and write the manifest. Also the wheel's build step.
 
-`shaders/*.comp` are kernels. `shaders/library/*.comp` hold functions that are linked into
-kernels at run time. A TOML file of the same name lists a shader's variants, slowest first, each
-a table of preprocessor definitions.
+`shaders/library/*.comp` hold functions that are linked into kernels at run time. All other `.comp`
+files are kernels, known by their names without the folder. A TOML file of the same name lists a
+shader's variants, slowest first, each a table of preprocessor definitions.
 """
 
 import argparse
@@ -118,7 +118,8 @@ def text_with_includes(source: Path, includes: Path) -> str:
     for file in files:
         content = file.read_text(encoding="utf-8")
         text += content
-        included = (includes / name for name in re.findall(r'#include "(.+)"', content))
+        names = re.findall(r'#include "(.+)"', content)
+        included = (folder / name for name in names for folder in (file.parent, includes))
         files += [path for path in included if path.exists() and path not in files]
     return text
 

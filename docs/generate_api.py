@@ -10,7 +10,7 @@ from pathlib import Path
 
 import vkcompute as vc
 import vkcompute.onnx
-from vkcompute._dtypes import DTYPES
+from vkcompute._base.dtypes import DTYPES
 
 INTRODUCTION = """\
 # API reference

@@ -7,8 +7,8 @@ from unittest import mock
 import numpy as np
 
 import vkcompute as vc
-from vkcompute._dtypes import DTYPES
-from vkcompute._fusion.plan import Plan
+from vkcompute._base.dtypes import DTYPES
+from vkcompute._planning.plan import Plan
 from vkcompute._runtime.info import Limits
 
 FLOATS = [dtype for dtype in DTYPES if dtype.kind == "f"]

@@ -1,7 +1,8 @@
 """Tensor operators on any Vulkan GPU."""
 
 from . import _array as _array
-from . import _fusion as _fusion
+from . import _pickling as _pickling
+from . import _tracing as _tracing
 from . import nn as nn
 from . import ops as ops
 from . import random as random
@@ -19,34 +20,35 @@ from ._array.scans import *
 from ._array.searching import *
 from ._array.sets import *
 from ._array.sorting import *
-from ._device import Device as Device
-from ._device import default_device as default_device
-from ._device import devices as devices
-from ._dtypes import bool_ as _bool
-from ._dtypes import float16 as float16
-from ._dtypes import float32 as float32
-from ._dtypes import float64 as float64
-from ._dtypes import int8 as int8
-from ._dtypes import int16 as int16
-from ._dtypes import int32 as int32
-from ._dtypes import int64 as int64
-from ._dtypes import uint8 as uint8
-from ._dtypes import uint16 as uint16
-from ._dtypes import uint32 as uint32
-from ._dtypes import uint64 as uint64
-from ._errors import DeviceError as DeviceError
-from ._errors import DeviceLostError as DeviceLostError
-from ._errors import OutOfMemoryError as OutOfMemoryError
-from ._errors import ValidationError as ValidationError
-from ._fusion.compiled import compile as compile
-from ._fusion.sketch import *
-from ._profile import *
+from ._base.dtypes import bool_ as _bool
+from ._base.dtypes import float16 as float16
+from ._base.dtypes import float32 as float32
+from ._base.dtypes import float64 as float64
+from ._base.dtypes import int8 as int8
+from ._base.dtypes import int16 as int16
+from ._base.dtypes import int32 as int32
+from ._base.dtypes import int64 as int64
+from ._base.dtypes import uint8 as uint8
+from ._base.dtypes import uint16 as uint16
+from ._base.dtypes import uint32 as uint32
+from ._base.dtypes import uint64 as uint64
+from ._base.errors import DeviceError as DeviceError
+from ._base.errors import DeviceLostError as DeviceLostError
+from ._base.errors import OutOfMemoryError as OutOfMemoryError
+from ._base.errors import ValidationError as ValidationError
+from ._base.version import VERSION as _VERSION
+from ._device.device import Device as Device
+from ._device.device import default_device as default_device
+from ._device.device import devices as devices
+from ._device.profile import *
 from ._runtime.info import DeviceInfo as DeviceInfo
-from ._tensor import Tensor as Tensor
-from ._tensor_info import Quantization as Quantization
-from ._tensor_info import TensorInfo as TensorInfo
-from ._user_kernel import *
+from ._tensor.info import Quantization as Quantization
+from ._tensor.info import TensorInfo as TensorInfo
+from ._tensor.tensor import Tensor as Tensor
+from ._tracing.compiled import compile as compile
+from ._tracing.sketch import *
+from ._tracing.user_kernel import *
 
 bool = _bool
-__version__ = "0.1.0"
+__version__ = _VERSION
 __array_api_version__ = "2024.12"

@@ -1,4 +1,4 @@
-"""The format of pickled tensors.
+"""The format of pickled tensors, and the module paths that older pickles name.
 
 Pickles are stored data, and they name `vkcompute._pickling.restore_tensor`. That function must keep
 its name and place, and must go on reading every version that was ever written.
@@ -7,20 +7,33 @@ its name and place, and must go on reading every version that was ever written.
 from __future__ import annotations
 
 import pickle
-from typing import TYPE_CHECKING, Any
+import sys
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
-import vkcompute as vc
-
-from ._device import stand_in_if_forked
-from ._tensor_info import Quantization, TensorInfo
-
-if TYPE_CHECKING:
-    from ._tensor import Tensor
+from ._array.conversion import asarray
+from ._base.version import VERSION
+from ._device.device import stand_in_if_forked
+from ._tensor.info import Quantization, TensorInfo
+from ._tensor.tensor import Tensor
 
 _VERSION = 1
 _FIRST_PROTOCOL_WITH_BUFFERS = 5
+# A module that defines a public class or function stays importable under each name that it had.
+_FORMER_NAMES = {
+    "_errors": "_base.errors",
+    "_fusion": "_tracing",
+    "_fusion.compiled": "_tracing.compiled",
+    "_fusion.sketch": "_tracing.sketch",
+    "_fusion.workload": "_tracing.workload",
+    "_profile": "_device.profile",
+    "_tensor_info": "_tensor.info",
+    "_user_kernel": "_tracing.user_kernel",
+}
+for _former, _present in _FORMER_NAMES.items():
+    sys.modules[f"vkcompute.{_former}"] = import_module(f"vkcompute.{_present}")
 
 
 def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
@@ -41,12 +54,12 @@ def restore_tensor(version: int, fields: dict[str, Any]) -> Tensor:
     """The tensor, on the default device."""
     if version > _VERSION:
         raise pickle.UnpicklingError(
-            f"this tensor was pickled in format {version}, but vkcompute {vc.__version__} reads "
+            f"this tensor was pickled in format {version}, but vkcompute {VERSION} reads "
             f"formats up to {_VERSION}: upgrade vkcompute"
         )
     dtype = np.dtype(fields["dtype"]).newbyteorder("<")
     values = np.frombuffer(fields["data"], dtype).reshape(fields["shape"])
-    tensor = vc.asarray(values, device=stand_in_if_forked())
+    tensor = asarray(values, device=stand_in_if_forked())
     if "quantization" in fields:
         quantization = Quantization(*fields["quantization"])
         tensor._info = TensorInfo(tensor.shape, tensor.dtype, quantization=quantization)

@@ -11,9 +11,9 @@ import numpy as np
 
 import vkcompute as vc
 from tests.support import planned_for
-from vkcompute._fusion import schedule
-from vkcompute._kernels.nodes import Primitive
-from vkcompute._kernels.operations import Apply, Constant, Copy, Gather, Iota, Update
+from vkcompute._hooks.primitive import Primitive
+from vkcompute._nodes.operations import Apply, Constant, Copy, Gather, Iota, Update
+from vkcompute._planning import schedule
 from vkcompute._runtime.interface import Binding, Dispatch, Download
 
 ANY_THREAD = -2

@@ -10,8 +10,8 @@ import numpy as np
 
 import vkcompute as vc
 from tests.support import assert_same
-from vkcompute._fusion import record
-from vkcompute._fusion.tracing import traced
+from vkcompute._tracing import record
+from vkcompute._tracing.calls import traced
 
 DTYPES = ["float32", "float32", "float32", "float16", "int32", "int32", "uint8", "int16", "int64"]
 LARGEST_FLOAT = 512

@@ -9,7 +9,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import assert_same
-from vkcompute._fusion import captures
+from vkcompute._tracing import captures
 
 from .compiling import Model, X, counted
 

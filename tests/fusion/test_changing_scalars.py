@@ -5,7 +5,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import assert_same, planned_for, random_array
-from vkcompute._fusion import plan
+from vkcompute._planning import plan
 
 FLOATS = [0.5, -3.0, 0.0, -0.0, 1.0, 2.0, np.inf, np.nan, 1e6]
 INTEGERS = [3, 0, 1, 100, 7]

@@ -14,7 +14,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import assert_same, recorded_dispatches
-from vkcompute._fusion import compiled
+from vkcompute._tracing import compiled
 
 from .compiling import Model, X, counted
 

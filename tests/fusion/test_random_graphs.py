@@ -6,7 +6,7 @@ import vkcompute as vc
 from tests.fusion.interpreter import interpreted
 from tests.fusion.programs import random_program
 from tests.support import GUARANTEED, planned_for
-from vkcompute._fusion import footprint, placement
+from vkcompute._planning import footprint, placement
 
 
 def compiled(program):

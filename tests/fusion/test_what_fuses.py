@@ -12,9 +12,9 @@ from tests.fusion.programs import random_program
 from tests.fusion.support import floats, plan_of, shaders_of, sketch_of, workload_of
 from tests.support import GUARANTEED, assert_same, planned_for, random_array, recorded_dispatches
 from vkcompute import nn, ops
-from vkcompute._fusion import record
-from vkcompute._fusion.grouping import Grouping
+from vkcompute._planning.grouping import Grouping
 from vkcompute._runtime.info import Limits
+from vkcompute._tracing import record
 
 
 def fused(function, *arrays):

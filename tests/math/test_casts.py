@@ -3,7 +3,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import assert_same, random_array
-from vkcompute._dtypes import DTYPES
+from vkcompute._base.dtypes import DTYPES
 
 from .reference import SPECIAL, edge_integers, floats, on_device
 

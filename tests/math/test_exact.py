@@ -5,7 +5,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import INTEGERS, assert_same, random_array
-from vkcompute._dtypes import DTYPES
+from vkcompute._base.dtypes import DTYPES
 
 from .reference import SPECIAL, all_pairs, edge_integers, on_device
 

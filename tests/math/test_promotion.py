@@ -9,7 +9,7 @@ import pytest
 import vkcompute as vc
 from tests.support import assert_same
 from vkcompute._array import elementwise
-from vkcompute._dtypes import DTYPES
+from vkcompute._base.dtypes import DTYPES
 
 FUNCTIONS = {
     name: function

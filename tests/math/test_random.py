@@ -8,7 +8,7 @@ from scipy import stats
 
 import vkcompute as vc
 from tests.support import GUARANTEED, INTEGERS, assert_same, planned_for
-from vkcompute._fusion.plan import Plan
+from vkcompute._planning.plan import Plan
 from vkcompute.random import default_rng
 
 WORD = 2**32

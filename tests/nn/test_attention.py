@@ -6,7 +6,8 @@ import pytest
 import vkcompute as vc
 from tests.nn.torch_reference import assert_close, check, reference
 from tests.support import FLOATS, GUARANTEED, planned_for, random_array, recorded_dispatches
-from vkcompute._kernels import attention, attention_tiles
+from vkcompute._kernels.attention import attention
+from vkcompute._kernels.attention import tiles as attention_tiles
 
 NAME = "scaled_dot_product_attention"
 attend = vc.nn.scaled_dot_product_attention

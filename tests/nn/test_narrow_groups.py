@@ -4,7 +4,7 @@ import pytest
 
 from tests.nn.torch_reference import channels_last, check
 from tests.support import planned_for, random_array, recorded_dispatches
-from vkcompute._kernels import narrow_groups
+from vkcompute._kernels.convolution import narrow_groups
 
 
 @pytest.fixture

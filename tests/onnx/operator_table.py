@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 
 from vkcompute.onnx._functions import has_body
-from vkcompute.onnx._operators import NEWEST_OPSET, OLDEST_OPSET, OPERATORS
+from vkcompute.onnx._operators import NEWEST_OPSET, OLDEST_OPSET, TRANSLATIONS
 
 PAGE = Path(__file__).parents[2] / "docs" / "onnx-operators.md"
 
@@ -51,21 +51,21 @@ def page():
     known = sorted(name for name in names if onnx.defs.has(name, NEWEST_OPSET))
     families, limits, expanded, missing = defaultdict(list), [], [], []
     for name in known:
-        schema, operator = onnx.defs.get_schema(name, NEWEST_OPSET), OPERATORS.get(name)
-        if operator is None:
+        schema, translation = onnx.defs.get_schema(name, NEWEST_OPSET), TRANSLATIONS.get(name)
+        if translation is None:
             (expanded if has_body(schema) else missing).append(name)
             continue
-        families[operator.translate.__module__.rpartition(".")[2].replace("_", " ")].append(name)
-        static = [f"`{x.name}`" for i, x in enumerate(schema.inputs) if i in operator.static]
-        if static or operator.limits:
-            limits.append(f"| {name} | {', '.join(static)} | {operator.limits} |")
+        families[translation.translate.__module__.rpartition(".")[2].replace("_", " ")].append(name)
+        static = [f"`{x.name}`" for i, x in enumerate(schema.inputs) if i in translation.static]
+        if static or translation.limits:
+            limits.append(f"| {name} | {', '.join(static)} | {translation.limits} |")
     return _TEMPLATE.format(
         oldest=OLDEST_OPSET,
         newest=NEWEST_OPSET,
         families="\n".join(f"| {key} | {', '.join(families[key])} |" for key in sorted(families)),
         limits="\n".join(limits),
         folded=textwrap.fill(
-            ", ".join(n for n in known if n in OPERATORS and OPERATORS[n].folds), 100
+            ", ".join(n for n in known if n in TRANSLATIONS and TRANSLATIONS[n].folds), 100
         ),
         expanded=textwrap.fill(", ".join(expanded), 100),
         missing=textwrap.fill(", ".join(missing), 100),

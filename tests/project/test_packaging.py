@@ -77,7 +77,7 @@ def test_the_wheel_is_pure_python_and_complete(wheel):
 def test_the_sdist_has_sources_and_no_binaries(wheel, sdist):
     with tarfile.open(sdist) as archive:
         names = {name.partition("/")[2] for name in archive.getnames()}
-    assert {"build_shaders.py", "shaders/softmax.comp", "LICENSE"} <= names
+    assert {"build_shaders.py", "shaders/normalization/softmax.comp", "LICENSE"} <= names
     assert not [name for name in names if "_spirv/compiled" in name]
 
 

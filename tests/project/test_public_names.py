@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 import vkcompute as vc
-from vkcompute._device import Memory
-from vkcompute._profile import Profile, Record
+from vkcompute._device.device import Memory
+from vkcompute._device.profile import Profile, Record
 from vkcompute._runtime.info import Limits
-from vkcompute._tensor_info import ValidRegion
+from vkcompute._tensor.info import ValidRegion
 from vkcompute.ops._operator import Step
 
 pytestmark = pytest.mark.host

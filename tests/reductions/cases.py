@@ -5,7 +5,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import assert_same
-from vkcompute._dtypes import DTYPES
+from vkcompute._base.dtypes import DTYPES
 
 # The quick ones cover every compute type and every width.
 EVERY_DTYPE = [

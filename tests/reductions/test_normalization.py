@@ -6,7 +6,7 @@ import torch.nn.functional as F
 import vkcompute as vc
 from tests.support import GUARANTEED, assert_same, planned_for, random_array, recorded_dispatches
 from vkcompute import nn
-from vkcompute._kernels.normalize import LONGEST_ROW
+from vkcompute._kernels.normalization.normalize import LONGEST_ROW
 
 TOLERANCES = {"float32": 5e-6, "float16": 1e-3}
 

@@ -12,7 +12,7 @@ from tests.support import (
     random_array,
     recorded_dispatches,
 )
-from vkcompute._kernels import reduce
+from vkcompute._kernels.reduction import reduce
 
 EXACT = ["sum", "prod", "max", "min", "any", "all", "argmax", "argmin", "count_nonzero"]
 

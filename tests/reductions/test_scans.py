@@ -4,7 +4,7 @@ import pytest
 import vkcompute as vc
 from tests.reductions.cases import EVERY_DTYPE, FORMS, check
 from tests.support import GUARANTEED, assert_same, planned_for, random_array, recorded_dispatches
-from vkcompute._kernels import scan
+from vkcompute._kernels.reduction import scan
 
 
 @pytest.mark.tiers

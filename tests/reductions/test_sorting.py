@@ -6,7 +6,7 @@ import vkcompute as vc
 from tests.reductions.cases import EVERY_DTYPE
 from tests.support import GUARANTEED, assert_same, planned_for, random_array, recorded_dispatches
 from vkcompute import nn
-from vkcompute._kernels import sort
+from vkcompute._kernels.sorting import sort
 
 TILE = sort._THREADS * sort._SOFTWARE_ITEMS
 SPECIAL = [np.nan, 0.0, -np.inf, -0.0, 1e-45, np.inf, -np.nan, -1e-45, 0.0, -1, np.nan, 3e38]

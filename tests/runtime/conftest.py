@@ -1,7 +1,7 @@
 import pytest
 
 import vkcompute as vc
-from vkcompute import _device
+from vkcompute._device import device as _device
 
 from .fakes import Driver
 

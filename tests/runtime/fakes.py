@@ -88,7 +88,10 @@ def interrupt_at(point):
 
     Those are the start of a function, the end of a call and the end of a loop's turn.
     """
-    watched = (str(ROOT / "vkcompute" / "_runtime"), str(ROOT / "vkcompute" / "_device.py"))
+    watched = (
+        str(ROOT / "vkcompute" / "_runtime"),
+        str(ROOT / "vkcompute" / "_device" / "device.py"),
+    )
     passed = 0
 
     def pass_a_point():

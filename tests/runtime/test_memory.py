@@ -179,7 +179,7 @@ def test_transfers_of_any_size(device, rng, size):
 
 def test_many_transfers_go_round_the_staging_ring(device, rng):
     arrays = [np.full(int(rng.integers(1, 3 * MIB)), i, np.uint8) for i in range(48)]
-    copies = vc._tensor.download([vc.asarray(array) for array in arrays])
+    copies = vc._array.download.download([vc.asarray(array) for array in arrays])
     assert all(map(np.array_equal, copies, arrays))
 
 

@@ -13,7 +13,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import assert_same, random_array
-from vkcompute._dtypes import DTYPES
+from vkcompute._base.dtypes import DTYPES
 
 ARRAY = np.arange(12, dtype=np.int16).reshape(3, 4)
 QUANTIZED = vc.TensorInfo((2, 3), "uint8", quantization=vc.Quantization(0.5, 3))

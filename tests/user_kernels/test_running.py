@@ -8,7 +8,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import GUARANTEED, assert_same, planned_for, recorded_dispatches
-from vkcompute._fusion import plan
+from vkcompute._planning import plan
 
 from .shaders import AXPY, EVERYTHING, REVERSE, SWAP, minimal, spirv
 

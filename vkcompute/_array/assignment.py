@@ -5,19 +5,18 @@ from typing import Any
 
 import numpy as np
 
-import vkcompute as vc
-
-from .._dtypes import uint32
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._layout import Layout, Shape
-from .._tensor import Tensor
+from .._base.dtypes import bool_, uint32
+from .._base.layout import Layout, Shape
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from .conversion import as_argument
 from .elementwise import where
 from .index_keys import select
 from .index_positions import element_indices, merge_indexed_axes
 from .manipulation import reshape
 from .promotion import as_tensor, filled
+from .sorting import argsort
 
 # Duplicate indices are settled in a table with an entry for each position, unless that is both
 # large and much larger than the indices. Then they are sorted.
@@ -104,10 +103,10 @@ def _last_occurrences(positions: Tensor, extent: int) -> Tensor:
     else:
         # Counted from 1, so that the zero that `gather` gives past the end equals no valid key.
         keys = record.gather(record.coordinates((extent,), (1,), 1), [positions], checked=True)
-        order = record.cast(vc.argsort(keys, stable=True), uint32)
+        order = record.cast(argsort(keys, stable=True), uint32)
         ordered = record.gather(keys, [order])
         following = record.gather(ordered, [record.coordinates((count,), (1,), 1)])
-        is_last = record.uninitialized((count,), vc.bool)
+        is_last = record.uninitialized((count,), bool_)
         record.scatter(is_last, [order], ordered != following)
     return record.apply("position_if", uint32, is_last, positions)
 

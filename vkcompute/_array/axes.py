@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .._layout import Shape
-from .._tensor import Symbolic, Tensor
+from .._base.layout import Shape
+from .._tensor.tensor import Symbolic, Tensor
 
 Axes = int | Sequence[int]
 

@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
-from .._dtypes import bool_, int32
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._tensor import Tensor
+from .._base.dtypes import bool_, int32, int64
+from .._base.layout import Shape
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from .conversion import asarray, is_recorded
+from .elementwise import floor_divide, remainder
 from .manipulation import reshape
 from .ordering import check_positions
 from .scans import scan
@@ -51,3 +53,16 @@ class Tally(NamedTuple):
 @traced
 def _running_count(mask: Tensor) -> Tensor:
     return scan("count", "add", int32, reshape(record.cast(mask, bool_), (-1,)), axis=0)
+
+
+def nonzero_indices(x: Tensor) -> tuple[Tensor, ...]:
+    return _indices(Tally.of(x), x.shape)
+
+
+@traced
+def _indices(tally: Tally, shape: Shape) -> tuple[Tensor, ...]:
+    rest, indices = tally.positions(), []
+    for size in reversed(shape[1:]):
+        indices.append(remainder(rest, size))
+        rest = floor_divide(rest, size)
+    return tuple(record.cast(index, int64) for index in (rest, *reversed(indices)))

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-import vkcompute as vc
-
-from .._device import DeviceLike, as_device
-from .._dtypes import DType, as_dtype
-from .._fusion import record
-from .._fusion.graph import check_same_device, recording
-from .._fusion.tracing import traced
-from .._tensor import DLPACK_CPU, Symbolic, Tensor, host_array, upload
+from .._base.dtypes import DType, as_dtype
+from .._device.device import DeviceLike, as_device, check_same_device
+from .._tensor.methods import DLPACK_CPU
+from .._tensor.tensor import Symbolic, Tensor
+from .._tensor.upload import host_array, upload
+from .._tracing import record
+from .._tracing.calls import traced
+from .._tracing.graph import recording
+from .concatenation import stacked
 
 __all__ = ["asarray", "astype", "from_dlpack"]
 
@@ -124,4 +125,4 @@ def _stacked(items: Any, dtype: DTypeLike | None) -> Tensor:
     rows = [as_argument(item, target) for item in items]
     if target is not None:
         rows = [asarray(row, target) if isinstance(row, Tensor) else row for row in rows]
-    return vc.stack(rows)  # type: ignore[arg-type]
+    return stacked(rows, 0)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._dtypes import DType, float32
-from .._tensor import Tensor
+from .._base.dtypes import DType, float32
+from .._tensor.tensor import Tensor
 from .promotion import Scalar, common_dtype
 
 __all__ = ["can_cast", "finfo", "iinfo", "isdtype", "result_type"]

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-import vkcompute as vc
-
-from .._layout import Layout, Shape, broadcast_shapes
-from .._tensor import Tensor
+from .._base.dtypes import bool_, is_exact
+from .._base.layout import Layout, Shape, broadcast_shapes
+from .._tensor.tensor import Tensor
+from .compaction import eager_input, nonzero_indices
 from .conversion import as_argument, is_recorded
 
 IndexArray = Tensor | NDArray[Any]
@@ -32,7 +32,7 @@ class Selection(NamedTuple):
 
     @property
     def has_only_a_mask(self) -> bool:
-        return len(self.arrays) == 1 and self.arrays[0].dtype.kind == "b"
+        return len(self.arrays) == 1 and self.arrays[0].dtype == bool_
 
     def indices(self) -> list[IndexArray]:
         """One array of integers for each indexed axis. Those on the host are checked."""
@@ -52,7 +52,7 @@ class Selection(NamedTuple):
                 "the shape that a boolean mask selects depends on its values, so it is eager-only: "
                 "inside vkcompute.compile and in a sketch, use vkcompute.where or x[mask] = scalar"
             )
-        return vc.nonzero(mask)
+        return nonzero_indices(eager_input("nonzero", mask))
 
 
 def select(x: Tensor, key: Any) -> Selection:
@@ -112,7 +112,7 @@ def as_index_array(indices: Any) -> IndexArray:
         raise IndexError(f"a {type(indices).__name__} is no valid index: {error}") from None
     if isinstance(indices, list | tuple | range) and array.size == 0:
         return np.zeros(array.shape, np.int64)
-    if array.dtype.kind not in "biu":
+    if not is_exact(array.dtype):
         raise IndexError(
             "only integers, slices, `...`, `None` and arrays of integers or booleans are valid "
             f"indices: got {type(indices).__name__} ({array.dtype})"
@@ -144,7 +144,7 @@ def _as_item(item: Any) -> _Item:
 
 
 def _is_mask(array: IndexArray) -> bool:
-    return array.dtype.kind == "b"
+    return array.dtype == bool_
 
 
 def _axes_taken(item: _Item) -> int:

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from .._dtypes import int32, uint32
-from .._fusion import record
-from .._kernels.index import INDEX_LIMIT
-from .._layout import Layout
-from .._tensor import Tensor
+from .._base.dtypes import int32, uint32
+from .._base.layout import Layout
+from .._hooks.index import INDEX_LIMIT
+from .._tensor.tensor import Tensor
+from .._tracing import record
 
 
 def positions_along(index: Tensor, extent: int) -> Tensor:

@@ -4,11 +4,11 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._layout import broadcast_shapes
-from .._tensor import Tensor
-from . import assignment as assignment  # Tensor reaches it through the package
+from .._base.dtypes import bool_
+from .._base.layout import broadcast_shapes
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from .axes import with_length
 from .conversion import as_argument
 from .index_keys import as_index_array, checked_on_host, select
@@ -38,7 +38,7 @@ def take_along_axis(x: Tensor, indices: Tensor, /, axis: int | None = -1) -> Ten
 
 def _arguments(name: str, x: Any, indices: Any, axis: int | None) -> tuple[Any, list[Any], int]:
     x, index = as_argument(x), as_index_array(indices)
-    if index.dtype.kind == "b":
+    if index.dtype == bool_:
         raise IndexError(f"{name}: indices must be integers: got bool")
     if axis is None:
         x, axis = x.reshape(-1), 0

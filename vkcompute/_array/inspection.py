@@ -3,9 +3,9 @@
 from math import e, inf, nan, pi
 from typing import Any
 
-from .._device import Device, DeviceLike, default_device, devices
-from .._dtypes import DTYPES, DType, float16, float32, int64
-from .._layout import MAX_RANK
+from .._base.dtypes import DTYPES, DType, float16, float32, int64
+from .._base.layout import MAX_RANK
+from .._device.device import Device, DeviceLike, default_device, devices
 from .dtype_functions import Kind, isdtype
 
 __all__ = ["__array_namespace_info__", "e", "inf", "nan", "newaxis", "pi"]

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-import vkcompute as vc
-
-from .._device import as_device
-from .._dtypes import DType, float16, float32, int32
-from .._fusion import record
-from .._fusion.tracing import traced
+from .._base.dtypes import DType, bool_, float16, float32, int32, is_floating
+from .._base.layout import MAX_RANK, broadcast_shapes
+from .._device.device import as_device
 from .._kernels.matmul import Matmul
-from .._layout import MAX_RANK, broadcast_shapes
-from .._tensor import Tensor
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
+from . import reductions
+from .elementwise import negative
 from .manipulation import broadcast_to, matrix_transpose, moveaxis, permute_dims, reshape
 from .promotion import filled, promote
 
@@ -60,12 +60,14 @@ def _product_of_half_parts(a: Tensor, b: Tensor) -> Tensor:
     a_parts, a_shifts = _half_parts(a, axis=a.ndim - 1, low_in=0)
     b_parts, b_shifts = _half_parts(b, axis=b.ndim - 2, low_in=1)
     sums = product(a_parts, b_parts)
-    return record.apply("op_scale_by", float32, sums, vc.negative(a_shifts + b_shifts))
+    return record.apply("op_scale_by", float32, sums, negative(a_shifts + b_shifts))
 
 
 def _half_parts(x: Tensor, axis: int, low_in: int) -> tuple[Tensor, Tensor]:
     """`x` three times as long on `axis`, in float16, and the exponents that it was scaled by."""
-    largest = vc.max(record.apply("op_finite_magnitude", float32, x), axis=axis, keepdims=True)
+    largest = reductions.max(
+        record.apply("op_finite_magnitude", float32, x), axis=axis, keepdims=True
+    )
     shifts = record.apply("op_half_shift", int32, largest)
     before, (depth, *after) = x.shape[:axis], x.shape[axis:]
     tripled = (*before, 3, depth, *after)
@@ -82,7 +84,7 @@ def _half_parts(x: Tensor, axis: int, low_in: int) -> tuple[Tensor, Tensor]:
 
 def _contract(a: Tensor, b: Tensor) -> Tensor:
     """(..., M, K) times (..., K, N), in their dtype."""
-    if a.dtype.kind == "f":
+    if is_floating(a.dtype):
         return record.cast(product(a, b), a.dtype)
     return _sum_of_terms(a, b, a.dtype)
 
@@ -98,7 +100,11 @@ def _sum_of_terms(a: Tensor, b: Tensor, dtype: DType) -> Tensor:
         return reshape(_sum_of_terms(a, b, dtype), (*batch, a.shape[-2], b.shape[-1]))
     a, b = record.cast(a, dtype), record.cast(b, dtype)
     terms = record.copy(a[..., :, None, :] * matrix_transpose(b)[..., None, :, :])  # row-major
-    return vc.any(terms, axis=-1) if dtype.kind == "b" else vc.sum(terms, axis=-1, dtype=dtype)
+    return (
+        reductions.any(terms, axis=-1)
+        if dtype == bool_
+        else reductions.sum(terms, axis=-1, dtype=dtype)
+    )
 
 
 @traced
@@ -151,8 +157,8 @@ def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
     a, b = (moveaxis(x, axis, -1) for x in promote(x1, x2))
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"vecdot: vectors of sizes {a.shape[-1]} and {b.shape[-1]} differ")
-    if a.dtype.kind == "b":
-        return vc.any(a * b, axis=-1)
-    wide = float32 if a.dtype.kind == "f" else a.dtype
+    if a.dtype == bool_:
+        return reductions.any(a * b, axis=-1)
+    wide = float32 if is_floating(a.dtype) else a.dtype
     terms = record.cast(a, wide) * record.cast(b, wide)
-    return record.cast(vc.sum(terms, axis=-1, dtype=wide), a.dtype)
+    return record.cast(reductions.sum(terms, axis=-1, dtype=wide), a.dtype)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .._layout import Layout, ShapeLike, as_integers, as_shape, broadcast_shapes
-from .._tensor import Tensor
+from .._base.layout import Layout, ShapeLike, as_integers, as_shape, broadcast_shapes
+from .._tensor.tensor import Tensor
 from .axes import Axes, chosen_axes
 from .conversion import asarray, packed
 

@@ -1,10 +1,10 @@
 """The order that sorting and searching share: NaN is the largest value, and -0.0 equals 0.0."""
 
-from .._dtypes import uint32, uint64
-from .._errors import DeviceError
-from .._fusion import record
-from .._kernels.index import INDEX_LIMIT
-from .._tensor import Tensor
+from .._base.dtypes import uint32, uint64
+from .._base.errors import DeviceError
+from .._hooks.index import INDEX_LIMIT
+from .._tensor.tensor import Tensor
+from .._tracing import record
 
 
 def order_keys(x: Tensor, kind: str = "ascending") -> Tensor:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._dtypes import DType, as_dtype, narrowed
-from .._fusion import record
-from .._layout import Shape
-from .._tensor import Tensor
+from .._base.dtypes import DType, as_dtype, is_floating, narrowed
+from .._base.layout import Shape
+from .._tensor.tensor import Tensor
+from .._tracing import record
 from .conversion import asarray
 
 Scalar = bool | int | float
@@ -42,7 +42,7 @@ def as_tensor(x: Any, dtype: DTypeLike | None = None) -> Tensor:
 def as_floats(name: str, x: Any) -> Tensor:
     """Inside a traced function: `x`, for the function `name`, which takes only floats."""
     tensor = as_tensor(x)
-    if tensor.dtype.kind != "f":
+    if not is_floating(tensor.dtype):
         raise TypeError(f"{name} takes float16 or float32: got {tensor.dtype}")
     return tensor
 

@@ -6,13 +6,22 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
-from .._dtypes import DType, as_dtype, bool_, float32, int64, uint32, uint64
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._kernels.accumulators import Accumulator, Fold
-from .._kernels.reduce import Reduce
-from .._layout import Shape
-from .._tensor import Tensor
+from .._base.dtypes import (
+    DType,
+    as_dtype,
+    bool_,
+    float32,
+    int64,
+    is_floating,
+    uint32,
+    widened,
+)
+from .._base.layout import Shape
+from .._kernels.reduction.accumulators import Accumulator, Fold
+from .._kernels.reduction.reduce import Reduce
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from .axes import Axes, chosen_axes
 from .manipulation import permute_dims, reshape
 from .promotion import as_tensor, filled
@@ -67,8 +76,9 @@ def check_not_empty(name: str, x: Tensor, axis: Axes | None) -> None:
 def arithmetic_input(x: Tensor, dtype: DTypeLike | None) -> tuple[Tensor, DType]:
     """What a sum or product reads, and the dtype of its result."""
     x = as_tensor(x, dtype)
-    widened = {"b": int64, "i": int64, "u": uint64, "f": x.dtype}[x.dtype.kind]
-    return x, widened if dtype is None else x.dtype
+    if dtype is not None or is_floating(x.dtype):
+        return x, x.dtype
+    return x, int64 if x.dtype == bool_ else widened(x.dtype, 8)
 
 
 def addition(dtype: DType) -> str:
@@ -148,13 +158,13 @@ def float32_mean(x: Tensor, axis: Axes | None, keepdims: bool, correction: float
 
 
 def _variance(x: Tensor, axis: Axes | None, correction: float, keepdims: bool) -> Tensor:
-    values = x if x.dtype.kind == "f" else record.cast(x, float32)
+    values = x if is_floating(x.dtype) else record.cast(x, float32)
     squares = record.apply("squared_deviation", float32, values, float32_mean(x, axis, True))
     return float32_mean(squares, axis, keepdims, correction)
 
 
 def _as_statistic_of(x: Tensor, value: Tensor) -> Tensor:
-    return record.cast(value, x.dtype) if x.dtype.kind == "f" else value
+    return record.cast(value, x.dtype) if is_floating(x.dtype) else value
 
 
 @traced
@@ -171,7 +181,7 @@ def mean(
     average = float32_mean(x, axis, keepdims)
     if dtype is None:
         return _as_statistic_of(x, average)
-    if as_dtype(dtype).kind != "f":
+    if not is_floating(as_dtype(dtype)):
         raise TypeError(f"mean makes float16 or float32: got dtype {as_dtype(dtype)}")
     return record.cast(average, as_dtype(dtype))
 

@@ -5,14 +5,14 @@ import operator
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from .._dtypes import DType, bool_
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._kernels.accumulators import Fold
-from .._kernels.scan import Scan
-from .._tensor import Tensor
+from .._base.dtypes import DType, bool_
+from .._kernels.reduction.accumulators import Fold
+from .._kernels.reduction.scan import Scan
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from .axes import slice_along, with_length
-from .joining import concat
+from .concatenation import concatenated
 from .manipulation import broadcast_to, permute_dims, reshape
 from .promotion import Operand, as_tensor
 from .reductions import addition, arithmetic_input
@@ -93,7 +93,7 @@ def diff(
     if prepend is not None or append is not None:
         parts = [as_tensor(part) for part in (prepend, x, append) if part is not None]
         edge = with_length(x.shape, axis, 1)
-        x = concat([part if part.ndim else broadcast_to(part, edge) for part in parts], axis=axis)
+        x = concatenated([part if part.ndim else broadcast_to(part, edge) for part in parts], axis)
     function = "op_not_equal" if x.dtype == bool_ else "op_subtract"
     for _ in range(min(n, max(x.shape[axis], 1))):
         x = record.apply(

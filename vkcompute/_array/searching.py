@@ -6,16 +6,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._dtypes import float32, int64, uint32
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._kernels.accumulators import FirstLargest
-from .._kernels.search import SearchSorted
-from .._layout import Shape
-from .._tensor import Tensor
+from .._base.dtypes import float32, int64, is_floating, is_integer, uint32
+from .._kernels.reduction.accumulators import FirstLargest
+from .._kernels.sorting.search import SearchSorted
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from .axes import chosen_axes
-from .compaction import Tally, eager_input
-from .elementwise import ceil, floor, floor_divide, remainder, where
+from .compaction import eager_input, nonzero_indices
+from .elementwise import ceil, floor, where
 from .indexing import take
 from .ordering import check_positions, order_keys
 from .promotion import Operand, as_operand, as_tensor, filled, promote
@@ -52,16 +51,7 @@ def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
     x = eager_input("nonzero", x)
     if x.ndim == 0:
         raise ValueError("nonzero needs at least 1 dimension: got shape ()")
-    return _indices(Tally.of(x), x.shape)
-
-
-@traced
-def _indices(tally: Tally, shape: Shape) -> tuple[Tensor, ...]:
-    rest, indices = tally.positions(), []
-    for size in reversed(shape[1:]):
-        indices.append(remainder(rest, size))
-        rest = floor_divide(rest, size)
-    return tuple(record.cast(index, int64) for index in (rest, *reversed(indices)))
+    return nonzero_indices(x)
 
 
 @traced
@@ -86,7 +76,7 @@ def searchsorted(
                 f"searchsorted: sorter must have shape {elements.shape}: got {sorter.shape}"
             )
         elements = take(elements, sorter)
-    if elements.dtype.kind in "iu":
+    if is_integer(elements.dtype):
         return _search_integers(elements, queries, side == "right")
     elements, queries = promote(elements, as_tensor(queries))
     return _search(elements, queries, side == "right")
@@ -111,7 +101,7 @@ def _search_integers(elements: Tensor, queries: Any, after_equals: bool) -> Tens
         return _search(elements, as_tensor(whole, elements.dtype), after_equals)
     if np.can_cast(queries.dtype, elements.dtype):
         return _search(elements, record.cast(queries, elements.dtype), after_equals)
-    if queries.dtype.kind == "f":
+    if is_floating(queries.dtype):
         queries = (floor if after_equals else ceil)(record.cast(queries, float32))
     counts = _search(elements, record.cast(queries, elements.dtype), after_equals)
     return where(queries < limits.min, 0, where(queries < limits.max + 1, counts, elements.size))

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from .._dtypes import int64
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._layout import Shape
-from .._tensor import Tensor
+from .._base.dtypes import int64
+from .._base.layout import Shape
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from .compaction import Tally, eager_input
 from .elementwise import equal, logical_or, not_equal, subtract, where
 from .manipulation import reshape

@@ -2,11 +2,11 @@
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._dtypes import int64, uint32
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._kernels.sort import Argsort
-from .._tensor import Tensor
+from .._base.dtypes import int64, uint32
+from .._kernels.sorting.sort import Argsort
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from .manipulation import as_rows, moveaxis, reshape
 from .ordering import check_positions, order_keys
 from .promotion import as_tensor

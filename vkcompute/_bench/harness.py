@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-import vkcompute as vc
-
+from .. import _array as gpu
+from .._base.dtypes import is_floating
+from .._device.device import default_device
 from .peers import Peer
 
 # The call that is checked must take the path that is timed: a recording, where there is one.
@@ -27,7 +28,7 @@ _POOL_SIZE = 4_194_301
 @cache
 def _pool(dtype: np.dtype[Any], seed: int) -> NDArray[Any]:
     rng = np.random.default_rng(seed)
-    if dtype.kind == "f":
+    if is_floating(dtype):
         return rng.standard_normal(_POOL_SIZE, np.float32).astype(dtype)
     return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, _POOL_SIZE, dtype, endpoint=True)
 
@@ -99,7 +100,7 @@ def seconds_per_call(call: Callable[[], object], synchronize: Callable[[], None]
 
 def measure(case: Case, peer: Peer) -> Result:
     arrays = case.inputs()
-    ours, theirs = [vc.asarray(x) for x in arrays], [peer.upload(x) for x in arrays]
+    ours, theirs = [gpu.asarray(x) for x in arrays], [peer.upload(x) for x in arrays]
     expected = (case.reference or case.theirs)(*theirs)
     expected = expected if isinstance(expected, np.ndarray) else peer.download(expected)
     for _ in range(0 if case.updates_inputs else CALLS_UNTIL_REPLAY):
@@ -109,7 +110,7 @@ def measure(case: Case, peer: Peer) -> Result:
         raise ArithmeticError(f"{case.name}: the result is off by {error:.2g} of its norm")
     return Result(
         case.name,
-        seconds_per_call(lambda: case.ours(*ours), vc.default_device().synchronize),
+        seconds_per_call(lambda: case.ours(*ours), default_device().synchronize),
         seconds_per_call(lambda: case.theirs(*theirs), peer.synchronize),
         error,
     )

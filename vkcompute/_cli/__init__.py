@@ -10,8 +10,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from .. import __version__
-from .._errors import DeviceError
+from .._base.errors import DeviceError
+from .._base.version import VERSION
 
 COMMANDS = {
     "devices": "list the devices, their limits and tiers, and the runtime that each would get",
@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(argv: list[str]) -> int:
     parser = argparse.ArgumentParser("vkcompute", description="Tensor operators on any Vulkan GPU.")
-    parser.add_argument("--version", action="version", version=f"vkcompute {__version__}")
+    parser.add_argument("--version", action="version", version=f"vkcompute {VERSION}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         subparsers.add_parser(name, help=summary, description=summary)

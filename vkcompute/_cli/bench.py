@@ -2,11 +2,10 @@
 
 import argparse
 
-import vkcompute as vc
-
 from .._bench.cases import short_form
 from .._bench.harness import HEADING, measure
 from .._bench.peers import best_peer
+from .._device.device import default_device
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    device = vc.default_device()
+    device = default_device()
     is_software = device.info.kind == "software"
     side = (256 if is_software else 4096) if arguments.size is None else arguments.size
     if side < 1:

@@ -9,15 +9,19 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-import vkcompute as vc
-
+from .. import _array as gpu
 from .. import nn, ops
+from .._base.dtypes import float16
+from .._base.errors import DeviceError, DeviceLostError, OutOfMemoryError
+from .._device.device import Device, devices
 from .._runtime.selection import RUNTIMES, choose_device
+from .._tensor.tensor import Tensor
+from .._tracing.compiled import compile
 
 
 class Check(NamedTuple):
     name: str
-    function: Callable[..., vc.Tensor]
+    function: Callable[..., Tensor]
     inputs: tuple[NDArray[Any], ...]
     expected: NDArray[Any]
     tolerance: float = 0.0
@@ -33,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     passed = failed = 0
     checks = list(_checks(np.random.default_rng(0)))
     for runtime in _runtimes(arguments):
-        device = vc.Device(arguments.device, runtime=runtime)
+        device = Device(arguments.device, runtime=runtime)
         print(f"{device.info.name}, {device.runtime} runtime")
         for check in checks:
             fault = _fault(check, device)
@@ -46,17 +50,17 @@ def run(arguments: argparse.Namespace) -> int:
 def _runtimes(arguments: argparse.Namespace) -> list[str]:
     if arguments.runtime:
         return [arguments.runtime]
-    features = choose_device(vc.devices(), arguments.device).features
+    features = choose_device(devices(), arguments.device).features
     has_kompute = find_spec("kp") is not None and "portability_subset" not in features
     return list(RUNTIMES) if has_kompute else ["direct"]
 
 
-def _fault(check: Check, device: vc.Device) -> str | None:
+def _fault(check: Check, device: Device) -> str | None:
     try:
-        result = check.function(*(vc.asarray(x, device=device) for x in check.inputs)).numpy()
-    except vc.DeviceLostError:
+        result = check.function(*(gpu.asarray(x, device=device) for x in check.inputs)).numpy()
+    except DeviceLostError:
         raise
-    except (vc.DeviceError, vc.OutOfMemoryError) as error:
+    except (DeviceError, OutOfMemoryError) as error:
         return str(error)
     if result.shape != check.expected.shape:
         return f"the shape is {result.shape}, not {check.expected.shape}"
@@ -82,7 +86,7 @@ def _checks(rng: np.random.Generator) -> Iterator[Check]:
 
     x = np.array([1 + 2**-11, 1 + 3 * 2**-11, 65519, 1e6, -1e6], np.float32)
     rounded = np.array([1, 1 + 2**-9, 65504, np.inf, -np.inf])
-    yield Check("rounding to float16", lambda x: vc.astype(x, vc.float16), (x,), rounded)
+    yield Check("rounding to float16", lambda x: gpu.astype(x, float16), (x,), rounded)
 
     integers = rng.integers(-(2**62), 2**62, 1500)
     yield Check("64-bit integers", lambda x: x * x + x, (integers,), integers * integers + integers)
@@ -115,16 +119,16 @@ def _checks(rng: np.random.Generator) -> Iterator[Check]:
     yield Check("AccumulateSquared", lambda x, y: squared(x, out=y), (pixels, total), expected)
 
     x, y = normal(50, 70), normal(70)
-    fused = vc.compile(lambda x, y: vc.tanh(x * y + x) * y)
+    fused = compile(lambda x, y: gpu.tanh(x * y + x) * y)
     yield Check("a fused chain", fused, (x, y), np.tanh(x * y.astype(np.float64) + x) * y, 1e-5)
 
     integers = rng.integers(-1000, 1000, 20_000, np.int32)
-    yield Check("sum", vc.sum, (integers,), np.asarray(integers.sum()))
-    yield Check("cumulative_sum", vc.cumulative_sum, (integers,), integers.cumsum())
-    yield Check("sort", vc.sort, (integers,), np.sort(integers))
+    yield Check("sum", gpu.sum, (integers,), np.asarray(integers.sum()))
+    yield Check("cumulative_sum", gpu.cumulative_sum, (integers,), integers.cumsum())
+    yield Check("sort", gpu.sort, (integers,), np.sort(integers))
 
     x = np.array([0.5, 100, 1e7, -3e38], np.float32)
-    yield Check("sin of large angles", vc.sin, (x,), np.sin(x.astype(np.float64)), 1e-6)
+    yield Check("sin of large angles", gpu.sin, (x,), np.sin(x.astype(np.float64)), 1e-6)
 
     x = normal(5, 768) + 100
     centred = x - x.mean(-1, np.float64, keepdims=True)

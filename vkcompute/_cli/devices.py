@@ -4,7 +4,7 @@ import argparse
 import os
 from dataclasses import asdict
 
-from .._device import devices
+from .._device.device import devices
 from .._runtime.info import TIERS, DeviceInfo, up_to_tier
 from .._runtime.selection import choose_device, choose_runtime
 

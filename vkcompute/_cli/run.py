@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import vkcompute as vc
-
+from .._base.dtypes import is_floating
+from .._device.device import Device
 from ..onnx import InferenceSession
 from ..onnx._interface import NodeArg
 
@@ -62,7 +62,7 @@ def _named_size(text: str) -> tuple[str, int]:
 
 def run(arguments: argparse.Namespace) -> int:
     which = arguments.device
-    device = vc.Device(int(which) if which and which.isdecimal() else which)
+    device = Device(int(which) if which and which.isdecimal() else which)
     destination = arguments.output or Path(f"{arguments.model.stem}.outputs.npz")
     if not destination.parent.is_dir():
         raise FileNotFoundError(f"there is no folder {str(destination.parent)!r} for the outputs")
@@ -144,7 +144,7 @@ def _random_feeds(inputs: Sequence[NodeArg], sizes: dict[str, int]) -> Arrays:
             size if isinstance(size, int) else sizes.get(size or "", 1) for size in value.shape
         ]
         values = (
-            rng.standard_normal(shape) if value._dtype.kind == "f" else rng.integers(0, 2, shape)
+            rng.standard_normal(shape) if is_floating(value._dtype) else rng.integers(0, 2, shape)
         )
         feeds[value.name] = np.asarray(values, value._dtype)
     return feeds

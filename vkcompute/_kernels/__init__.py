@@ -1,1 +1,1 @@
-"""Pure functions from a primitive, its layouts and a device's capabilities to dispatches."""
+"""One planner for each kernel in `shaders/`, in a folder for each family."""

@@ -3,12 +3,12 @@
 import math
 from typing import NamedTuple
 
-from .._integers import ceil_divide
-from .hook import VECTOR_BYTES, Axis
-from .launch import Launch
-from .nodes import View
-from .operations import CostlyApply, Update
-from .work import Work
+from .._base.integers import ceil_divide
+from .._hooks.cursor import VECTOR_BYTES, Axis
+from .._hooks.launch import Launch
+from .._hooks.work import Work
+from .._nodes.node import View
+from .._nodes.operations import CostlyApply, Update
 
 _THREADS = 256
 # Below this size, one element for each thread spreads the work best and compiles soonest.
@@ -38,7 +38,7 @@ def plan_map(work: Work) -> None:
     columns = size // tiling.rows
 
     def plan(rows: range, part: range) -> None:
-        launch = work.launch("map")
+        launch = Launch(work, "map")
         launch.hook("compute", Axis(tiling.rows, part=rows), Axis(columns, lanes, part)).finish()
         launch_map(launch, len(rows), len(part), lanes, tiling)
 

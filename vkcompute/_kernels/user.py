@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from .._errors import DeviceError
+from .._base.errors import DeviceError
+from .._hooks.primitive import Primitive
+from .._hooks.work import Work
+from .._nodes.node import Node
+from .._nodes.operations import Update
 from .._runtime.info import DeviceInfo
 from .._runtime.interface import ALIGNMENT, Binding, Dispatch
 from .._spirv.foreign import ForeignModule
-from .nodes import Node, Primitive
-from .operations import Update
-from .work import Work
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NoReturn
 
-from .._errors import DeviceError, DeviceLostError, OutOfMemoryError
+from .._base.errors import DeviceError, DeviceLostError, OutOfMemoryError
 
 INSTALL_DRIVER = (
     "Install your GPU's Vulkan driver. On Debian or Ubuntu, `apt install mesa-vulkan-drivers` "

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any, NamedTuple
 
-from .._errors import DeviceError
+from .._base.errors import DeviceError
 from .api import INSTALL_DRIVER, extension_names, ffi, instance, listed, vk
 from .info import DeviceInfo, Limits
 

@@ -18,8 +18,8 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import DeviceError, OutOfMemoryError
-from .._integers import ceil_divide
+from .._base.errors import DeviceError, OutOfMemoryError
+from .._base.integers import ceil_divide
 from .info import DeviceInfo, Limits
 
 Bytes = NDArray[np.uint8]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from .._errors import DeviceError
+from .._base.errors import DeviceError
 from .info import DeviceInfo
 
 RUNTIMES = ("kompute", "direct")

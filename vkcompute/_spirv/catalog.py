@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from .._errors import DeviceError, ValidationError
+from .._base.errors import DeviceError, ValidationError
 from .module import Module
 
 COMPILED = Path(__file__).parent / "compiled"

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._errors import ValidationError
-from .._integers import ceil_divide
+from .._base.errors import ValidationError
+from .._base.integers import ceil_divide
 from .grammar import LITERAL_OPERANDS, Decoration, Op, Section, StorageClass
 from .module import Instruction, Module, encode_string, refusing_damage
 from .reflect import PushConstant, buffer_name, needed_features, push_constants

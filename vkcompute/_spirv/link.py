@@ -2,12 +2,12 @@
 
 from functools import lru_cache
 
-from .._errors import ValidationError
+from .._base.errors import ValidationError
 from . import catalog
 from .grammar import Decoration, Op, Section, StorageClass
 from .importer import Importer, component_type
 from .module import Instruction, encode_string, refusing_damage
-from .program import INLINE_OPERATIONS, Access, Program, Step
+from .program import INLINE_OPERATIONS, Access, Program, Statement
 from .reflect import push_constant_block
 
 # Each is a capability and the execution mode that it allows.
@@ -43,9 +43,9 @@ class _Linker:
     def link(self) -> bytes:
         if self._program.push_words:
             self._extend_push_constants()
-        for name, steps in self._program.hooks:
+        for name, statements in self._program.hooks:
             (hook,) = self._base.overloads[name].values()
-            self._target.module.functions[hook] = self._body(hook, steps)
+            self._target.module.functions[hook] = self._body(hook, statements)
         if "float_controls" in self._features:
             self._declare_float_mode(*_PRESERVE_NAN_AND_INFINITY, width=32)
         uses_half = _FLOAT16_CAPABILITY in self._target.module.sections[Section.CAPABILITIES]
@@ -80,53 +80,55 @@ class _Linker:
             offset = (struct, member, Decoration.OFFSET, 4 * member)
             self._target.add(Section.ANNOTATIONS, Op.MEMBER_DECORATE, *offset)
 
-    def _body(self, hook: int, steps: tuple[Step, ...]) -> list[Instruction]:
+    def _body(self, hook: int, statements: tuple[Statement, ...]) -> list[Instruction]:
         stub = self._base.functions[hook]
         parameters = [i for i in stub if i.opcode == Op.FUNCTION_PARAMETER]
         self._code = [stub[0], *parameters, Instruction(Op.LABEL, (self._target.new_id(),))]
-        values: list[tuple[int, str]] = []  # each step's id and type
+        values: list[tuple[int, str]] = []  # each statement's id and type
         ending = Instruction(Op.RETURN, ())
-        for step in steps:
-            inputs = [values[position] for position in step.inputs]
-            if step.kind == "argument":
-                type_id, parameter = parameters[step.detail].operands
+        for statement in statements:
+            inputs = [values[position] for position in statement.inputs]
+            if statement.kind == "argument":
+                type_id, parameter = parameters[statement.detail].operands
                 values.append((parameter, self._base.type_name(type_id)))
-            elif step.kind == "return":
+            elif statement.kind == "return":
                 ending = Instruction(Op.RETURN_VALUE, (inputs[0][0],))
             else:
-                values.append(self._value(step, inputs))
+                values.append(self._value(statement, inputs))
         return [*self._code, ending, Instruction(Op.FUNCTION_END, ())]
 
-    def _value(self, step: Step, inputs: list[tuple[int, str]]) -> tuple[int, str]:
+    def _value(self, statement: Statement, inputs: list[tuple[int, str]]) -> tuple[int, str]:
         target = self._target
         ids, types = [i for i, _ in inputs], tuple(t for _, t in inputs)
-        match step.kind:
+        match statement.kind:
             case "literal":
-                return target.constant(*step.detail), step.detail[0]
+                return target.constant(*statement.detail), statement.detail[0]
             case "push":
                 word = target.declare(
                     Op.TYPE_POINTER, StorageClass.PUSH_CONSTANT, target.type("uint")
                 )
-                member = target.constant("uint", self._first_push_word + step.detail)
+                member = target.constant("uint", self._first_push_word + statement.detail)
                 pointer = target.new_id()
                 chain = (word, pointer, self._push_variable, member)
                 self._code.append(Instruction(Op.ACCESS_CHAIN, chain))
                 return self._emit(Op.LOAD, "uint", pointer)
             case "call":
-                name, buffer = step.detail
+                name, buffer = statement.detail
                 library, function = catalog.library_function(name, types, self._features)
                 binding = None if buffer is None else self._first_binding + buffer
                 callee = target.function(library, function, binding)
                 return self._emit(Op.FUNCTION_CALL, library.signature(function)[0], callee, *ids)
             case "extract":
-                return self._emit(Op.COMPOSITE_EXTRACT, component_type(types[0]), *ids, step.detail)
+                return self._emit(
+                    Op.COMPOSITE_EXTRACT, component_type(types[0]), *ids, statement.detail
+                )
             case "construct":
-                return self._emit(Op.COMPOSITE_CONSTRUCT, step.detail, *ids)
+                return self._emit(Op.COMPOSITE_CONSTRUCT, statement.detail, *ids)
             case "bitcast":
-                if types[0] == step.detail:
+                if types[0] == statement.detail:
                     return inputs[0]
-                return self._emit(Op.BITCAST, step.detail, *ids)
-        return self._emit(*INLINE_OPERATIONS[step.kind], *ids)
+                return self._emit(Op.BITCAST, statement.detail, *ids)
+        return self._emit(*INLINE_OPERATIONS[statement.kind], *ids)
 
     def _emit(self, opcode: int, type_name: str, *operands: int) -> tuple[int, str]:
         result = self._target.new_id()

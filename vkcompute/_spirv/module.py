@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from .._errors import ValidationError
+from .._base.errors import ValidationError
 from .grammar import SECTION_OF, TYPE_DECLARATIONS, VALUE_DECLARATIONS, Op, Section
 
 _MAGIC = 0x07230203

@@ -1,10 +1,10 @@
-"""The body of a hook: a straight line of steps, most of them calls to library functions."""
+"""The body of a hook: a straight line of statements, most of them calls to library functions."""
 
 from typing import Any, NamedTuple
 
 from .grammar import Op
 
-# Index arithmetic is too small for a call: opcode and result type, by step kind.
+# Index arithmetic is too small for a call: opcode and result type, by statement kind.
 INLINE_OPERATIONS = {
     "add": (Op.I_ADD, "uint"),
     "subtract": (Op.I_SUB, "uint"),
@@ -18,8 +18,8 @@ INLINE_OPERATIONS = {
 }
 
 
-class Step(NamedTuple):
-    """One value, made from the values of earlier steps, which `inputs` gives by position.
+class Statement(NamedTuple):
+    """One value, made from the values of earlier statements, which `inputs` gives by position.
 
     | kind | detail |
     |---|---|
@@ -47,7 +47,7 @@ class Access(NamedTuple):
 class Program(NamedTuple):
     """All that is linked into one kernel. Equal programs give equal modules."""
 
-    hooks: tuple[tuple[str, tuple[Step, ...]], ...]
+    hooks: tuple[tuple[str, tuple[Statement, ...]], ...]
     buffers: tuple[Access, ...]
     """Numbered after the kernel's own bindings."""
     push_words: int

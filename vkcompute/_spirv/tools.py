@@ -4,7 +4,7 @@ import codecs
 import shutil
 from pathlib import Path
 
-from .._errors import ValidationError
+from .._base.errors import ValidationError
 
 _TARGET = ("--target-env", "vulkan1.1")
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from .._errors import ValidationError
+from .._base.errors import ValidationError
 from .grammar import Decoration, Op
 from .module import Module
 

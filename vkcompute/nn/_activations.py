@@ -8,10 +8,10 @@ from .._array import elementwise
 from .._array.axes import slice_along
 from .._array.manipulation import reshape
 from .._array.promotion import as_floats, as_tensor, common_dtype
-from .._dtypes import float32
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._tensor import Tensor
+from .._base.dtypes import float32, is_floating
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 
 __all__ = [
     "celu",
@@ -47,7 +47,7 @@ _SELU_SCALE = 1.0507009873554805
 def _promoted(input: Tensor) -> Tensor:
     """For the functions that turn integers into float32, as PyTorch's do."""
     x = as_tensor(input)
-    return x if x.dtype.kind == "f" else record.cast(x, float32)
+    return x if is_floating(x.dtype) else record.cast(x, float32)
 
 
 def _activate(name: str, input: Tensor, *parameters: float | Tensor, op: str = "") -> Tensor:
@@ -71,7 +71,7 @@ def _delivered(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`max(x, 0)`"""
     x = as_tensor(input)
-    result = _activate("relu", x) if x.dtype.kind == "f" else elementwise.maximum(x, False)
+    result = _activate("relu", x) if is_floating(x.dtype) else elementwise.maximum(x, False)
     return _delivered(result, input, inplace)
 
 
@@ -83,7 +83,7 @@ def hardtanh(
     if min_val > max_val:
         raise ValueError(f"hardtanh: min_val {min_val} is greater than max_val {max_val}")
     x = as_tensor(input)
-    number = float if x.dtype.kind == "f" else int
+    number = float if is_floating(x.dtype) else int
     return _delivered(elementwise.clip(x, number(min_val), number(max_val)), input, inplace)
 
 
@@ -101,7 +101,7 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
 
 
 def _widened(x: Tensor) -> Tensor:
-    return record.cast(x, float32) if x.dtype.kind == "f" else x
+    return record.cast(x, float32) if is_floating(x.dtype) else x
 
 
 @traced

@@ -4,11 +4,12 @@ import math
 
 from .._array.manipulation import broadcast_to, moveaxis, reshape
 from .._array.promotion import as_tensor, promote
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._kernels.attention import Attention
-from .._layout import Layout, Shape, broadcast_shapes
-from .._tensor import Tensor
+from .._base.dtypes import is_floating, is_integer
+from .._base.layout import Layout, Shape, broadcast_shapes
+from .._kernels.attention.attention import Attention
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 
 __all__ = ["scaled_dot_product_attention"]
 
@@ -58,7 +59,7 @@ def scaled_dot_product_attention(
 
 def _outer_shape(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> Shape:
     """The result's axes before the last two."""
-    if query.dtype.kind != "f":
+    if not is_floating(query.dtype):
         raise TypeError(f"{_NAME} takes float16 or float32: got {query.dtype}")
     got = f"got query {query.shape}, key {key.shape} and value {value.shape}"
     least = 3 if enable_gqa else 2
@@ -81,7 +82,7 @@ def _outer_shape(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) ->
 
 
 def _mask(mask: Tensor, shape: Shape) -> Tensor:
-    if mask.dtype.kind not in "bf":
+    if is_integer(mask.dtype):
         raise TypeError(f"{_NAME}: attn_mask must be bool, float16 or float32: got {mask.dtype}")
     try:
         return broadcast_to(mask, shape)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from .._array.manipulation import moveaxis, reshape
 from .._array.promotion import promote
-from .._dtypes import float32
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._layout import Shape
-from .._tensor import Tensor
+from .._base.dtypes import float32, is_floating
+from .._base.layout import Shape
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from ._correlation import correlate
 from ._transposed_correlation import correlate_transposed
 from ._windows import Sizes, Slide, check_spatial_rank, each_axis, sizes, window_counts
@@ -183,7 +183,7 @@ def _operands(
         x, weight = promote(x, weight)
     else:
         x, weight, bias = promote(x, weight, bias)
-    if x.dtype.kind != "f":
+    if not is_floating(x.dtype):
         raise TypeError(f"{name} takes float16 or float32: got {x.dtype}")
     check_spatial_rank(name, x, rank)
     if weight.ndim != rank + 2 or 0 in weight.shape[2:]:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from .._array.linear_algebra import product
 from .._array.manipulation import moveaxis, reshape
-from .._dtypes import float32
-from .._fusion import record
-from .._kernels.hook import VECTOR_BYTES
-from .._kernels.narrow_groups import MOST_PIXELS, NarrowGroups, are_narrow
-from .._layout import Shape
-from .._tensor import Tensor
+from .._base.dtypes import float32
+from .._base.layout import Shape
+from .._hooks.cursor import VECTOR_BYTES
+from .._kernels.convolution.narrow_groups import MOST_PIXELS, NarrowGroups, are_narrow
+from .._tensor.tensor import Tensor
+from .._tracing import record
 from ._padding import padded
 from ._windows import Slide, windows
 

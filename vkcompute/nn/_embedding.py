@@ -3,8 +3,9 @@
 from .._array.indexing import take
 from .._array.manipulation import reshape
 from .._array.promotion import as_tensor
-from .._fusion.tracing import traced
-from .._tensor import Tensor
+from .._base.dtypes import is_integer
+from .._tensor.tensor import Tensor
+from .._tracing.calls import traced
 
 __all__ = ["embedding"]
 
@@ -17,7 +18,7 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
     matters to training, so it changes nothing.
     """
     indices, table = as_tensor(input), as_tensor(weight)
-    if indices.dtype.kind not in "iu":
+    if not is_integer(indices.dtype):
         raise TypeError(f"embedding takes integer indices: got {indices.dtype}")
     if table.ndim != 2:
         raise ValueError(f"embedding takes a weight of 2 dimensions: got shape {table.shape}")

@@ -3,11 +3,11 @@
 from .._array.linear_algebra import product
 from .._array.manipulation import reshape
 from .._array.promotion import as_tensor, promote
-from .._dtypes import float32
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._layout import broadcasts_to
-from .._tensor import Tensor
+from .._base.dtypes import float32, is_floating
+from .._base.layout import broadcasts_to
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 
 __all__ = ["linear"]
 
@@ -16,7 +16,7 @@ __all__ = ["linear"]
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias` in one kernel, rounded once. `weight` is (outputs, inputs)."""
     x, w = promote(input, weight)
-    if x.dtype.kind != "f":
+    if not is_floating(x.dtype):
         raise TypeError(f"linear takes float16 or float32: got {x.dtype}")
     if x.ndim == 0 or w.ndim not in (1, 2) or x.shape[-1] != w.shape[-1]:
         raise ValueError(f"linear: an input of shape {x.shape} does not fit a weight of {w.shape}")

@@ -9,12 +9,12 @@ from .._array.axes import Axes
 from .._array.manipulation import reshape
 from .._array.promotion import as_floats, as_tensor
 from .._array.reductions import float32_mean, fold
-from .._dtypes import DType, bool_, float32
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._kernels.normalize import LONGEST_ROW, Normalize
-from .._layout import Shape, ShapeLike, as_shape
-from .._tensor import Tensor
+from .._base.dtypes import DType, bool_, float32, is_floating
+from .._base.layout import Shape, ShapeLike, as_shape
+from .._kernels.normalization.normalize import LONGEST_ROW, Normalize
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize", "rms_norm"]
 
@@ -44,7 +44,7 @@ def _parameters(
             value = as_tensor(value)
             if value.shape != shape:
                 raise ValueError(f"{name}: {label} must have shape {shape}: got {value.shape}")
-            value = value if value.dtype.kind == "f" else record.cast(value, float32)
+            value = value if is_floating(value.dtype) else record.cast(value, float32)
             value = reshape(value, shape + (1,) * spread)
         parameters.append(value)
     return parameters

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from .._array.elementwise import clip, where
 from .._array.manipulation import broadcast_to, permute_dims
 from .._array.promotion import as_tensor
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._kernels.index import INDEX_LIMIT
-from .._tensor import Tensor
+from .._hooks.index import INDEX_LIMIT
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from ._windows import all_true
 
 __all__ = ["pad"]

@@ -13,11 +13,11 @@ from .._array.conversion import asarray
 from .._array.elementwise import isnan, where
 from .._array.manipulation import moveaxis, reshape
 from .._array.promotion import as_tensor
-from .._dtypes import float32, int32, int64
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._layout import Layout, Shape
-from .._tensor import Tensor
+from .._base.dtypes import float32, int32, int64, is_floating, is_integer
+from .._base.layout import Layout, Shape
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from ._windows import (
     Sizes,
     Slide,
@@ -212,7 +212,7 @@ def _largest_in_windows(planes: Tensor, slides: Sequence[Slide], counts: Shape) 
     values = _flat_windows(planes, slides, counts)
     axes = zip(slides, counts, planes.shape[1:-1], strict=True)
     if any(s.before or (count - 1) * s.stride + s.reach > length for s, count, length in axes):
-        lowest = -math.inf if planes.dtype.kind == "f" else np.iinfo(planes.dtype).min
+        lowest = -math.inf if is_floating(planes.dtype) else np.iinfo(planes.dtype).min
         values = where(_flat_windows(all_true(planes.shape), slides, counts), values, lowest)
     return reductions.max(values, axis=-2)
 
@@ -271,7 +271,7 @@ def _slides(
 
 
 def _check_input(name: str, x: Tensor, rank: int, integers: bool = False) -> None:
-    if x.dtype.kind not in ("fiu" if integers else "f"):
+    if not (is_floating(x.dtype) or (integers and is_integer(x.dtype))):
         kinds = "floats or integers" if integers else "float16 or float32"
         raise TypeError(f"{name} takes {kinds}: got {x.dtype}")
     check_spatial_rank(name, x, rank)

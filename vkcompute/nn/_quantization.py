@@ -7,18 +7,18 @@ from numpy.typing import DTypeLike
 from .._array import elementwise
 from .._array.manipulation import reshape
 from .._array.promotion import Operand, as_floats, as_operand, as_tensor, common_dtype
-from .._dtypes import DType, as_dtype, float32, int32, int64, uint8
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._tensor import Tensor
-from .._tensor_info import Quantization, TensorInfo
+from .._base.dtypes import DType, as_dtype, float32, int32, int64, is_floating, is_integer, uint8
+from .._tensor.info import Quantization, TensorInfo
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 
 __all__ = ["dequantize", "quantize"]
 
 
 def _working_dtype(name: str, dtype: DType) -> DType:
     """One that holds the difference of any two quantized values."""
-    if dtype.kind not in "iu" or dtype.itemsize == 8:
+    if not is_integer(dtype) or dtype.itemsize == 8:
         raise TypeError(f"{name}: quantized values are integers of 8, 16 or 32 bits: got {dtype}")
     return int64 if dtype.itemsize == 4 else int32
 
@@ -28,7 +28,7 @@ def _check_parameters(name: str, scale: Operand, zero_point: Operand, dtype: DTy
     limits = np.finfo(float32)
     if not isinstance(scale, Tensor) and not float(limits.tiny) <= scale <= float(limits.max):
         raise ValueError(f"{name}: scale must be a positive, finite float32: got {scale}")
-    if common_dtype(zero_point).kind not in "iu":
+    if not is_integer(common_dtype(zero_point)):
         raise TypeError(f"{name}: zero_point must be an integer: got {common_dtype(zero_point)}")
     integers = np.iinfo(dtype)
     if not isinstance(zero_point, Tensor) and not integers.min <= zero_point <= integers.max:
@@ -91,7 +91,7 @@ def dequantize(
 ) -> Tensor:
     """`scale * (q - zero_point)`. The parameters default to those of `input.info.quantization`."""
     x, dtype = as_tensor(input), as_dtype(dtype)
-    if dtype.kind != "f":
+    if not is_floating(dtype):
         raise TypeError(f"dequantize makes float16 or float32: got dtype {dtype}")
     working, own = _working_dtype("dequantize", x.dtype), x.info.quantization
     if scale is None:

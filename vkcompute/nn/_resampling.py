@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from .._array.conversion import asarray
 from .._array.manipulation import permute_dims, reshape
 from .._array.promotion import as_tensor
-from .._dtypes import float32, int32
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._tensor import Tensor
+from .._base.dtypes import float32, int32, is_floating
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 from ._windows import Sizes, each_axis, output_sizes
 
 __all__ = ["interpolate"]
@@ -78,7 +78,7 @@ def _check_mode(x: Tensor, mode: str, align_corners: bool | None) -> None:
         raise ValueError(f"interpolate: mode must be one of {modes}: got {mode!r}")
     elif x.ndim != (ndim := _SPATIAL_RANK_OF_MODE[mode] + 2):
         raise ValueError(f"interpolate: mode {mode!r} takes {ndim} dimensions: got shape {x.shape}")
-    elif x.dtype.kind != "f":
+    elif not is_floating(x.dtype):
         raise TypeError(f"interpolate: mode {mode!r} takes float16 or float32: got {x.dtype}")
 
 

@@ -5,10 +5,10 @@ from numpy.typing import DTypeLike
 
 from .._array.manipulation import as_rows, moveaxis, reshape
 from .._array.promotion import as_floats, as_tensor
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._kernels.softmax import Softmax
-from .._tensor import Tensor
+from .._kernels.normalization.softmax import Softmax
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 
 __all__ = ["log_softmax", "softmax"]
 

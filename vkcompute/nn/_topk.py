@@ -8,10 +8,10 @@ from .._array.manipulation import as_rows, moveaxis
 from .._array.ordering import order_keys
 from .._array.searching import first_largest
 from .._array.sorting import at_columns, sorting_columns
-from .._dtypes import int64
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._tensor import Tensor
+from .._base.dtypes import int64
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 
 __all__ = ["topk"]
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .._array.manipulation import broadcast_to
-from .._dtypes import bool_
-from .._fusion import record
-from .._integers import ceil_divide
-from .._kernels.index import INDEX_LIMIT
-from .._layout import Shape
-from .._tensor import Tensor
+from .._base.dtypes import bool_
+from .._base.integers import ceil_divide
+from .._base.layout import Shape
+from .._hooks.index import INDEX_LIMIT
+from .._tensor.tensor import Tensor
+from .._tracing import record
 
 Sizes = int | Sequence[int]
 """One number for all spatial axes, or one for each."""

@@ -9,21 +9,24 @@ from typing import Any
 
 import numpy as np
 
-import vkcompute as vc
-
+from .. import _array as gpu
+from .._base.dtypes import float16, float32
+from .._base.errors import ValidationError
+from .._device.device import Device
+from .._tensor.tensor import Tensor
 from ._files import check_fits
-from ._graph import Graph, Node, Value, is_known
+from ._graph import Array, OnnxGraph, OnnxNode, is_known
 from ._history import History
-from ._operators import OPERATORS
+from ._operators import TRANSLATIONS
 from ._operators.registry import Call
 from ._patterns import recognise
 from ._precision import unified
-from ._weights import as_tensor
+from ._weights import on_gpu
 
 
 @dataclass(frozen=True)
 class Target:
-    device: vc.Device
+    device: Device
     half: bool
     """Whether `precision="float16"` was asked for."""
 
@@ -33,11 +36,11 @@ class Scope:
 
     def __init__(self, target: Target, outer: Scope | None = None) -> None:
         self._target = target
-        self.values: ChainMap[str, Value] = outer.values.new_child() if outer else ChainMap()
+        self.values: ChainMap[str, Array] = outer.values.new_child() if outer else ChainMap()
         constants = set(outer._history.constants) if outer else set()
         self._history: History = History(self.values, target.half, constants)
 
-    def evaluate(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+    def evaluate(self, graph: OnnxGraph, inputs: Sequence[Array]) -> list[Array]:
         self.values.update(graph.constants)
         self._history.constants.update(graph.constants)
         self.values.update(zip(graph.inputs, inputs, strict=True))
@@ -45,15 +48,15 @@ class Scope:
             self.add(node)
         return [self.values[name] for name in graph.outputs]
 
-    def can_fold(self, node: Node) -> bool:
-        operator = OPERATORS[node.op_type]
-        return operator.folds and all(
-            name in self.values and (i in operator.inspects or is_known(self.values[name]))
+    def can_fold(self, node: OnnxNode) -> bool:
+        translation = TRANSLATIONS[node.op_type]
+        return translation.folds and all(
+            name in self.values and (i in translation.inspects or is_known(self.values[name]))
             for i, name in enumerate(node.inputs)
             if name
         )
 
-    def add(self, node: Node) -> None:
+    def add(self, node: OnnxNode) -> None:
         try:
             with np.errstate(all="ignore"):
                 results = self._results(node)
@@ -61,53 +64,53 @@ class Scope:
             raise NotImplementedError(f"{node}: {error}") from error
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:
             shapes = ", ".join(str(self.values[name].shape) for name in node.inputs if name)
-            raise vc.ValidationError(f"{node}, with inputs of shape {shapes}: {error}") from error
+            raise ValidationError(f"{node}, with inputs of shape {shapes}: {error}") from error
         for position, name in enumerate(node.outputs):
             if name:
                 result = results[position]
-                if not isinstance(result, vc.Tensor):
+                if not isinstance(result, Tensor):
                     result = np.asarray(result)
                     check_fits(repr(name), result.shape, result.itemsize, self._target.device)
                 self.values[name] = result
         self._history.add(node)
 
-    def _results(self, node: Node) -> Sequence[Value]:
-        operator = OPERATORS[node.op_type]
+    def _results(self, node: OnnxNode) -> Sequence[Array]:
+        translation = TRANSLATIONS[node.op_type]
         inputs = [self.values[name] if name else None for name in node.inputs]
         folds = self.can_fold(node)
         if not folds:
             if (fused := recognise(self._history, node)) is not None:
                 return [fused]
             inputs = self._operands(node, inputs)
-        call = Call(node, np if folds else vc, self._target.half, self._evaluate_subgraph)
-        results = operator.translate(call, *inputs)
+        call = Call(node, np if folds else gpu, self._target.half, self._evaluate_subgraph)
+        results = translation.translate(call, *inputs)
         return results if isinstance(results, list | tuple) else [results]
 
-    def _operands(self, node: Node, inputs: list[Value]) -> list[Value]:
+    def _operands(self, node: OnnxNode, inputs: list[Array]) -> list[Array]:
         """The inputs as the operator takes them on the device."""
-        operator = OPERATORS[node.op_type]
-        for position in operator.static:
-            if position < len(inputs) and isinstance(inputs[position], vc.Tensor):
+        translation = TRANSLATIONS[node.op_type]
+        for position in translation.static:
+            if position < len(inputs) and isinstance(inputs[position], Tensor):
                 raise NotImplementedError(f"its input {position} depends on data")
-        if operator.is_control_flow:
+        if translation.is_control_flow:
             return inputs
-        as_given = (*operator.static, *operator.inspects, *operator.prefers_known)
+        as_given = (*translation.static, *translation.inspects, *translation.prefers_known)
         positions = [i for i, x in enumerate(inputs) if x is not None and i not in as_given]
         operands = [inputs[position] for position in positions]
         if any(x.dtype == np.float64 for x in operands):
             raise NotImplementedError("it would compute with the type double on the device")
         if self._target.half:
             operands = unified(operands, self._halved_dtype(node))
-        converted = dict(zip(positions, map(as_tensor, operands), strict=True))
+        converted = dict(zip(positions, map(on_gpu, operands), strict=True))
         return [converted.get(position, x) for position, x in enumerate(inputs)]
 
-    def _halved_dtype(self, node: Node) -> np.dtype[Any] | None:
+    def _halved_dtype(self, node: OnnxNode) -> np.dtype[Any] | None:
         """The operator's `halved_dtype`, unless this use of it would leave float16's range."""
-        dtype = OPERATORS[node.op_type].halved_dtype
-        if dtype == vc.float16:
+        dtype = TRANSLATIONS[node.op_type].halved_dtype
+        if dtype == float16:
             return self._history.product_dtype(node.inputs)
         is_square = node.op_type == "Mul" and len(set(map(self._history.origin, node.inputs))) == 1
-        return vc.float32 if is_square else dtype
+        return float32 if is_square else dtype
 
-    def _evaluate_subgraph(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+    def _evaluate_subgraph(self, graph: OnnxGraph, inputs: Sequence[Array]) -> list[Array]:
         return Scope(self._target, self).evaluate(graph, inputs)

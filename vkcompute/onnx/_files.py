@@ -11,7 +11,8 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 
-import vkcompute as vc
+from .._base.errors import OutOfMemoryError, ValidationError
+from .._device.device import Device
 
 ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
 
@@ -27,7 +28,7 @@ def read_model(source: ModelSource) -> tuple[onnx.ModelProto, Path | None]:
         model = source
     elif path or isinstance(source, bytes | bytearray | memoryview):
         if path and path.stat().st_size > _LARGEST_MODEL_BYTES:
-            raise vc.ValidationError(
+            raise ValidationError(
                 f"{label} is not an ONNX model: those are under 2 GiB, with larger weights stored "
                 "as external data"
             )
@@ -36,11 +37,11 @@ def read_model(source: ModelSource) -> tuple[onnx.ModelProto, Path | None]:
         try:
             model = onnx.ModelProto.FromString(data)
         except DecodeError:
-            raise vc.ValidationError(f"{label} is truncated, or is not an ONNX model") from None
+            raise ValidationError(f"{label} is truncated, or is not an ONNX model") from None
     else:
         raise TypeError(f"a model is a path, bytes or a ModelProto: got {type(source).__name__}")
     if not (model.graph.output and model.opset_import):
-        raise vc.ValidationError(
+        raise ValidationError(
             f"{label} is truncated, or is not an ONNX model: it has no outputs or no opset"
         )
     return model, path
@@ -48,17 +49,17 @@ def read_model(source: ModelSource) -> tuple[onnx.ModelProto, Path | None]:
 
 def _refuse_pointer(head: bytes, label: str) -> None:
     if head.startswith(_LFS_POINTER):
-        raise vc.ValidationError(
+        raise ValidationError(
             f"{label} is a Git LFS pointer, not the file itself: fetch it with `git lfs pull`"
         )
 
 
-def check_fits(label: str, shape: Iterable[int], itemsize: int, device: vc.Device) -> None:
+def check_fits(label: str, shape: Iterable[int], itemsize: int, device: Device) -> None:
     shape = tuple(shape)
     size = math.prod(shape) * itemsize
     limit = min(device.info.limits.allocation_bytes, device.info.memory_bytes)
     if size > limit:
-        raise vc.OutOfMemoryError(
+        raise OutOfMemoryError(
             f"{label} has shape {shape} and takes {size:,} bytes, but the largest allocation on "
             f"{device.info.name} is {limit:,} bytes"
         )
@@ -67,7 +68,7 @@ def check_fits(label: str, shape: Iterable[int], itemsize: int, device: vc.Devic
 class TensorReader:
     """Turns a model's tensors into arrays, whether they are in its file or beside it."""
 
-    def __init__(self, model_path: Path | None, device: vc.Device) -> None:
+    def __init__(self, model_path: Path | None, device: Device) -> None:
         self._model_path = model_path
         self._device = device
 
@@ -75,14 +76,14 @@ class TensorReader:
         label = f"tensor {tensor.name!r}"
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
         if min(tensor.dims, default=0) < 0:
-            raise vc.ValidationError(f"{label} has a negative size: {list(tensor.dims)}")
+            raise ValidationError(f"{label} has a negative size: {list(tensor.dims)}")
         check_fits(label, tensor.dims, dtype.itemsize, self._device)
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             return self._read_external(tensor, dtype.newbyteorder("<"), label)
         try:
             return onnx.numpy_helper.to_array(tensor)
         except ValueError:
-            raise vc.ValidationError(
+            raise ValidationError(
                 f"the data of {label} does not match its shape {list(tensor.dims)}"
             ) from None
 
@@ -95,14 +96,14 @@ class TensorReader:
         size = count * dtype.itemsize
         offset, length = entries.get("offset", "0"), entries.get("length", str(size))
         if not (offset.isdecimal() and length.isdecimal() and int(length) == size):
-            raise vc.ValidationError(
+            raise ValidationError(
                 f"{label} takes {size} bytes, but its external data has offset {offset!r} and "
                 f"length {length!r}"
             )
         with path.open("rb") as file:
             _refuse_pointer(file.read(len(_LFS_POINTER)), repr(str(path)))
             if int(offset) + size > path.stat().st_size:
-                raise vc.ValidationError(
+                raise ValidationError(
                     f"{str(path)!r} is truncated: {label} ends at byte {int(offset) + size:,} of "
                     f"{path.stat().st_size:,}"
                 )
@@ -111,7 +112,7 @@ class TensorReader:
 
     def _locate(self, location: str, label: str) -> Path:
         if self._model_path is None:
-            raise vc.ValidationError(
+            raise ValidationError(
                 f"{label} is stored in {location!r}: pass the model's path, so that it can be found"
             )
         folder = self._model_path.parent
@@ -119,7 +120,7 @@ class TensorReader:
         allowed = (folder.resolve(), self._model_path.resolve().parent)
         path = folder / location
         if not any(path.resolve().is_relative_to(place) for place in allowed):
-            raise vc.ValidationError(
+            raise ValidationError(
                 f"{label} is stored in {location!r}, which is outside the model's folder"
             )
         if not path.is_file():

@@ -7,9 +7,8 @@ from typing import Any
 import onnx
 import onnx.inliner
 
-import vkcompute as vc
-
-from ._operators import OPERATORS
+from .._base.errors import ValidationError
+from ._operators import TRANSLATIONS
 
 Schema = Any
 """`onnx.defs.OpSchema`, whose type stubs lack its functions."""
@@ -34,7 +33,7 @@ def schema_of(node: onnx.NodeProto, opsets: dict[str, int]) -> Schema | None:
 
 
 def is_translated(node: onnx.NodeProto) -> bool:
-    return not domain_of(node) and node.op_type in OPERATORS
+    return not domain_of(node) and node.op_type in TRANSLATIONS
 
 
 def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -63,7 +62,7 @@ def _with_own_functions_inlined(model: onnx.ModelProto) -> onnx.ModelProto:
         inner = {_callee(node) for function in functions.values() for node in _nodes(function)}
         outermost = {key: functions.pop(key) for key in functions.keys() - inner}
         if not outermost:
-            raise vc.ValidationError("the model is malformed: one of its functions calls itself")
+            raise ValidationError("the model is malformed: one of its functions calls itself")
         for node in _nodes(model.graph):
             if function := outermost.get(_callee(node)):
                 _add_defaults(node, function.attribute_proto)

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-Value = Any
+Array = Any
 """A NumPy array if the value is known before the model runs, or else a `Tensor`."""
 
 
-def is_known(value: Value) -> bool:
+def is_known(value: Array) -> bool:
     return isinstance(value, np.ndarray)
 
 
 @dataclass(eq=False)
-class Node:
+class OnnxNode:
     op_type: str
     inputs: list[str]
     """An optional input or output that is left out has the empty name."""
@@ -28,8 +28,8 @@ class Node:
     name: str = ""
 
     @property
-    def subgraphs(self) -> list[Graph]:
-        return [value for value in self.attributes.values() if isinstance(value, Graph)]
+    def subgraphs(self) -> list[OnnxGraph]:
+        return [value for value in self.attributes.values() if isinstance(value, OnnxGraph)]
 
     def reads(self) -> Iterator[str]:
         """Its inputs, and what its subgraphs take from outside."""
@@ -42,11 +42,11 @@ class Node:
 
 
 @dataclass(eq=False)
-class Graph:
+class OnnxGraph:
     inputs: list[str]
     outputs: list[str]
-    nodes: list[Node]
-    constants: dict[str, Value]
+    nodes: list[OnnxNode]
+    constants: dict[str, Array]
 
     def captures(self) -> set[str]:
         """The names that it reads and does not define."""
@@ -54,7 +54,7 @@ class Graph:
         read = {name for node in self.nodes for name in node.reads()}
         return read.union(self.outputs).difference(self.inputs, self.constants, made)
 
-    def pruned(self, outputs: Iterable[str]) -> Graph:
+    def pruned(self, outputs: Iterable[str]) -> OnnxGraph:
         """The part of the graph that computes `outputs`."""
         outputs = list(outputs)
         needed, nodes = set(outputs), []
@@ -63,4 +63,4 @@ class Graph:
                 needed.update(node.reads())
                 nodes.append(node)
         constants = {name: value for name, value in self.constants.items() if name in needed}
-        return Graph(self.inputs, outputs, nodes[::-1], constants)
+        return OnnxGraph(self.inputs, outputs, nodes[::-1], constants)

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-import vkcompute as vc
-
-from ._graph import Node, Value, is_known
+from .._base.dtypes import float16, float32
+from ._graph import Array, OnnxNode, is_known
 from ._precision import is_float, needs_float32
 
 _MAY_ONLY_COPY = ("Identity", "Dropout", "Cast", "CastLike")
@@ -20,13 +19,13 @@ REARRANGEMENTS = {*_MAY_ONLY_COPY, *_MOVES.split()}
 class History:
     """The values so far, and the nodes that made them."""
 
-    values: Mapping[str, Value]
+    values: Mapping[str, Array]
     half: bool
     constants: set[str]
     """The weights, and the values that only rearrange them."""
-    producers: dict[str, Node] = field(default_factory=dict)
+    producers: dict[str, OnnxNode] = field(default_factory=dict)
 
-    def add(self, node: Node) -> None:
+    def add(self, node: OnnxNode) -> None:
         outputs = [name for name in node.outputs if name]
         self.producers.update(dict.fromkeys(outputs, node))
         if node.op_type in REARRANGEMENTS:
@@ -40,7 +39,7 @@ class History:
     def product_dtype(self, operands: Iterable[str]) -> np.dtype[Any]:
         """Under `precision="float16"`: that, unless one of these constants does not fit in it."""
         constants = (self.values[name] for name in operands if name and self._is_constant(name))
-        return vc.float32 if any(map(needs_float32, constants)) else vc.float16
+        return float32 if any(map(needs_float32, constants)) else float16
 
     def origin(self, name: str) -> str:
         """The value itself, or the one of which it is a plain copy."""
@@ -51,7 +50,7 @@ class History:
             name = source
         return name
 
-    def made_by(self, name: str, *op_types: str) -> Node | None:
+    def made_by(self, name: str, *op_types: str) -> OnnxNode | None:
         node = self.producers.get(self.origin(name))
         return node if node is not None and node.op_type in op_types else None
 

@@ -1,4 +1,4 @@
-"""From the protocol buffer to a `Graph`, finding everything that is unsupported on the way."""
+"""From the protocol buffer to an `OnnxGraph`, finding everything that is unsupported on the way."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-import vkcompute as vc
-
+from .._base.errors import ValidationError
+from ._demands import Demands
 from ._files import TensorReader
-from ._folding import Demands
 from ._functions import (
     check_operand_types,
     domain_of,
@@ -20,8 +19,8 @@ from ._functions import (
     typed_outputs,
     with_functions_expanded,
 )
-from ._graph import Graph, Node
-from ._operators import NEWEST_OPSET, OLDEST_OPSET, OPERATORS
+from ._graph import OnnxGraph, OnnxNode
+from ._operators import NEWEST_OPSET, OLDEST_OPSET, TRANSLATIONS
 from ._operators.registry import DTYPES
 from ._schemas import check_signature, is_known_version
 
@@ -31,7 +30,7 @@ _NAMES_IN_A_MESSAGE = 3
 
 def import_graph(
     model: onnx.ModelProto, reader: TensorReader
-) -> tuple[Graph, Demands, list[onnx.ValueInfoProto]]:
+) -> tuple[OnnxGraph, Demands, list[onnx.ValueInfoProto]]:
     """The graph, what it needs on the host, and its outputs. A refusal gives all its reasons."""
     with _reported_as_malformed():
         expanded, outputs = with_functions_expanded(model), typed_outputs(model)
@@ -57,7 +56,7 @@ def _reported_as_malformed() -> Iterator[None]:
     try:
         yield
     except (RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as e:
-        raise vc.ValidationError(f"the model is malformed: {e}") from None
+        raise ValidationError(f"the model is malformed: {e}") from None
 
 
 def _some(places: list[str]) -> str:
@@ -84,13 +83,13 @@ class _Importer:
 
     def graph(
         self, proto: onnx.GraphProto, nodes: Iterable[onnx.NodeProto], outer: set[str]
-    ) -> Graph:
+    ) -> OnnxGraph:
         constants = {tensor.name: self._tensor(tensor) for tensor in proto.initializer}
         for sparse in proto.sparse_initializer:
             self.refuse("a sparse tensor", repr(sparse.values.name))
             constants[sparse.values.name] = np.zeros(())
         inputs = [value.name for value in proto.input if value.name not in constants]
-        graph = Graph(inputs, [value.name for value in proto.output], [], constants)
+        graph = OnnxGraph(inputs, [value.name for value in proto.output], [], constants)
         defined = outer.union(inputs, constants, [""])
         for node_proto in nodes:
             node = self._node(node_proto, defined)
@@ -100,11 +99,11 @@ class _Importer:
         _check_defined(graph.outputs, defined, "the graph's list of outputs")
         return graph
 
-    def _node(self, proto: onnx.NodeProto, defined: set[str]) -> Node:
+    def _node(self, proto: onnx.NodeProto, defined: set[str]) -> OnnxNode:
         domain = domain_of(proto)
         name = f"{domain}.{proto.op_type}" if domain else proto.op_type
         opset = self._opsets.get(domain, 0)
-        node = Node(name, list(proto.input), list(proto.output), {}, opset, proto.name)
+        node = OnnxNode(name, list(proto.input), list(proto.output), {}, opset, proto.name)
         place = repr(proto.name or next(iter(proto.output), ""))
         schema = schema_of(proto, self._opsets)
         declared = schema.attributes.values() if schema else ()
@@ -122,7 +121,7 @@ class _Importer:
             for key in _TYPE_ATTRIBUTES:
                 if node.attributes.get(key) or (key == "to" and key in node.attributes):
                     self._check_type(node.attributes[key], place)
-            if option := OPERATORS[name].refuses(node):
+            if option := TRANSLATIONS[name].refuses(node):
                 self.refuse(f"{name} with {option}", place)
         return node
 
@@ -157,4 +156,4 @@ class _Importer:
 def _check_defined(names: list[str], defined: set[str], reader: str) -> None:
     for name in names:
         if name not in defined:
-            raise vc.ValidationError(f"{reader} reads {name!r}, which nothing before it defines")
+            raise ValidationError(f"{reader} reads {name!r}, which nothing before it defines")

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 import onnx
 
-import vkcompute as vc
-
-from ._graph import Value
+from .._base.dtypes import is_exact, is_floating
+from .._base.errors import ValidationError
+from .._tensor.tensor import Tensor
+from ._graph import Array
 from ._operators.registry import DTYPES
 
 
@@ -43,7 +44,7 @@ class NodeArg:
         return replace(self, shape=list(self.shape))
 
 
-def ordered_feeds(inputs: Sequence[NodeArg], feeds: Mapping[str, Any]) -> list[Value]:
+def ordered_feeds(inputs: Sequence[NodeArg], feeds: Mapping[str, Any]) -> list[Array]:
     """An array or tensor for each input."""
     if not isinstance(feeds, Mapping):
         raise TypeError(f"feeds are a dict from input names to arrays: got {type(feeds).__name__}")
@@ -55,33 +56,32 @@ def ordered_feeds(inputs: Sequence[NodeArg], feeds: Mapping[str, Any]) -> list[V
     names = [expected.name for expected in inputs]
     problems = [f"input {_describe(x)} is missing" for x in inputs if x.name not in feeds]
     problems += [f"{name!r} is not an input" for name in feeds if name not in names]
-    raise vc.ValidationError(f"{'; '.join(problems)}. The model's inputs are {names}")
+    raise ValidationError(f"{'; '.join(problems)}. The model's inputs are {names}")
 
 
-def _as_value(expected: NodeArg, feed: Any) -> Value:
-    if isinstance(feed, np.ndarray | vc.Tensor):
+def _as_value(expected: NodeArg, feed: Any) -> Array:
+    if isinstance(feed, np.ndarray | Tensor):
         return feed
     try:
         array = np.asarray(feed)
         if hasattr(feed, "dtype"):
             return array
         # Python's numbers have no width, so they take the input's if they are of its kind.
-        if array.size == 0 or array.dtype.kind in (
-            "biuf" if expected._dtype.kind == "f" else "biu"
-        ):
+        are_floats = is_floating(array.dtype) and is_floating(expected._dtype)
+        if array.size == 0 or is_exact(array.dtype) or are_floats:
             return np.asarray(feed, expected._dtype)
     except (ValueError, OverflowError) as error:
-        raise vc.ValidationError(
+        raise ValidationError(
             f"input {_describe(expected)} cannot hold its feed: {error}"
         ) from None
     return array
 
 
-def check_feed(expected: NodeArg, feed: Value) -> None:
+def check_feed(expected: NodeArg, feed: Array) -> None:
     sizes = zip(expected.shape, feed.shape, strict=False)
     fits = len(expected.shape) == feed.ndim and all(a == b for a, b in sizes if isinstance(a, int))
     if feed.dtype.newbyteorder("=") != expected._dtype or (expected._has_rank and not fits):
-        raise vc.ValidationError(
+        raise ValidationError(
             f"input {_describe(expected)} was fed {feed.dtype.name} of shape {list(feed.shape)}"
         )
 

@@ -7,17 +7,23 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-import vkcompute as vc
-
-from .._lru import LruCache
-from .._tensor import download
+from .. import _array as gpu
+from .._array.download import download
+from .._base.dtypes import is_floating
+from .._base.errors import ValidationError
+from .._base.lru import LruCache
+from .._tensor.info import TensorInfo
+from .._tensor.tensor import Tensor
+from .._tracing.sketch import Sketch
+from .._tracing.workload import Workload
 from ._evaluation import Scope, Target
 from ._files import ModelSource, TensorReader, check_fits, read_model
-from ._graph import Value
+from ._graph import Array
+from ._halving import weights_to_halve
 from ._importing import import_graph
 from ._interface import NodeArg, check_feed, ordered_feeds
-from ._rewrites import prepared, weights_to_halve
-from ._weights import as_tensor, upload_weights
+from ._rewrites import prepared
+from ._weights import on_gpu, upload_weights
 
 CACHED_WORKLOADS = 64
 LARGEST_SHAPE_INPUT = 64
@@ -40,7 +46,7 @@ class Model:
         to_halve = weights_to_halve(self._graph) if target.half else set()
         self._weights = upload_weights(self._graph, demands.names, target.device, to_halve)
         self._decides_shapes = [value.name in demands.names for value in self.inputs]
-        self._workloads: LruCache[Hashable, vc.Workload] = LruCache(CACHED_WORKLOADS)
+        self._workloads: LruCache[Hashable, Workload] = LruCache(CACHED_WORKLOADS)
         self._compiling = threading.Lock()
 
     def run(
@@ -53,7 +59,7 @@ class Model:
 
     def bind(
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
-    ) -> tuple[vc.Workload, list[vc.Tensor]]:
+    ) -> tuple[Workload, list[Tensor]]:
         """The workload that computes those outputs from such feeds, and its arguments."""
         values = ordered_feeds(self.inputs, feeds)
         if isinstance(output_names, str):
@@ -74,9 +80,9 @@ class Model:
                 workload = self._workloads.find(tuple(key)) or self._compile(names, values)
                 self._workloads.remember(tuple(key), workload)
         device = self._target.device
-        return workload, [vc.asarray(value, device=device) for value in data]
+        return workload, [gpu.asarray(value, device=device) for value in data]
 
-    def weight_bytes(self, workload: vc.Workload) -> int:
+    def weight_bytes(self, workload: Workload) -> int:
         """The device memory of the weights, and of the constants that one workload adds."""
         storages: set[Any] = {*workload._plan._held, *(x._storage for x in self._weights)}
         return sum(storage.buffer.size for storage in storages)
@@ -87,7 +93,7 @@ class Model:
             "one in each process. Threads may share one"
         )
 
-    def _shape_input(self, expected: NodeArg, feed: Value) -> Value:
+    def _shape_input(self, expected: NodeArg, feed: Array) -> Array:
         check_feed(expected, feed)
         if feed.size > LARGEST_SHAPE_INPUT:
             raise NotImplementedError(
@@ -96,17 +102,17 @@ class Model:
             )
         return np.asarray(feed).astype(expected._dtype)
 
-    def _compile(self, output_names: Sequence[str], feeds: list[Value]) -> vc.Workload:
+    def _compile(self, output_names: Sequence[str], feeds: list[Array]) -> Workload:
         declared = {value.name: value for value in self.outputs}
         names = output_names or [value.name for value in self.outputs]
         for name in names:
             if name not in declared:
-                raise vc.ValidationError(f"{name!r} is not among the outputs, {list(declared)}")
-        sketch = vc.Sketch()
+                raise ValidationError(f"{name!r} is not among the outputs, {list(declared)}")
+        sketch = Sketch()
         inputs = []
         for expected, feed, is_shape in zip(self.inputs, feeds, self._decides_shapes, strict=True):
             check_feed(expected, feed)
-            info = vc.TensorInfo(feed.shape, expected._dtype)
+            info = TensorInfo(feed.shape, expected._dtype)
             inputs.append(feed if is_shape else sketch.input(info))
         with sketch:
             results = Scope(self._target).evaluate(self._graph.pruned(names), inputs)
@@ -115,11 +121,11 @@ class Model:
         return sketch.compile(self._target.device)
 
 
-def _as_declared(result: Value, output: NodeArg) -> vc.Tensor:
+def _as_declared(result: Array, output: NodeArg) -> Tensor:
     """Only floats may differ from their declared type, since `precision` changes them."""
-    if result.dtype != output._dtype and not result.dtype.kind == output._dtype.kind == "f":
-        raise vc.ValidationError(
+    if result.dtype != output._dtype and not all(map(is_floating, (result.dtype, output._dtype))):
+        raise ValidationError(
             f"the model is malformed: it declares {output.name!r} as {output.type}, "
             f"and computes it as {result.dtype}"
         )
-    return vc.astype(as_tensor(result), output._dtype, copy=False)
+    return gpu.astype(on_gpu(result), output._dtype, copy=False)

@@ -9,17 +9,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-import vkcompute as vc
-from vkcompute import nn
-
-from ._graph import Node, Value, is_known
+from .. import _array as gpu
+from .. import nn
+from .._tensor.tensor import Tensor
+from ._graph import Array, OnnxNode, is_known
 from ._history import History
 from ._operators.activations import log_softmax
 from ._precision import is_float
-from ._weights import as_tensor
+from ._weights import on_gpu
 
 
-def recognise(history: History, node: Node) -> vc.Tensor | None:
+def recognise(history: History, node: OnnxNode) -> Tensor | None:
     """The node's result from one fused function, if it ends a pattern."""
     pattern = _PATTERNS.get(node.op_type)
     if pattern is None or not is_float(history.values[node.inputs[0]]):
@@ -41,7 +41,7 @@ def _is_square(history: History, name: str, root: str) -> bool:
     return is_product or history.with_number(name, "Pow") == (root, 2)
 
 
-def _layer_norm(history: History, centred: str, deviation: str) -> vc.Tensor | None:
+def _layer_norm(history: History, centred: str, deviation: str) -> Tensor | None:
     """`(x - mean(x)) / sqrt(mean((x - mean(x)) ** 2) + epsilon)`"""
     root = history.made_by(deviation, "Sqrt")
     shifted = root and history.with_number(root.inputs[0], "Add")
@@ -50,12 +50,12 @@ def _layer_norm(history: History, centred: str, deviation: str) -> vc.Tensor | N
         return None
     for name, mean in history.operands(centred, "Sub"):
         if _rows_of(history, mean, "ReduceMean") == name:
-            x = as_tensor(history.values[name])
+            x = on_gpu(history.values[name])
             return nn.layer_norm(x, x.shape[-1:], eps=shifted[1])
     return None
 
 
-def _gelu(history: History, first: str, second: str) -> vc.Tensor | None:
+def _gelu(history: History, first: str, second: str) -> Tensor | None:
     """`x * (1 + erf(x / sqrt(2))) / 2`, with the half anywhere."""
     if history.number(first) is not None:
         first, second = second, first
@@ -71,11 +71,11 @@ def _gelu(history: History, first: str, second: str) -> vc.Tensor | None:
         if erf and number * x_scale * gate_scale == 0.5:
             argument, scale = history.unscaled(erf.inputs[0])
             if argument == x and math.isclose(scale, math.sqrt(0.5), rel_tol=1e-6):
-                return nn.gelu(as_tensor(history.values[x]))
+                return nn.gelu(on_gpu(history.values[x]))
     return None
 
 
-def _log_softmax(history: History, shifted: str, logarithm: str) -> vc.Tensor | None:
+def _log_softmax(history: History, shifted: str, logarithm: str) -> Tensor | None:
     """`shifted - log(sum(exp(shifted)))`, where `shifted` is `x - max(x)`."""
     log = history.made_by(logarithm, "Log")
     total = log and history.made_by(log.inputs[0], "ReduceSum")
@@ -89,10 +89,10 @@ def _log_softmax(history: History, shifted: str, logarithm: str) -> vc.Tensor | 
     if not is_shifted or reduced.ndim != x.ndim:
         return None
     axes = [axis for axis in range(x.ndim) if x.shape[axis] != reduced.shape[axis]]
-    return log_softmax(as_tensor(x), axes[0]) if len(axes) == 1 else None
+    return log_softmax(on_gpu(x), axes[0]) if len(axes) == 1 else None
 
 
-def _zeroes_masked_rows(history: History, guard: Node, mask: str) -> bool:
+def _zeroes_masked_rows(history: History, guard: OnnxNode, mask: str) -> bool:
     """Whether a `Where` after the softmax puts zeros in the rows that are fully masked."""
     condition, fill, weights = map(history.origin, guard.inputs)
     if (
@@ -108,7 +108,7 @@ def _zeroes_masked_rows(history: History, guard: Node, mask: str) -> bool:
     )
 
 
-def _attention(history: History, weights: str, value: str) -> vc.Tensor | None:
+def _attention(history: History, weights: str, value: str) -> Tensor | None:
     """`softmax(scale * query @ key + mask) @ value`, with the scale on any of the three."""
     guard = history.made_by(weights, "Where")
     softmax = history.made_by(guard.inputs[2] if guard else weights, "Softmax")
@@ -124,20 +124,20 @@ def _attention(history: History, weights: str, value: str) -> vc.Tensor | None:
         if guard and not _zeroes_masked_rows(history, guard, mask):
             continue
         (query, query_scale), (key, key_scale) = (_operand(history, x) for x in product.inputs)
-        operands = [as_tensor(history.values[name]) for name in (query, key, value)]
+        operands = [on_gpu(history.values[name]) for name in (query, key, value)]
         if any(x.shape[:-2] != shape[:-2] for x in operands):
             continue
         if history.half:
             dtype = history.product_dtype([query, key, value])
-            operands = [vc.astype(x, dtype, copy=False) for x in operands]
+            operands = [gpu.astype(x, dtype, copy=False) for x in operands]
         q, k, v = operands
-        bias = vc.broadcast_to(as_tensor(history.values[mask]), shape) if mask else None
+        bias = gpu.broadcast_to(on_gpu(history.values[mask]), shape) if mask else None
         # Recorded first, so that the attention's own kernel can apply it.
         is_nan = _fully_masked(history.values[mask]) if mask and not guard else None
         result = nn.scaled_dot_product_attention(
             q, k.mT, v, attn_mask=bias, scale=scale * query_scale * key_scale
         )
-        return result if is_nan is None else vc.where(is_nan, math.nan, result)
+        return result if is_nan is None else gpu.where(is_nan, math.nan, result)
     return None
 
 
@@ -148,14 +148,14 @@ def _operand(history: History, name: str) -> tuple[str, float]:
     return (name, 1.0) if is_wide else (unscaled, scale)
 
 
-def _fully_masked(mask: Value) -> vc.Tensor | None:
+def _fully_masked(mask: Array) -> Tensor | None:
     """The rows of only `-inf`, if there can be any. ONNX gives them NaN, and `nn` zeros."""
-    xp = np if is_known(mask) else vc
+    xp = np if is_known(mask) else gpu
     rows = xp.max(xp.reshape(mask, mask.shape or (1,)), axis=-1, keepdims=True) == -math.inf
-    return None if is_known(rows) and not rows.any() else as_tensor(rows)
+    return None if is_known(rows) and not rows.any() else on_gpu(rows)
 
 
-_PATTERNS: dict[str, Callable[[History, str, str], vc.Tensor | None]] = {
+_PATTERNS: dict[str, Callable[[History, str, str], Tensor | None]] = {
     "Div": _layer_norm,
     "Mul": _gelu,
     "Sub": _log_softmax,

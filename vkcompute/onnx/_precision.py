@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import vkcompute as vc
-
-from ._graph import Value, is_known
+from .. import _array as gpu
+from .._base.dtypes import float16, float32, is_floating
+from ._graph import Array, is_known
 
 _HALF = np.finfo(np.float16)
 _LARGEST_COUNT = 2048  # float16 holds every whole number up to here
@@ -22,7 +22,7 @@ def halved(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype(np.float16) if array.dtype == np.float32 and _fits(array) else array
 
 
-def needs_float32(constant: Value) -> bool:
+def needs_float32(constant: Array) -> bool:
     """Whether a constant, on the host or uploaded, has values that float16 cannot hold."""
     return constant.dtype == np.float32 and not (is_known(constant) and _fits(constant))
 
@@ -36,19 +36,19 @@ def _fits(array: NDArray[Any]) -> bool:
     return not counts or np.array_equal(array, array.astype(np.float16))
 
 
-def is_float(value: Value) -> bool:
-    return value is not None and value.dtype.kind == "f"
+def is_float(value: Array) -> bool:
+    return value is not None and is_floating(value.dtype)
 
 
-def unified(operands: list[Value], dtype: np.dtype[Any] | None) -> list[Value]:
+def unified(operands: list[Array], dtype: np.dtype[Any] | None) -> list[Array]:
     """The operands with one dtype for all floats: `dtype`, or else the narrowest that is safe."""
     if dtype is None:
         tensors = [x for x in operands if is_float(x) and not is_known(x)]
         arrays = [x for x in operands if is_float(x) and is_known(x)]
         dtypes = {x.dtype for x in (*tensors, *map(halved, arrays))}
-        dtype = vc.float16 if tensors and dtypes == {vc.float16} else vc.float32
+        dtype = float16 if tensors and dtypes == {float16} else float32
     return [_cast(x, dtype) if is_float(x) else x for x in operands]
 
 
-def _cast(x: Value, dtype: np.dtype[Any]) -> Value:
-    return (np if is_known(x) else vc).astype(x, dtype, copy=False)
+def _cast(x: Array, dtype: np.dtype[Any]) -> Array:
+    return (np if is_known(x) else gpu).astype(x, dtype, copy=False)

@@ -8,19 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.hook import VECTOR_BYTES
-from .._kernels.narrow_groups import are_narrow
+from .._hooks.cursor import VECTOR_BYTES
+from .._kernels.convolution.narrow_groups import are_narrow
 from ._evaluation import Scope, Target
-from ._graph import Graph, Node
-from ._history import REARRANGEMENTS
-from ._operators import OPERATORS
+from ._graph import OnnxGraph, OnnxNode
 from ._operators.registry import integers
 from ._precision import needs_float32
 
 _COLOURS = 3
 
 
-def prepared(graph: Graph, target: Target) -> Graph:
+def prepared(graph: OnnxGraph, target: Target) -> OnnxGraph:
     graph = _with_constants_folded(graph, target)
     for rewrite in (
         _fold_paddings,
@@ -34,24 +32,7 @@ def prepared(graph: Graph, target: Target) -> Graph:
     return graph
 
 
-def weights_to_halve(graph: Graph) -> set[str]:
-    weights, kept = set[str](), set[str]()
-
-    def visit(graph: Graph) -> None:
-        weights.update(graph.constants)
-        for node in reversed(graph.nodes):
-            for subgraph in node.subgraphs:
-                visit(subgraph)
-            operator = OPERATORS[node.op_type]
-            passes_on = node.op_type in REARRANGEMENTS and not kept.isdisjoint(node.outputs)
-            if operator.keeps_weights or operator.halved_dtype == np.float32 or passes_on:
-                kept.update(node.inputs)
-
-    visit(graph)
-    return weights - kept
-
-
-def _with_constants_folded(graph: Graph, target: Target) -> Graph:
+def _with_constants_folded(graph: OnnxGraph, target: Target) -> OnnxGraph:
     scope = Scope(target)
     scope.values.update(graph.constants)
     nodes = []
@@ -60,10 +41,10 @@ def _with_constants_folded(graph: Graph, target: Target) -> Graph:
             scope.add(node)
         else:
             nodes.append(node)
-    return Graph(graph.inputs, graph.outputs, nodes, dict(scope.values)).pruned(graph.outputs)
+    return OnnxGraph(graph.inputs, graph.outputs, nodes, dict(scope.values)).pruned(graph.outputs)
 
 
-def _readers(graph: Graph) -> dict[str, list[Node]]:
+def _readers(graph: OnnxGraph) -> dict[str, list[OnnxNode]]:
     readers = defaultdict(list)
     for node in graph.nodes:
         for name in node.reads():
@@ -71,24 +52,24 @@ def _readers(graph: Graph) -> dict[str, list[Node]]:
     return readers
 
 
-def _sole_readers(graph: Graph) -> dict[str, Node]:
+def _sole_readers(graph: OnnxGraph) -> dict[str, OnnxNode]:
     readers = _readers(graph).items()
     return {
         name: nodes[0] for name, nodes in readers if len(nodes) == 1 and name not in graph.outputs
     }
 
 
-def _new_name(node: Node, role: str) -> str:
+def _new_name(node: OnnxNode, role: str) -> str:
     return f"{node.outputs[0]}\0{role}"  # no exporter writes a NUL
 
 
-def _add_constant(graph: Graph, node: Node, role: str, array: NDArray[Any]) -> str:
+def _add_constant(graph: OnnxGraph, node: OnnxNode, role: str, array: NDArray[Any]) -> str:
     name = _new_name(node, role)
     graph.constants[name] = array
     return name
 
 
-def _fold_paddings(graph: Graph) -> None:
+def _fold_paddings(graph: OnnxGraph) -> None:
     """Let a convolution add the zeros that a `Pad` before it would."""
     paddings = {node.outputs[0]: node for node in graph.nodes if node.op_type == "Pad"}
     for conv in graph.nodes:
@@ -102,7 +83,7 @@ def _fold_paddings(graph: Graph) -> None:
                 conv.inputs[0] = pad.inputs[0]
 
 
-def _spatial_zero_padding(graph: Graph, pad: Node) -> list[int] | None:
+def _spatial_zero_padding(graph: OnnxGraph, pad: OnnxNode) -> list[int] | None:
     names = [name for name in pad.inputs[1:] if name]
     if pad.attributes["mode"] != "constant" or any(pad.inputs[3:]):
         return None
@@ -116,7 +97,7 @@ def _spatial_zero_padding(graph: Graph, pad: Node) -> list[int] | None:
     return None if ends[:, :2].any() else integers(ends[:, 2:])
 
 
-def _fold_batch_norms(graph: Graph) -> None:
+def _fold_batch_norms(graph: OnnxGraph) -> None:
     """Scale a convolution's weights and bias in place of its result."""
     sole_readers, folded = _sole_readers(graph), set()
     for conv in graph.nodes:
@@ -141,7 +122,7 @@ def _fold_batch_norms(graph: Graph) -> None:
     graph.nodes = [node for node in graph.nodes if node not in folded]
 
 
-def _merge_projections(graph: Graph, half: bool) -> None:
+def _merge_projections(graph: OnnxGraph, half: bool) -> None:
     """Make one product of those that share an input, such as attention's Q, K and V."""
     readers, sole_readers = _readers(graph), _sole_readers(graph)
     siblings = defaultdict(list)
@@ -151,7 +132,7 @@ def _merge_projections(graph: Graph, half: bool) -> None:
         if weight is not None and weight.ndim == 2 and len(readers[node.inputs[1]]) == 1:
             is_wide = half and needs_float32(weight)
             siblings[node.inputs[0], len(weight), weight.dtype, is_wide].append(node)
-    replacements: dict[Node, list[Node]] = {}
+    replacements: dict[OnnxNode, list[OnnxNode]] = {}
     for products in siblings.values():
         if len(products) > 1:
             parts = [
@@ -165,7 +146,7 @@ def _merge_projections(graph: Graph, half: bool) -> None:
 class _Projection:
     """A product with a constant matrix, and the addition of its bias if one follows."""
 
-    def __init__(self, graph: Graph, product: Node, reader: Node | None) -> None:
+    def __init__(self, graph: OnnxGraph, product: OnnxNode, reader: OnnxNode | None) -> None:
         self.nodes = [product]
         self.weight = graph.constants[product.inputs[1]]
         self.bias = np.zeros(self.weight.shape[1], self.weight.dtype)
@@ -176,20 +157,22 @@ class _Projection:
                     self.nodes.append(reader)
 
 
-def _merged(graph: Graph, parts: list[_Projection]) -> list[Node]:
+def _merged(graph: OnnxGraph, parts: list[_Projection]) -> list[OnnxNode]:
     first = parts[0].nodes[0]
     weight = _add_constant(graph, first, "weight", np.hstack([part.weight for part in parts]))
     bias = _add_constant(graph, first, "bias", np.hstack([part.bias for part in parts]))
     product, total = _new_name(first, "product"), _new_name(first, "sum")
     split = {"axis": -1, "split": [len(part.bias) for part in parts]}
     return [
-        Node("MatMul", [first.inputs[0], weight], [product], {}, first.opset, first.name),
-        Node("Add", [product, bias], [total], {}, first.opset),
-        Node("Split", [total], [part.nodes[-1].outputs[0] for part in parts], split, first.opset),
+        OnnxNode("MatMul", [first.inputs[0], weight], [product], {}, first.opset, first.name),
+        OnnxNode("Add", [product, bias], [total], {}, first.opset),
+        OnnxNode(
+            "Split", [total], [part.nodes[-1].outputs[0] for part in parts], split, first.opset
+        ),
     ]
 
 
-def _widen_images(graph: Graph, half: bool) -> None:
+def _widen_images(graph: OnnxGraph, half: bool) -> None:
     """Fill an image's three channels up to a vector with zeros.
 
     The convolution would do so by itself, but to its weights too, on every run.
@@ -206,19 +189,19 @@ def _widen_images(graph: Graph, half: bool) -> None:
             amounts = np.zeros((weight.ndim, 2), int)
             amounts[1, 1] = VECTOR_BYTES // (2 if half else weight.itemsize) - _COLOURS
             image, pad = _new_name(node, "image"), {"mode": "constant", "pads": integers(amounts.T)}
-            nodes.append(Node("Pad", node.inputs[:1], [image], pad, node.opset, node.name))
+            nodes.append(OnnxNode("Pad", node.inputs[:1], [image], pad, node.opset, node.name))
             node.inputs[:2] = image, _add_constant(graph, node, "wide", np.pad(weight, amounts))
             node.attributes["added_channels"] = int(amounts[1, 1])
         nodes.append(node)
     graph.nodes = nodes
 
 
-def _is_narrow(convolution: Node, weight: NDArray[Any]) -> bool:
+def _is_narrow(convolution: OnnxNode, weight: NDArray[Any]) -> bool:
     groups, (outputs, inputs, *window) = convolution.attributes["group"], weight.shape
     return groups > 0 and are_narrow(groups, inputs, outputs // groups, math.prod(window))
 
 
-def _store_channels_last(graph: Graph) -> None:
+def _store_channels_last(graph: OnnxGraph) -> None:
     """Put convolution weights in the order in which the kernels read them."""
     for node in graph.nodes:
         weight = graph.constants.get(node.inputs[1]) if node.op_type == "Conv" else None

@@ -4,9 +4,8 @@ from typing import Any
 
 import onnx
 
-import vkcompute as vc
-
-from ._graph import Node
+from .._base.errors import ValidationError
+from ._graph import OnnxNode
 from ._operators import NEWEST_OPSET, OLDEST_OPSET
 
 _DIRECTIONS = {"direction": ("forward", "reverse", "bidirectional")}
@@ -45,21 +44,21 @@ def is_known_version(schema: onnx.defs.OpSchema, opset: int) -> bool:
     return schema.since_version == onnx.defs.get_schema(schema.name, nearest).since_version
 
 
-def check_signature(node: Node, proto: onnx.NodeProto, schema: onnx.defs.OpSchema) -> None:
+def check_signature(node: OnnxNode, proto: onnx.NodeProto, schema: onnx.defs.OpSchema) -> None:
     if not schema.min_input <= len(node.inputs) <= schema.max_input:
-        raise vc.ValidationError(f"{node} cannot take {len(node.inputs)} inputs")
+        raise ValidationError(f"{node} cannot take {len(node.inputs)} inputs")
     if not schema.min_output <= len(node.outputs) <= schema.max_output:
-        raise vc.ValidationError(f"{node} cannot give {len(node.outputs)} outputs")
+        raise ValidationError(f"{node} cannot give {len(node.outputs)} outputs")
     for name, formal in zip(node.inputs, schema.inputs, strict=False):
         if not name and formal.option != onnx.defs.OpSchema.FormalParameterOption.Optional:
-            raise vc.ValidationError(f"{node} lacks its input {formal.name!r}")
+            raise ValidationError(f"{node} lacks its input {formal.name!r}")
     declared: dict[str, Any] = schema.attributes
     for given in proto.attribute:
         if given.name not in declared or given.type != int(declared[given.name].type):
-            raise vc.ValidationError(f"{node} has an unknown or mistyped attribute {given.name!r}")
+            raise ValidationError(f"{node} has an unknown or mistyped attribute {given.name!r}")
     for name, attribute in declared.items():
         if attribute.required and name not in node.attributes:
-            raise vc.ValidationError(f"{node} lacks its attribute {name!r}")
+            raise ValidationError(f"{node} lacks its attribute {name!r}")
     for name, choices in (_CHOICES_OF_ALL | _CHOICES.get(node.op_type, {})).items():
         if (value := node.attributes.get(name, choices[0])) not in choices:
-            raise vc.ValidationError(f"{node} has {name}={value!r}, which is not one of {choices}")
+            raise ValidationError(f"{node} has {name}={value!r}, which is not one of {choices}")

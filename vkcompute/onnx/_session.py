@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .._device import DeviceLike, as_device
+from .._device.device import DeviceLike, as_device
 from ._evaluation import Target
 from ._files import ModelSource
 from ._interface import NodeArg

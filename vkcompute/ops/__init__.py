@@ -1,11 +1,11 @@
 """The documented operators: records of attributes that are checked against strict rules."""
 
+from .._base.errors import Status
 from ._accumulate import Accumulate, AccumulateSquared, AccumulateWeighted
 from ._blocks import Interleave4x4, Transpose1xW
 from ._clamp import Clamp
 from ._gather import Gather
 from ._gemm import Gemm
-from ._operator import Status
 from ._softmax import Softmax
 
 __all__ = [

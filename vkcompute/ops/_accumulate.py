@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar
 
-from .._dtypes import DType, int16, uint8, uint32
-from .._fusion import record
-from .._tensor import Tensor
-from .._tensor_info import TensorInfo
+from .._base.dtypes import DType, int16, uint8, uint32
+from .._tensor.info import TensorInfo
+from .._tensor.tensor import Tensor
+from .._tracing import record
 from ._operator import Operator
 from ._rules import as_float32, require, require_dtype
 

@@ -5,13 +5,13 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 from .._array.manipulation import matrix_transpose, reshape
-from .._dtypes import DType
-from .._fusion import record
-from .._integers import ceil_divide
-from .._kernels.hook import VECTOR_BYTES
-from .._layout import MAX_RANK
-from .._tensor import Tensor
-from .._tensor_info import TensorInfo
+from .._base.dtypes import DType
+from .._base.integers import ceil_divide
+from .._base.layout import MAX_RANK
+from .._hooks.cursor import VECTOR_BYTES
+from .._tensor.info import TensorInfo
+from .._tensor.tensor import Tensor
+from .._tracing import record
 from ._operator import Operator
 from ._rules import require_rank
 

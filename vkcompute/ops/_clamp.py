@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from .._array.elementwise import clip
-from .._fusion import record
-from .._tensor import Tensor
-from .._tensor_info import TensorInfo
+from .._tensor.info import TensorInfo
+from .._tensor.tensor import Tensor
+from .._tracing import record
 from ._operator import Operator
 from ._rules import FLOATS, as_float32, require, require_dtype
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from .._array.axes import with_length
 from .._array.manipulation import reshape
-from .._dtypes import int32, uint32
-from .._fusion import record
-from .._tensor import Tensor
-from .._tensor_info import TensorInfo
+from .._base.dtypes import int32, uint32
+from .._tensor.info import TensorInfo
+from .._tensor.tensor import Tensor
+from .._tracing import record
 from ._operator import Operator
 from ._rules import require, require_axis, require_dtype, require_rank
 

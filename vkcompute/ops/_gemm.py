@@ -7,11 +7,11 @@ from typing import Any, Literal
 from .._array.creation import empty
 from .._array.linear_algebra import product
 from .._array.manipulation import matrix_transpose
-from .._dtypes import float32
-from .._fusion import record
-from .._layout import Shape, broadcasts_to
-from .._tensor import Tensor
-from .._tensor_info import TensorInfo
+from .._base.dtypes import float32
+from .._base.layout import Shape, broadcasts_to
+from .._tensor.info import TensorInfo
+from .._tensor.tensor import Tensor
+from .._tracing import record
 from ._operator import Operator
 from ._rules import FLOATS, as_float32, require, require_dtype, require_flag, require_rank
 

@@ -6,7 +6,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,28 +14,18 @@ from numpy.typing import NDArray
 
 from .._array.conversion import asarray
 from .._array.creation import allocate
-from .._errors import ValidationError
-from .._fusion import record
-from .._fusion.graph import recording
-from .._fusion.sketch import Sketch
-from .._fusion.tracing import traced
-from .._fusion.trees import describe
-from .._tensor import Tensor
-from .._tensor_info import TensorInfo
+from .._base.errors import Status, ValidationError
+from .._tensor.info import TensorInfo
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
+from .._tracing.graph import recording
+from .._tracing.sketch import Sketch
+from .._tracing.trees import describe
 from ._rules import as_info, require, type_name
 
 Input = Tensor | NDArray[Any] | None
 Described = TensorInfo | Input
-
-
-@dataclass(frozen=True)
-class Status:
-    """A verdict of `validate`. It is true, or else false with the broken rule as its `reason`."""
-
-    reason: str = ""
-
-    def __bool__(self) -> bool:
-        return not self.reason
 
 
 class Step:

@@ -5,11 +5,11 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from .._dtypes import DTYPES, DType, float16, float32, narrowed
-from .._errors import ValidationError
-from .._layout import MAX_RANK
-from .._tensor import Tensor
-from .._tensor_info import TensorInfo
+from .._base.dtypes import DTYPES, DType, float16, float32, is_floating, narrowed
+from .._base.errors import ValidationError
+from .._base.layout import MAX_RANK
+from .._tensor.info import TensorInfo
+from .._tensor.tensor import Tensor
 
 FLOATS = (float16, float32)
 
@@ -26,7 +26,7 @@ def as_info(name: str, value: object) -> TensorInfo:
     info = value.info if isinstance(value, Tensor) else value
     if isinstance(value, np.ndarray):
         info = TensorInfo(
-            value.shape, narrowed(value.dtype) if value.dtype.kind == "f" else value.dtype
+            value.shape, narrowed(value.dtype) if is_floating(value.dtype) else value.dtype
         )
     if not isinstance(info, TensorInfo):
         raise ValidationError(

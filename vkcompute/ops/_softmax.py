@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from .._tensor import Tensor
-from .._tensor_info import TensorInfo
+from .._tensor.info import TensorInfo
+from .._tensor.tensor import Tensor
 from ..nn._softmax import scaled_softmax
 from ._operator import Operator
 from ._rules import (

@@ -10,12 +10,12 @@ import numpy as np
 
 from .._array.elementwise import add, equal, multiply, subtract, where
 from .._array.promotion import Operand, as_tensor
-from .._dtypes import DType, float32, int32, uint64
-from .._fusion import record
-from .._fusion.tracing import traced
-from .._kernels.index import INDEX_LIMIT
-from .._layout import Layout, Shape, broadcast_shapes
-from .._tensor import Tensor
+from .._base.dtypes import DType, float32, int32, uint64
+from .._base.layout import Layout, Shape, broadcast_shapes
+from .._hooks.index import INDEX_LIMIT
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
 
 
 def _shape(size: Shape | None, *parameters: Tensor) -> Shape:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._device import Device, DeviceLike, as_device
-from .._dtypes import DType, as_dtype, float32, int64, uint64
-from .._fusion.graph import recording
-from .._layout import Shape, ShapeLike, as_shape
-from .._tensor import Tensor, upload
+from .._base.dtypes import DType, as_dtype, bool_, float32, int64, is_exact, is_floating, uint64
+from .._base.layout import Shape, ShapeLike, as_shape
+from .._device.device import Device, DeviceLike, as_device
+from .._tensor.tensor import Tensor
+from .._tensor.upload import upload
+from .._tracing.graph import recording
 from . import _draws
 
 _DRAWS_PER_DEVICE = 2**48
@@ -123,7 +124,7 @@ class Generator:
         in 2**64.
         """
         dtype = as_dtype(dtype)
-        if dtype.kind == "f":
+        if is_floating(dtype):
             raise TypeError(f"integers makes integers or bools: got dtype {dtype}")
         start, stop = map(_whole_numbers, (0, low) if high is None else (low, high))
         _check_bounds(start, stop, dtype, bool(endpoint))
@@ -155,7 +156,7 @@ def _shape(size: ShapeLike | None) -> Shape | None:
 
 
 def _float_dtype(name: str, dtype: DTypeLike) -> DType:
-    if as_dtype(dtype).kind != "f":
+    if not is_floating(as_dtype(dtype)):
         raise TypeError(f"{name} makes float16 or float32: got dtype {as_dtype(dtype)}")
     return as_dtype(dtype)
 
@@ -172,13 +173,13 @@ def _whole_numbers(bound: Parameter) -> Any:
     if isinstance(bound, int | np.integer):
         return int(bound)
     values = bound if isinstance(bound, Tensor) else np.asarray(bound)
-    if values.dtype.kind not in "biu":
+    if not is_exact(values.dtype):
         raise TypeError(f"integers takes bounds that are integers: got {values.dtype}")
     return values
 
 
 def _check_bounds(low: Any, high: Any, dtype: DType, endpoint: bool) -> None:
-    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    least, most = (0, 1) if dtype == bool_ else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     if not isinstance(low, Tensor) and np.any(low < least):
         raise ValueError(f"integers: low is out of bounds for {dtype}: got {low}")
     if not isinstance(high, Tensor) and np.any(high > most + (not endpoint)):

@@ -4,13 +4,13 @@ import operator
 
 from numpy.typing import DTypeLike
 
-from ..._device import DeviceLike
-from ..._dtypes import DType, float32
-from ..._fusion import record
-from ..._fusion.tracing import traced
-from ..._kernels.index import INDEX_LIMIT
-from ..._layout import Shape, as_shape
-from ..._tensor import Tensor
+from ..._base.dtypes import DType, float32
+from ..._base.layout import Shape, as_shape
+from ..._device.device import DeviceLike
+from ..._hooks.index import INDEX_LIMIT
+from ..._tensor.tensor import Tensor
+from ..._tracing import record
+from ..._tracing.calls import traced
 from ..conversion import check_recorded_device
 from ..elementwise import where
 from ..promotion import as_tensor

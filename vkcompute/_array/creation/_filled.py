@@ -5,14 +5,14 @@ import sys
 
 from numpy.typing import DTypeLike
 
-from ..._device import DeviceLike, as_device
-from ..._dtypes import DType, as_dtype, float32
-from ..._fusion import record
-from ..._fusion.graph import recording
-from ..._fusion.tracing import traced
-from ..._layout import Layout, Shape, ShapeLike, as_shape, check_rank
-from ..._tensor import Symbolic, Tensor
-from ..._tensor_info import TensorInfo
+from ..._base.dtypes import DType, as_dtype, float32
+from ..._base.layout import Layout, Shape, ShapeLike, as_shape, check_rank
+from ..._device.device import DeviceLike, as_device
+from ..._tensor.info import TensorInfo
+from ..._tensor.tensor import Symbolic, Tensor
+from ..._tracing import record
+from ..._tracing.calls import traced
+from ..._tracing.graph import recording
 from ..conversion import asarray, check_recorded_device
 from ..promotion import Scalar, filled
 

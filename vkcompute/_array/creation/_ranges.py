@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..._device import DeviceLike
-from ..._dtypes import DType, float32, int64, uint32, uint64
-from ..._fusion import record
-from ..._fusion.tracing import traced
-from ..._kernels.index import INDEX_LIMIT
-from ..._tensor import Tensor
+from ..._base.dtypes import DType, bool_, float32, int64, is_floating, uint32, uint64
+from ..._device.device import DeviceLike
+from ..._hooks.index import INDEX_LIMIT
+from ..._tensor.tensor import Tensor
+from ..._tracing import record
+from ..._tracing.calls import traced
 from ..conversion import check_recorded_device, packed
 from ..elementwise import where
 from ..manipulation import broadcast_to, reshape
@@ -52,11 +52,11 @@ def _arange(
     start: float, step: float, count: int, dtype: DType, *, device: DeviceLike | None
 ) -> Tensor:
     check_recorded_device(device)
-    if dtype.kind == "f":
+    if is_floating(dtype):
         if abs(step) * (count - 1) > _LARGEST_FLOAT:
             raise OverflowError(f"arange: {count - 1} steps of {step} are too long for float32")
         return record.cast(_ramp(start, step, _counter(count)), dtype)
-    if dtype.kind == "b":
+    if dtype == bool_:
         raise TypeError("arange: the dtype must be numeric: got bool")
     first, stride = int(start), int(start + step) - int(start)  # NumPy's rule for fractions
     last, limits = first + (count - 1) * stride, np.iinfo(dtype)
@@ -82,7 +82,7 @@ def linspace(
     num, dtype = operator.index(num), dtype_or(dtype, float32)
     if num < 0:
         raise ValueError(f"linspace: num must not be negative: got {num}")
-    if dtype.kind != "f":
+    if not is_floating(dtype):
         raise TypeError(f"linspace: the dtype must be float16 or float32: got {dtype}")
     start, stop = float(start), float(stop)
     if not (abs(start) <= _LARGEST_FLOAT and abs(stop) <= _LARGEST_FLOAT):

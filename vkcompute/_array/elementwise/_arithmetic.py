@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..._dtypes import float32
-from ..._fusion import record
-from ..._fusion.scalars import traced_for_any_scalar
-from ..._fusion.tracing import traced
-from ..._tensor import Tensor
+from ..._base.dtypes import float32, is_floating
+from ..._tensor.tensor import Tensor
+from ..._tracing import record
+from ..._tracing.calls import traced
+from ..._tracing.scalars import traced_for_any_scalar
 from ..promotion import Operand, filled
 from ._comparison import equal
 from ._signs import abs
@@ -93,7 +93,7 @@ def sqrt(x: Operand, /) -> Tensor:
 def reciprocal(x: Operand, /) -> Tensor:
     """`1 / x`. An integer keeps its dtype, as in NumPy, so all but 1 and -1 give 0."""
     (values,), dtype = resolve(np.reciprocal, x)
-    if dtype.kind == "f":
+    if is_floating(dtype):
         return record.apply("op_reciprocal", dtype, values)
     return multiply(values, equal(abs(values), 1))
 
@@ -111,7 +111,7 @@ def pow(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 ** x2`. An integer to a negative power in a tensor gives the result's whole part."""
     (base, exponent), dtype = resolve(np.power, x1, x2)
     if isinstance(x2, int | float | np.number):
-        if dtype.kind != "f":
+        if not is_floating(dtype):
             if x2 < 0:
                 raise ValueError(f"integers to negative integer powers are not allowed: got {x2}")
             return _whole_power(base, int(x2))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..._dtypes import bool_
-from ..._fusion import record
-from ..._fusion.tracing import traced
-from ..._tensor import Tensor
+from ..._base.dtypes import bool_
+from ..._tensor.tensor import Tensor
+from ..._tracing import record
+from ..._tracing.calls import traced
 from ..promotion import Operand, as_tensor
 from ._ufuncs import apply_as
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._dtypes import int64
-from ..._fusion.tracing import traced
-from ..._tensor import Tensor
+from ..._base.dtypes import bool_, int64, is_floating
+from ..._tensor.tensor import Tensor
+from ..._tracing.calls import traced
 from ..promotion import Operand, as_operand, filled
 from ._ufuncs import apply_as
 
@@ -26,9 +26,13 @@ def _compare(ufunc: np.ufunc, x1: Any, x2: Any) -> Tensor:
     a, b = as_operand(x1), as_operand(x2)
     if isinstance(b, Tensor) and not isinstance(a, Tensor):
         return _compare(_MIRRORED.get(ufunc, ufunc), b, a)
-    if isinstance(a, Tensor) and a.dtype.kind != "f" and isinstance(b, int | float | np.floating):
+    if (
+        isinstance(a, Tensor)
+        and not is_floating(a.dtype)
+        and isinstance(b, int | float | np.floating)
+    ):
         b = b if isinstance(b, int) else float(b)
-        limits = np.iinfo(int64 if a.dtype.kind == "b" else a.dtype)
+        limits = np.iinfo(int64 if a.dtype == bool_ else a.dtype)
         if not limits.min <= b <= limits.max:  # each element lies on the same side of it as zero
             return filled(a.shape, ufunc(0, 1 if b > 0 else -1 if b < 0 else math.nan))
         if isinstance(b, float):  # as float32, the elements would be rounded

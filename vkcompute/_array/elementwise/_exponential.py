@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..._fusion.tracing import traced
-from ..._tensor import Tensor
+from ..._tensor.tensor import Tensor
+from ..._tracing.calls import traced
 from ..promotion import Operand
 from ._ufuncs import apply_as
 

@@ -1,9 +1,9 @@
 """Rounding to whole numbers. Integers keep their dtype and values."""
 
-from ..._dtypes import float16
-from ..._fusion import record
-from ..._fusion.tracing import traced
-from ..._tensor import Tensor
+from ..._base.dtypes import bool_, float16, is_floating
+from ..._tensor.tensor import Tensor
+from ..._tracing import record
+from ..._tracing.calls import traced
 from ..promotion import Operand, as_tensor
 
 __all__ = ["ceil", "floor", "round", "trunc"]
@@ -11,7 +11,7 @@ __all__ = ["ceil", "floor", "round", "trunc"]
 
 def _rounded(function: str, x: Operand) -> Tensor:
     values = as_tensor(x)
-    if values.dtype.kind != "f":
+    if not is_floating(values.dtype):
         return record.copy(values)
     return record.apply(function, values.dtype, values)
 
@@ -38,6 +38,4 @@ def trunc(x: Operand, /) -> Tensor:
 def round(x: Operand, /) -> Tensor:
     """Round to the nearest whole number, and a tie to the even one."""
     values = as_tensor(x)
-    return (
-        record.cast(values, float16) if values.dtype.kind == "b" else _rounded("op_round", values)
-    )
+    return record.cast(values, float16) if values.dtype == bool_ else _rounded("op_round", values)

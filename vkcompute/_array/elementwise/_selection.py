@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..._dtypes import bool_
-from ..._fusion import record
-from ..._fusion.scalars import traced_for_any_scalar
-from ..._fusion.tracing import traced
-from ..._tensor import Tensor
+from ..._base.dtypes import bool_, is_integer
+from ..._tensor.tensor import Tensor
+from ..._tracing import record
+from ..._tracing.calls import traced
+from ..._tracing.scalars import traced_for_any_scalar
 from ..promotion import Operand, as_tensor, promote
 from ._ufuncs import apply_as
 
@@ -29,7 +29,7 @@ def minimum(x1: Operand, x2: Operand, /) -> Tensor:
 def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """`minimum(maximum(x, min), max)`. A bound of `None` is no bound."""
     values = as_tensor(x)
-    if values.dtype.kind in "iu":
+    if is_integer(values.dtype):
         limits = np.iinfo(values.dtype)
         min = None if isinstance(min, int) and min <= limits.min else min
         max = None if isinstance(max, int) and max >= limits.max else max

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._dtypes import DType, narrowed
-from ..._fusion import record
-from ..._tensor import Tensor
+from ..._base.dtypes import DType, narrowed
+from ..._tensor.tensor import Tensor
+from ..._tracing import record
 from ..promotion import as_operand, as_tensor
 
 

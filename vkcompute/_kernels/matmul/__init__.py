@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..nodes import Node, Primitive
-from ..work import Work
+from ..._hooks.primitive import Primitive
+from ..._hooks.work import Work
+from ..._nodes.node import Node
 from .problem import Problem
 from .tiled import plan_tiled
 from .vector import plan_vector

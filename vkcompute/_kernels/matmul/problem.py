@@ -6,10 +6,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..hook import Axis
-from ..index import OverLimit
-from ..nodes import View
-from ..work import Work
+from ..._hooks.cursor import Axis
+from ..._hooks.work import Work
+from ..._nodes.node import View
 
 
 class Operand(NamedTuple):
@@ -74,12 +73,15 @@ class Problem(NamedTuple):
         rows, columns = range(self.a.width), range(self.b.width)
 
         def plan_batches(batches: range) -> None:
+            def by_rows() -> None:
+                work.in_parts(len(rows), lambda part: plan(Part(batches, part, columns)), multiple)
+
+            def by_columns() -> None:
+                work.in_parts(len(columns), lambda part: plan(Part(batches, rows, part)), multiple)
+
             if len(batches) > 1:
                 plan(Part(batches, rows, columns))
-                return
-            try:
-                work.in_parts(len(rows), lambda part: plan(Part(batches, part, columns)), multiple)
-            except OverLimit:
-                work.in_parts(len(columns), lambda part: plan(Part(batches, rows, part)), multiple)
+            else:
+                work.first_that_fits([by_rows, by_columns])
 
         work.in_parts(self.batches, plan_batches)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ..._dtypes import float32
-from ..._integers import ceil_divide, next_power_of_two
-from ..body import Value
-from ..hook import Axis, Hook
-from ..index import Index, row_major
-from ..launch import Launch
-from ..operations import Store
-from ..work import Work
+from ..._base.dtypes import float32
+from ..._base.integers import ceil_divide, next_power_of_two
+from ..._hooks.body import Value
+from ..._hooks.cursor import Axis
+from ..._hooks.hook import Hook, Store
+from ..._hooks.index import Index, row_major
+from ..._hooks.launch import Launch
+from ..._hooks.work import Work
 
 _THREADS = 256
 _PARTS_PER_THREAD = 8
@@ -37,13 +37,15 @@ class Results:
             hook.store(*store)
 
     def define_write_of_pieces(self, launch: Launch, pieces: int) -> None:
-        """Define `write` as `shaders/include/matmul.glsl` declares it, for its first `pieces`."""
+        """Define `write` as `shaders/matmul/matmul.glsl` declares it, for its first `pieces`."""
         body = launch.body("write")
-        layer, *vectors = (body.step("argument", detail=position) for position in range(8))
+        layer, *vectors = (body.emit("argument", detail=position) for position in range(8))
         pending = []
         for piece, sums in enumerate(vectors[3:][:pieces]):
-            row, column, wanted = (body.step("extract", v, detail=piece) for v in vectors[:3])
-            hook = Hook(launch, body, self._hook_axes, [layer, row, column], is_wanted=wanted)
+            row, column, wanted = (body.emit("extract", v, detail=piece) for v in vectors[:3])
+            hook = Hook(
+                launch.bindings, body, self._hook_axes, [layer, row, column], is_wanted=wanted
+            )
             pending += [(hook, store) for store in self._stores(hook, sums)]
         for hook, store in pending:
             hook.store(*store)
@@ -68,7 +70,7 @@ class Results:
         lanes = 4 if self._sizes[-1] % 4 == 0 else 1
         threads = work.threads(_THREADS)
         team = min(next_power_of_two(ceil_divide(splits, _PARTS_PER_THREAD)), threads // 8)
-        launch = work.launch("vecmat")
+        launch = Launch(work, "vecmat")
         axes = (Axis(len(batches.covered)), Axis(splits), Axis(count, lanes))
         launch.reader("read_matrix", self._parts.whole(), *axes)
         hook = launch.hook("write", batches, Axis(count, lanes))

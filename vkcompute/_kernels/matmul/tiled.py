@@ -1,15 +1,13 @@
-"""Tiled products: `shaders/matmul.comp` and `matmul_matrix.comp`."""
+"""Tiled products: `shaders/matmul/matmul.comp` and `matmul_matrix.comp`."""
 
 import math
 
-from ..._dtypes import float16
-from ..._integers import ceil_divide
-from ..hook import Axis
-from ..index import OverLimit
-from ..launch import Launch
+from ..._base.dtypes import float16
+from ..._base.integers import ceil_divide
+from ..._hooks.cursor import Axis
+from ..._hooks.launch import Launch, reads_vectors
+from ..._hooks.work import Work
 from ..map import launch_map
-from ..operations import within
-from ..work import Work
 from . import tiles
 from .problem import Operand, Part, Problem
 from .results import Results
@@ -57,14 +55,14 @@ def _with_wide_loads(work: Work, operand: Operand, batches: int, choice: tiles.C
     width = operand.width if operand.along_k else ceil_divide(operand.width, 64) * 64
     shape = (batches, width, depth) if operand.along_k else (batches, depth, width)
     too_large = math.prod(shape) * dtype.itemsize > work.info.limits.binding_bytes
-    if too_large or work.reads_vectors(operand.view, *axes):
+    if too_large or reads_vectors(work, operand.view, *axes):
         return operand
     copy = work.scratch(shape, dtype)
-    launch = work.launch("map")
+    launch = Launch(work, "map")
     hook = launch.hook("compute", Axis(1), Axis(copy.size, lanes))
     rest, fast = hook.indexer.divmod(hook.index, shape[2])
     batch, slow = hook.indexer.divmod(rest, shape[1])
-    element, inside = within(hook, [batch, slow, fast], [axis.size for axis in axes])
+    element, inside = hook.within([batch, slow, fast], [axis.size for axis in axes])
     hook.store(copy, hook.index, hook.read(operand.view, element, only_if=inside))
     launch_map(launch, 1, copy.size, lanes)
     return Operand(copy.whole(), width, depth, operand.along_k)
@@ -90,14 +88,14 @@ def _launch(
     flops = 2 * math.prod(map(len, part)) * problem.depth
     most_flops = _MOST_FLOPS_PER_UNIT * work.compute_units * (8 if matrix_shape else 1)
     if flops > most_flops and (len(part.batches) > 1 or len(part.rows) > _PART_MULTIPLE):
-        raise OverLimit(f"{work.label} is too long for one dispatch: {flops:,} FLOPs")
+        work.exceed(f"{work.label} is too long for one dispatch: {flops:,} FLOPs")
     a, b = operands
     batches = Axis(problem.batches, part=part.batches)
     splits = ceil_divide(problem.depth, split_depth)
     lanes = _lanes(choice)
     result_lanes = 1 if matrix_shape and problem.b.width % 4 else 4
 
-    launch = work.launch("matmul_matrix" if matrix_shape else "matmul")
+    launch = Launch(work, "matmul_matrix" if matrix_shape else "matmul")
     _define_read(launch, "read_a", a, a.axes(batches, _reach(a, part.rows, lanes), lanes))
     _define_read(launch, "read_b", b, b.axes(batches, _reach(b, part.columns, lanes), lanes))
     result_axes = [

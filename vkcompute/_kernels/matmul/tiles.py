@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._integers import ceil_divide
+from ..._base.integers import ceil_divide
 from ..._runtime.info import DeviceInfo
 
 

@@ -1,8 +1,9 @@
-"""Products with a single row or column: `shaders/matvec.comp` and `vecmat.comp`."""
+"""Products with a single row or column: `shaders/matmul/matvec.comp` and `vecmat.comp`."""
 
-from ..._integers import ceil_divide, next_power_of_two
-from ..hook import Axis
-from ..work import Work
+from ..._base.integers import ceil_divide, next_power_of_two
+from ..._hooks.cursor import Axis
+from ..._hooks.launch import Launch
+from ..._hooks.work import Work
 from .problem import Operand, Part, Problem
 from .results import Results
 
@@ -53,7 +54,7 @@ def _launch(work: Work, matrix: Operand, vector: Operand, batches: Axis, part: r
     split_depth = ceil_divide(depth, splits * 4) * 4
     splits = ceil_divide(depth, split_depth)
 
-    launch = work.launch("matvec" if matrix.along_k else "vecmat")
+    launch = Launch(work, "matvec" if matrix.along_k else "vecmat")
     launch.reader("read_matrix", matrix.view, *matrix.axes(batches, part, lanes))
     launch.reader("read_vector", vector.view, batches, Axis(depth, lanes if matrix.along_k else 1))
     results = Results(

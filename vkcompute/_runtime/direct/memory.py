@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..._errors import OutOfMemoryError
+from ..._base.errors import OutOfMemoryError
 from ..api import Functions, ffi, vk
 from ..discovery import PhysicalDevice
 from ..interface import ALIGNMENT, Buffer

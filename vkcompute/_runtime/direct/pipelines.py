@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..._lru import LruCache
+from ..._base.lru import LruCache
 from ..api import Functions, ffi, vk
 from ..info import DeviceInfo
 from ..interface import Shader

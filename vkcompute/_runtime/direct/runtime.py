@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
-from ..._lru import LruCache
+from ..._base.lru import LruCache
 from ..api import ffi
 from ..discovery import PhysicalDevice
 from ..info import DeviceInfo

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._integers import ceil_divide
+from ..._base.integers import ceil_divide
 from ..api import Functions
 from ..discovery import PhysicalDevice
 from ..interface import ALIGNMENT, Bytes, Download

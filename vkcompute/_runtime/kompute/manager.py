@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._errors import DeviceError
-from ..._integers import ceil_divide, next_power_of_two
-from ..._lru import LruCache
+from ..._base.errors import DeviceError
+from ..._base.integers import ceil_divide, next_power_of_two
+from ..._base.lru import LruCache
 from ..discovery import REQUIREMENTS, PhysicalDevice
 from ..info import DeviceInfo
 from ..interface import Binding, Buffer, Bytes, Dispatch, Download, Shader, check_room, fold_groups

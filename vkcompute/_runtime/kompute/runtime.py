@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from ..._errors import DeviceError, OutOfMemoryError
-from ..._integers import next_power_of_two
+from ..._base.errors import DeviceError, OutOfMemoryError
+from ..._base.integers import next_power_of_two
 from ..discovery import PhysicalDevice
 from ..info import DeviceInfo
 from ..interface import Buffer, Bytes, Dispatch, Download, Runtime, Shader

@@ -17,9 +17,9 @@ from . import (  # noqa: F401 - each registers its operators
     sampling,
     shapes,
 )
-from .registry import OPERATORS
+from .registry import TRANSLATIONS
 
-__all__ = ["NEWEST_OPSET", "OLDEST_OPSET", "OPERATORS"]
+__all__ = ["NEWEST_OPSET", "OLDEST_OPSET", "TRANSLATIONS"]
 
 OLDEST_OPSET = 9
 NEWEST_OPSET = 29

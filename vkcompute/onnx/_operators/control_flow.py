@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-import vkcompute as vc
-
-from .._graph import Value, is_known
-from .._weights import as_tensor
-from .registry import Call, along, operator
+from ... import _array as gpu
+from .._graph import Array, is_known
+from .._weights import on_gpu
+from .registry import Call, along, translates
 
 MOST_STEPS = 4096
 UNROLLED = f"unrolled, up to {MOST_STEPS:,} steps"
@@ -21,19 +20,19 @@ def check_steps(count: int) -> None:
         )
 
 
-def _stacked(values: Sequence[Value], axis: int = 0) -> Value:
-    return vc.stack([as_tensor(value) for value in values], axis=axis)
+def _stacked(values: Sequence[Array], axis: int = 0) -> Array:
+    return gpu.stack([on_gpu(value) for value in values], axis=axis)
 
 
-@operator("If", static=(0,), is_control_flow=True)
-def branch(op: Call, condition: Value) -> list[Value]:
+@translates("If", static=(0,), is_control_flow=True)
+def branch(op: Call, condition: Array) -> list[Array]:
     return op.evaluate(op["then_branch" if condition.item() else "else_branch"], [])
 
 
-@operator("Loop", static=(0, 1), is_control_flow=True, limits=UNROLLED)
-def loop(op: Call, limit: Value = None, condition: Value = None, *initial: Value) -> list[Value]:
+@translates("Loop", static=(0, 1), is_control_flow=True, limits=UNROLLED)
+def loop(op: Call, limit: Array = None, condition: Array = None, *initial: Array) -> list[Array]:
     state = list(initial)
-    steps: list[list[Value]] = []
+    steps: list[list[Array]] = []
     goes_on = np.array(True) if condition is None else condition
     if condition is None and limit is not None and limit.item() > 0:
         check_steps(limit.item())
@@ -49,12 +48,12 @@ def loop(op: Call, limit: Value = None, condition: Value = None, *initial: Value
     return [*state, *map(_stacked, zip(*steps, strict=True))]
 
 
-@operator("Scan", is_control_flow=True, limits=UNROLLED)
-def scan(op: Call, *inputs: Value) -> list[Value]:
+@translates("Scan", is_control_flow=True, limits=UNROLLED)
+def scan(op: Call, *inputs: Array) -> list[Array]:
     state = list(inputs[: -op["num_scan_inputs"]])
     sequences = []
     for x, axis, step in _with_axes(op, "input", inputs[len(state) :]):
-        sequences.append(vc.moveaxis(along(as_tensor(x), axis, slice(None, None, step)), axis, 0))
+        sequences.append(gpu.moveaxis(along(on_gpu(x), axis, slice(None, None, step)), axis, 0))
     lengths = {x.shape[0] for x in sequences}
     if len(lengths) != 1:
         raise ValueError(f"the scanned inputs differ in length: {sorted(lengths)}")
@@ -68,7 +67,7 @@ def scan(op: Call, *inputs: Value) -> list[Value]:
     return [*state, *(_stacked(values[::step], axis) for values, axis, step in scanned)]
 
 
-def _with_axes(op: Call, side: str, items: Sequence[Value]) -> list[tuple[Value, int, int]]:
+def _with_axes(op: Call, side: str, items: Sequence[Array]) -> list[tuple[Array, int, int]]:
     """Each scanned input or output with its axis, and 1 or -1 for its direction."""
     axes, backwards = (
         op.get(f"scan_{side}_{name}", [0] * len(items)) for name in ("axes", "directions")

@@ -1,14 +1,13 @@
 """Convolution and its transpose."""
 
-import vkcompute as vc
-
-from .._graph import Value
-from .registry import Call, on_axis, operator
+from ..._base.dtypes import float16
+from .._graph import Array
+from .registry import Call, on_axis, translates
 from .windows import Window, function_for, shared_out, spatially_padded
 
 
-@operator("Conv", halved_dtype=vc.float16, limits="1 to 3 spatial axes")
-def convolve(op: Call, x: Value, weight: Value, bias: Value = None) -> Value:
+@translates("Conv", halved_dtype=float16, limits="1 to 3 spatial axes")
+def convolve(op: Call, x: Array, weight: Array, bias: Array = None) -> Array:
     if (added := op.get("added_channels")) and x.shape[1] != weight.shape[1]:
         raise ValueError(
             f"it takes {weight.shape[1] - added} channels: got {x.shape[1] - added}. "
@@ -20,8 +19,8 @@ def convolve(op: Call, x: Value, weight: Value, bias: Value = None) -> Value:
     return function(x, weight, bias, window.strides, padding, window.dilations, op["group"])
 
 
-@operator("ConvTranspose", halved_dtype=vc.float16, limits="1 to 3 spatial axes")
-def convolve_transposed(op: Call, x: Value, weight: Value, bias: Value = None) -> Value:
+@translates("ConvTranspose", halved_dtype=float16, limits="1 to 3 spatial axes")
+def convolve_transposed(op: Call, x: Array, weight: Array, bias: Array = None) -> Array:
     rank = x.ndim - 2
     window = Window.of(op, x.shape[2:], weight.shape[2:])
     extra = op.get("output_padding") or [0] * rank

@@ -2,47 +2,46 @@
 
 import numpy as np
 
-import vkcompute as vc
+from ... import _array as gpu
+from .._graph import Array, OnnxNode, is_known
+from .._weights import on_gpu
+from .registry import Call, along, checked_axis, on_axis, translates
 
-from .._graph import Node, Value, is_known
-from .._weights import as_tensor
-from .registry import Call, along, checked_axis, on_axis, operator
 
-
-@operator("Gather", folds=True, prefers_known=(1,))
-def gather(op: Call, x: Value, indices: Value) -> Value:
+@translates("Gather", folds=True, prefers_known=(1,))
+def gather(op: Call, x: Array, indices: Array) -> Array:
     axis = checked_axis(op["axis"], x.ndim)
     if is_known(indices) and indices.ndim == 0:
         return along(x, axis, int(indices))
-    flat = op.xp.reshape(as_tensor(indices) if op.xp is vc else indices, (indices.size,))
+    flat = op.xp.reshape(on_gpu(indices) if op.xp is gpu else indices, (indices.size,))
     shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
     return op.xp.reshape(op.xp.take(x, flat, axis=axis), shape)
 
 
-def _positions(op: Call, shape: tuple[int, ...], axis: int) -> Value:
+def _positions(op: Call, shape: tuple[int, ...], axis: int) -> Array:
     return on_axis(op.xp.arange(shape[axis]), axis, len(shape))
 
 
-def _element_key(op: Call, indices: Value) -> tuple[Value, ...]:
+def _element_key(op: Call, indices: Array) -> tuple[Array, ...]:
     """Each element's own position, but for `indices` on the operator's axis."""
     chosen = checked_axis(op["axis"], indices.ndim)
     axes = range(indices.ndim)
     return tuple(indices if a == chosen else _positions(op, indices.shape, a) for a in axes)
 
 
-def _tuple_key(op: Call, indices: Value) -> tuple[Value, ...]:
+def _tuple_key(op: Call, indices: Array) -> tuple[Array, ...]:
     """The positions on the batch axes, and then the tuples on the last axis of `indices`."""
     batches = (_positions(op, indices.shape[:-1], a) for a in range(op.get("batch_dims", 0)))
     return (*batches, *(indices[..., axis] for axis in range(indices.shape[-1])))
 
 
-@operator("GatherElements", folds=True)
-def gather_elements(op: Call, x: Value, indices: Value) -> Value:
+@translates("GatherElements", folds=True)
+def gather_elements(op: Call, x: Array, indices: Array) -> Array:
     return x[_element_key(op, indices)]
 
 
-@operator("GatherND", folds=True)
-def gather_tuples(op: Call, x: Value, indices: Value) -> Value:
+@translates("GatherND", folds=True)
+def gather_tuples(op: Call, x: Array, indices: Array) -> Array:
     if indices.shape[-1] == 0:
         batch_rank = op.get("batch_dims", 0)
         spread = x[(*[slice(None)] * batch_rank, *[None] * (indices.ndim - 1 - batch_rank), ...)]
@@ -50,12 +49,12 @@ def gather_tuples(op: Call, x: Value, indices: Value) -> Value:
     return x[_tuple_key(op, indices)]
 
 
-def _refuse_reduction(node: Node) -> str | None:
+def _refuse_reduction(node: OnnxNode) -> str | None:
     reduction = node.attributes.get("reduction", "none")
     return None if reduction == "none" else f"reduction={reduction!r}"
 
 
-@operator(
+@translates(
     "Scatter",
     "ScatterElements",
     "ScatterND",
@@ -63,7 +62,7 @@ def _refuse_reduction(node: Node) -> str | None:
     refuses=_refuse_reduction,
     limits="no `reduction`",
 )
-def scatter(op: Call, x: Value, indices: Value, updates: Value) -> Value:
+def scatter(op: Call, x: Array, indices: Array, updates: Array) -> Array:
     key = _tuple_key if op.node.op_type == "ScatterND" else _element_key
     result = op.xp.asarray(x, copy=True)
     if updates.size:
@@ -71,8 +70,8 @@ def scatter(op: Call, x: Value, indices: Value, updates: Value) -> Value:
     return result
 
 
-@operator("TensorScatter")
-def tensor_scatter(op: Call, cache: Value, update: Value, starts: Value = None) -> Value:
+@translates("TensorScatter")
+def tensor_scatter(op: Call, cache: Array, update: Array, starts: Array = None) -> Array:
     axis = checked_axis(op["axis"], cache.ndim)
     offsets = _positions(op, cache.shape, axis)
     if starts is not None:
@@ -80,12 +79,12 @@ def tensor_scatter(op: Call, cache: Value, update: Value, starts: Value = None) 
     if op["mode"] == "circular":
         offsets = offsets % cache.shape[axis]
     is_new = (offsets >= 0) & (offsets < update.shape[axis])
-    sources = vc.broadcast_to(vc.where(is_new, offsets, 0), cache.shape)
-    return vc.where(is_new, vc.take_along_axis(update, sources, axis=axis), cache)
+    sources = gpu.broadcast_to(gpu.where(is_new, offsets, 0), cache.shape)
+    return gpu.where(is_new, gpu.take_along_axis(update, sources, axis=axis), cache)
 
 
-@operator("OneHot", folds=True, static=(1,))
-def one_hot(op: Call, indices: Value, depth: Value, values: Value) -> Value:
+@translates("OneHot", folds=True, static=(1,))
+def one_hot(op: Call, indices: Array, depth: Array, values: Array) -> Array:
     count, axis = int(depth.item()), checked_axis(op["axis"], indices.ndim + 1)
     indices = op.xp.expand_dims(op.cast(indices, np.int64), axis=axis)
     classes = on_axis(op.xp.arange(count), axis, indices.ndim)

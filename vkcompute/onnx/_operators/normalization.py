@@ -1,90 +1,89 @@
 """Normalization."""
 
-import vkcompute as vc
-from vkcompute import nn
-
-from .._graph import Node, Value
-from .registry import Call, along, checked_axis, on_axis, operator
+from ... import _array as gpu
+from ... import nn
+from .._graph import Array, OnnxNode
+from .registry import Call, along, checked_axis, on_axis, translates
 from .shapes import padded
 
 
-def _affine(op: Call, x: Value, scale: Value, bias: Value, dtype: object) -> Value:
+def _affine(op: Call, x: Array, scale: Array, bias: Array, dtype: object) -> Array:
     result = x * op.widened(scale)
     return op.cast(result if bias is None else result + op.widened(bias), dtype)
 
 
-@operator("LayerNormalization")
-def layer_norm(op: Call, x: Value, scale: Value, bias: Value = None) -> list[Value]:
+@translates("LayerNormalization")
+def layer_norm(op: Call, x: Array, scale: Array, bias: Array = None) -> list[Array]:
     axes = tuple(range(checked_axis(op["axis"], x.ndim), x.ndim))
     wide = op.widened(x)
     normalized = nn.layer_norm(wide, x.shape[axes[0] :], eps=op["epsilon"])
     results = [_affine(op, normalized, scale, bias, x.dtype)]
     if op.wants(1) or op.wants(2):
-        results.append(vc.mean(wide, axis=axes, keepdims=True))
-        results.append(1 / vc.sqrt(vc.var(wide, axis=axes, keepdims=True) + op["epsilon"]))
+        results.append(gpu.mean(wide, axis=axes, keepdims=True))
+        results.append(1 / gpu.sqrt(gpu.var(wide, axis=axes, keepdims=True) + op["epsilon"]))
     return results
 
 
-@operator("RMSNormalization")
-def rms_norm(op: Call, x: Value, scale: Value) -> Value:
+@translates("RMSNormalization")
+def rms_norm(op: Call, x: Array, scale: Array) -> Array:
     shape = x.shape[checked_axis(op["axis"], x.ndim) :]
     return _affine(
         op, nn.rms_norm(op.widened(x), shape, eps=op["epsilon"]), scale, None, scale.dtype
     )
 
 
-@operator("InstanceNormalization", "GroupNormalization")
-def group_norm(op: Call, x: Value, scale: Value, bias: Value) -> Value:
+@translates("InstanceNormalization", "GroupNormalization")
+def group_norm(op: Call, x: Array, scale: Array, bias: Array) -> Array:
     channels = x.shape[1]
     normalized = nn.group_norm(op.widened(x), op.get("num_groups", channels), eps=op["epsilon"])
     if scale.size != channels:  # before opset 21 there is one for each group
-        scale, bias = (vc.repeat(values, channels // values.size) for values in (scale, bias))
+        scale, bias = (gpu.repeat(values, channels // values.size) for values in (scale, bias))
     return _affine(op, normalized, on_axis(scale, 1, x.ndim), on_axis(bias, 1, x.ndim), x.dtype)
 
 
-def _refuse_saved_statistics(node: Node) -> str | None:
+def _refuse_saved_statistics(node: OnnxNode) -> str | None:
     is_refused = any(node.outputs[1:]) and not node.attributes.get("training_mode")
     return "training outputs but no training_mode" if is_refused else None
 
 
-@operator("BatchNormalization", refuses=_refuse_saved_statistics, keeps_weights=True)
+@translates("BatchNormalization", refuses=_refuse_saved_statistics, keeps_weights=True)
 def batch_norm(
-    op: Call, x: Value, scale: Value, bias: Value, mean: Value, var: Value
-) -> list[Value]:
+    op: Call, x: Array, scale: Array, bias: Array, mean: Array, var: Array
+) -> list[Array]:
     wide, running = op.widened(x if x.ndim > 1 else x[:, None]), []
     if op.get("training_mode"):
         axes = (0, *range(2, x.ndim))
-        current = vc.mean(wide, axis=axes), vc.var(wide, axis=axes)
+        current = gpu.mean(wide, axis=axes), gpu.var(wide, axis=axes)
         for old, new in zip((mean, var), current, strict=True):
             running.append(op.cast(old * op["momentum"] + new * (1 - op["momentum"]), old.dtype))
         mean, var = current
     scale, bias, mean, var = (
         on_axis(op.widened(v), 1, wide.ndim) for v in (scale, bias, mean, var)
     )
-    result = _affine(op, wide - mean, scale / vc.sqrt(var + op["epsilon"]), bias, x.dtype)
-    return [vc.reshape(result, x.shape), *running]
+    result = _affine(op, wide - mean, scale / gpu.sqrt(var + op["epsilon"]), bias, x.dtype)
+    return [gpu.reshape(result, x.shape), *running]
 
 
-@operator("MeanVarianceNormalization")
-def mean_variance_norm(op: Call, x: Value) -> Value:
+@translates("MeanVarianceNormalization")
+def mean_variance_norm(op: Call, x: Array) -> Array:
     """Its function body subtracts the squared mean from the mean square, which cancels."""
     wide, axes = op.widened(x), tuple(op["axes"])
-    centred = wide - vc.mean(wide, axis=axes, keepdims=True)
-    deviation = vc.sqrt(vc.mean(centred * centred, axis=axes, keepdims=True))
+    centred = wide - gpu.mean(wide, axis=axes, keepdims=True)
+    deviation = gpu.sqrt(gpu.mean(centred * centred, axis=axes, keepdims=True))
     return op.cast(centred / (deviation + 1e-9), x.dtype)
 
 
-@operator("LpNormalization")
-def lp_norm(op: Call, x: Value) -> Value:
+@translates("LpNormalization")
+def lp_norm(op: Call, x: Array) -> Array:
     wide = op.widened(x)
-    total = vc.sum(abs(wide) if op["p"] == 1 else wide * wide, axis=op["axis"], keepdims=True)
-    norm = total if op["p"] == 1 else vc.sqrt(total)
-    return op.cast(vc.where(norm == 0, 0, wide / norm), x.dtype)
+    total = gpu.sum(abs(wide) if op["p"] == 1 else wide * wide, axis=op["axis"], keepdims=True)
+    norm = total if op["p"] == 1 else gpu.sqrt(total)
+    return op.cast(gpu.where(norm == 0, 0, wide / norm), x.dtype)
 
 
-@operator("LRN")
-def local_response_norm(op: Call, x: Value) -> Value:
+@translates("LRN")
+def local_response_norm(op: Call, x: Array) -> Array:
     size, wide = op["size"], op.widened(x)
     around = padded(op, wide, 1, (size - 1) // 2, size // 2)
-    squares = sum(vc.square(along(around, 1, slice(i, i + x.shape[1]))) for i in range(size))
+    squares = sum(gpu.square(along(around, 1, slice(i, i + x.shape[1]))) for i in range(size))
     return op.cast(wide / (op["bias"] + op["alpha"] / size * squares) ** op["beta"], x.dtype)

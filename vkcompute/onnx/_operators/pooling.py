@@ -5,21 +5,21 @@ import math
 
 import numpy as np
 
-import vkcompute as vc
-
-from ..._integers import ceil_divide
-from .._graph import Value
-from .registry import Call, on_axis, operator
+from ... import _array as gpu
+from ..._base.dtypes import float32, is_floating
+from ..._base.integers import ceil_divide
+from .._graph import Array
+from .registry import Call, on_axis, translates
 from .windows import Window, function_for, spatially_padded
 
 _LIMITS = "1 to 3 spatial axes"
 
 
-def _window(op: Call, x: Value) -> Window:
+def _window(op: Call, x: Array) -> Window:
     return Window.of(op, x.shape[2:], op["kernel_shape"])
 
 
-def _covering(op: Call, x: Value, window: Window) -> Window:
+def _covering(op: Call, x: Array, window: Window) -> Window:
     """The window with the padding at the end that `ceil_mode` implies."""
     if not op.get("ceil_mode") or op["auto_pad"] != "NOTSET":
         return window
@@ -39,10 +39,10 @@ def _has_plain_padding(window: Window) -> bool:
     return is_small and window.before == window.after
 
 
-@operator("MaxPool", limits=_LIMITS)
-def max_pool(op: Call, x: Value) -> list[Value]:
+@translates("MaxPool", limits=_LIMITS)
+def max_pool(op: Call, x: Array) -> list[Array]:
     window = _covering(op, x, _window(op, x))
-    source = x if x.dtype.kind == "f" else vc.astype(x, vc.float32)
+    source = x if is_floating(x.dtype) else gpu.astype(x, float32)
     padding, shift = window.before, (0,) * len(window.before)
     if not _has_plain_padding(window):
         source = spatially_padded(op, source, window.before, window.after, -math.inf)
@@ -55,25 +55,25 @@ def max_pool(op: Call, x: Value) -> list[Value]:
     values, places = pooled
     # `nn` counts within one padded plane, and ONNX through the whole input.
     sizes = x.shape[2:]
-    planes = vc.arange(math.prod(x.shape[:2])) * math.prod(sizes)
-    indices = vc.reshape(planes, x.shape[:2] + (1,) * len(sizes))
+    planes = gpu.arange(math.prod(x.shape[:2])) * math.prod(sizes)
+    indices = gpu.reshape(planes, x.shape[:2] + (1,) * len(sizes))
     for axis in range(len(sizes)):
         coordinate = places // math.prod(source.shape[axis + 3 :]) % source.shape[axis + 2]
         step = math.prod(sizes[:axis] if op["storage_order"] else sizes[axis + 1 :])
-        indices = indices + vc.maximum(coordinate - shift[axis], 0) * step
+        indices = indices + gpu.maximum(coordinate - shift[axis], 0) * step
     return [op.cast(values, x.dtype), indices]
 
 
-def window_sums(op: Call, x: Value, window: Window) -> Value:
+def window_sums(op: Call, x: Array, window: Window) -> Array:
     """The sum of each window, by a convolution of each channel with ones."""
     channels = x.shape[1]
-    ones = vc.ones((channels, 1, *window.kernel), dtype=x.dtype)
+    ones = gpu.ones((channels, 1, *window.kernel), dtype=x.dtype)
     x = spatially_padded(op, x, window.before, window.after)
     return function_for("conv", x)(x, ones, None, window.strides, 0, window.dilations, channels)
 
 
-@operator("AveragePool", limits=_LIMITS)
-def average_pool(op: Call, x: Value) -> Value:
+@translates("AveragePool", limits=_LIMITS)
+def average_pool(op: Call, x: Array) -> Array:
     declared = _window(op, x)
     window, counts_padding = _covering(op, x, declared), bool(op["count_include_pad"])
     if window == declared and _has_plain_padding(window) and max(window.dilations) == 1:
@@ -88,34 +88,34 @@ def average_pool(op: Call, x: Value) -> Value:
         taps = starts[:, None] + np.arange(window.kernel[axis]) * window.dilations[axis]
         end = size + counted[axis] * counts_padding
         counts = (((taps >= 0) | counts_padding) & (taps < end)).sum(axis=1, dtype=np.float32)
-        result = result / on_axis(vc.asarray(np.maximum(counts, 1)), axis + 2, x.ndim)
+        result = result / on_axis(gpu.asarray(np.maximum(counts, 1)), axis + 2, x.ndim)
     return op.cast(result, x.dtype)
 
 
-@operator("LpPool", limits=_LIMITS)
-def lp_pool(op: Call, x: Value) -> Value:
+@translates("LpPool", limits=_LIMITS)
+def lp_pool(op: Call, x: Array) -> Array:
     sums = window_sums(op, abs(op.widened(x)) ** op["p"], _covering(op, x, _window(op, x)))
     return op.cast(sums ** (1 / op["p"]), x.dtype)
 
 
-@operator("GlobalAveragePool")
-def global_average_pool(op: Call, x: Value) -> Value:
-    return vc.mean(x, axis=tuple(range(2, x.ndim)), keepdims=True)
+@translates("GlobalAveragePool")
+def global_average_pool(op: Call, x: Array) -> Array:
+    return gpu.mean(x, axis=tuple(range(2, x.ndim)), keepdims=True)
 
 
-@operator("GlobalMaxPool")
-def global_max_pool(op: Call, x: Value) -> Value:
-    return vc.max(x, axis=tuple(range(2, x.ndim)), keepdims=True)
+@translates("GlobalMaxPool")
+def global_max_pool(op: Call, x: Array) -> Array:
+    return gpu.max(x, axis=tuple(range(2, x.ndim)), keepdims=True)
 
 
-@operator("GlobalLpPool")
-def global_lp_pool(op: Call, x: Value) -> Value:
-    sums = vc.sum(abs(op.widened(x)) ** op["p"], axis=tuple(range(2, x.ndim)), keepdims=True)
+@translates("GlobalLpPool")
+def global_lp_pool(op: Call, x: Array) -> Array:
+    sums = gpu.sum(abs(op.widened(x)) ** op["p"], axis=tuple(range(2, x.ndim)), keepdims=True)
     return op.cast(sums ** (1 / op["p"]), x.dtype)
 
 
-@operator("MaxUnpool", static=(2,))
-def max_unpool(op: Call, x: Value, indices: Value, output_shape: Value = None) -> Value:
+@translates("MaxUnpool", static=(2,))
+def max_unpool(op: Call, x: Array, indices: Array, output_shape: Array = None) -> Array:
     rank = x.ndim - 2
     strides, pads = op.get("strides") or [1] * rank, op.get("pads") or [0] * 2 * rank
     sizes = [
@@ -123,6 +123,6 @@ def max_unpool(op: Call, x: Value, indices: Value, output_shape: Value = None) -
         for axis, size in enumerate(x.shape[2:])
     ]
     shape = tuple(op.integers("output_shape", output_shape) or (*x.shape[:2], *sizes))
-    result = vc.zeros(math.prod(shape), dtype=x.dtype)
+    result = gpu.zeros(math.prod(shape), dtype=x.dtype)
     result[indices] = x
-    return vc.reshape(result, shape)
+    return gpu.reshape(result, shape)

@@ -4,41 +4,41 @@ import math
 import string
 from collections import Counter
 
-import vkcompute as vc
-from vkcompute import nn
-
-from .._graph import Value
-from .registry import Call, operator
-
-
-@operator("MatMul", halved_dtype=vc.float16)
-def matmul(op: Call, a: Value, b: Value) -> Value:
-    return vc.matmul(a, b)
+from ... import _array as gpu
+from ... import nn
+from ..._base.dtypes import float16, is_floating
+from .._graph import Array
+from .registry import Call, translates
 
 
-@operator("Gemm", halved_dtype=vc.float16)
-def gemm(op: Call, a: Value, b: Value, c: Value = None) -> Value:
+@translates("MatMul", halved_dtype=float16)
+def matmul(op: Call, a: Array, b: Array) -> Array:
+    return gpu.matmul(a, b)
+
+
+@translates("Gemm", halved_dtype=float16)
+def gemm(op: Call, a: Array, b: Array, c: Array = None) -> Array:
     a, b = a.mT if op["transA"] and a.ndim > 1 else a, b.T if op["transB"] else b
     alpha, beta = op["alpha"], op["beta"]
-    if alpha == beta == 1 and a.dtype.kind == "f" and (c is None or c.shape == b.shape[1:]):
+    if alpha == beta == 1 and is_floating(a.dtype) and (c is None or c.shape == b.shape[1:]):
         return nn.linear(a, b.T, c)
-    result = _scaled(vc.matmul(op.widened(a), op.widened(b)), alpha)
+    result = _scaled(gpu.matmul(op.widened(a), op.widened(b)), alpha)
     if c is not None and beta != 0:
         result = result + _scaled(op.widened(c), beta)
     return op.cast(result, a.dtype)
 
 
-def _scaled(x: Value, factor: float) -> Value:
+def _scaled(x: Array, factor: float) -> Array:
     """Integers stay exact if the factor is whole."""
     return (
         x
         if factor == 1
-        else x * (int(factor) if factor.is_integer() and x.dtype.kind != "f" else factor)
+        else x * (int(factor) if factor.is_integer() and not is_floating(x.dtype) else factor)
     )
 
 
-@operator("Einsum", halved_dtype=vc.float16)
-def einsum(op: Call, *operands: Value) -> Value:
+@translates("Einsum", halved_dtype=float16)
+def einsum(op: Call, *operands: Array) -> Array:
     """Contracts the operands from left to right, each pair by one batched product."""
     terms, wanted = _parse(op["equation"], [x.ndim for x in operands])
     result, labels = _without_repeats(operands[0], terms[0])
@@ -66,27 +66,27 @@ def _parse(equation: str, ranks: list[int]) -> tuple[list[str], str]:
     return terms, right.replace("...", string.digits[:most][::-1])
 
 
-def _without_repeats(x: Value, labels: str) -> tuple[Value, str]:
+def _without_repeats(x: Array, labels: str) -> tuple[Array, str]:
     """The diagonal, wherever a label repeats."""
     unique = "".join(dict.fromkeys(labels))
     if unique == labels:
         return x, labels
     sizes = dict(zip(labels, x.shape, strict=True))
-    grids = vc.meshgrid(*(vc.arange(sizes[label]) for label in unique), indexing="ij")
+    grids = gpu.meshgrid(*(gpu.arange(sizes[label]) for label in unique), indexing="ij")
     return x[tuple(grids[unique.index(label)] for label in labels)], unique
 
 
-def _summed_to(x: Value, labels: str, needed: str) -> tuple[Value, str]:
+def _summed_to(x: Array, labels: str, needed: str) -> tuple[Array, str]:
     axes = tuple(axis for axis, label in enumerate(labels) if label not in needed)
     kept = "".join(label for label in labels if label in needed)
-    return vc.sum(x, axis=axes, dtype=x.dtype) if axes else x, kept
+    return gpu.sum(x, axis=axes, dtype=x.dtype) if axes else x, kept
 
 
-def _arranged(x: Value, labels: str, order: str) -> Value:
-    return vc.permute_dims(x, [labels.index(label) for label in order])
+def _arranged(x: Array, labels: str, order: str) -> Array:
+    return gpu.permute_dims(x, [labels.index(label) for label in order])
 
 
-def _contract(a: Value, a_labels: str, b: Value, b_labels: str, needed: str) -> tuple[Value, str]:
+def _contract(a: Array, a_labels: str, b: Array, b_labels: str, needed: str) -> tuple[Array, str]:
     a, a_labels = _summed_to(a, a_labels, needed + b_labels)
     b, b_labels = _summed_to(b, b_labels, needed + a_labels)
     batch = "".join(x for x in a_labels if x in b_labels and x in needed)
@@ -96,13 +96,13 @@ def _contract(a: Value, a_labels: str, b: Value, b_labels: str, needed: str) -> 
     sizes = dict(zip(a_labels, a.shape, strict=True))
     sizes |= {x: n for x, n in zip(b_labels, b.shape, strict=True) if sizes.get(x, 1) == 1}
 
-    def as_matrices(x: Value, labels: str, *groups: str) -> Value:
+    def as_matrices(x: Array, labels: str, *groups: str) -> Array:
         order = "".join(groups)
-        x = vc.broadcast_to(_arranged(x, labels, order), tuple(sizes[label] for label in order))
-        return vc.reshape(x, tuple(math.prod(sizes[label] for label in group) for group in groups))
+        x = gpu.broadcast_to(_arranged(x, labels, order), tuple(sizes[label] for label in order))
+        return gpu.reshape(x, tuple(math.prod(sizes[label] for label in group) for group in groups))
 
     product = as_matrices(a, a_labels, batch, rows, inner) @ as_matrices(
         b, b_labels, batch, inner, columns
     )
     labels = batch + rows + columns
-    return vc.reshape(product, tuple(sizes[label] for label in labels)), labels
+    return gpu.reshape(product, tuple(sizes[label] for label in labels)), labels

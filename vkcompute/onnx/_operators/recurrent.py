@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import vkcompute as vc
-from vkcompute import nn
-
-from .._graph import Node, Value
+from ... import _array as gpu
+from ... import nn
+from ..._base.dtypes import float32
+from .._graph import Array, OnnxNode
 from .control_flow import UNROLLED, check_steps
-from .registry import Call, operator
+from .registry import Call, translates
 from .shapes import reversed_sequences
 
 _ACTIVATIONS = {"Relu": "relu", "Sigmoid": "sigmoid", "Tanh": "tanh"}
@@ -25,23 +25,23 @@ class _Cell:
 
     op: Call
     activations: list[str]
-    recurrence: Value
-    bias: Value
-    peepholes: Value
+    recurrence: Array
+    bias: Array
+    peepholes: Array
 
-    def activate(self, which: int, x: Value) -> Value:
+    def activate(self, which: int, x: Array) -> Array:
         if (limit := self.op.get("clip")) is not None:
-            x = vc.clip(x, -limit, limit)
+            x = gpu.clip(x, -limit, limit)
         return getattr(nn, _ACTIVATIONS[self.activations[which]])(x)
 
-    def gates(self, x: Value) -> list[Value]:
+    def gates(self, x: Array) -> list[Array]:
         width = self.recurrence.shape[1]
         return [x[..., start : start + width] for start in range(0, x.shape[-1], width)]
 
-    def rnn(self, x: Value, hidden: Value) -> list[Value]:
+    def rnn(self, x: Array, hidden: Array) -> list[Array]:
         return [self.activate(0, x + nn.linear(hidden, self.recurrence, self.bias))]
 
-    def gru(self, x: Value, hidden: Value) -> list[Value]:
+    def gru(self, x: Array, hidden: Array) -> list[Array]:
         x_update, x_reset, x_new = self.gates(x)
         update, reset, new = self.gates(nn.linear(hidden, self.recurrence, self.bias))
         update, reset = self.activate(0, x_update + update), self.activate(0, x_reset + reset)
@@ -52,7 +52,7 @@ class _Cell:
             new = nn.linear(reset * hidden, self.recurrence[last], self.bias[last])
         return [(1 - update) * self.activate(1, x_new + new) + update * hidden]
 
-    def lstm(self, x: Value, hidden: Value, cell: Value) -> list[Value]:
+    def lstm(self, x: Array, hidden: Array, cell: Array) -> list[Array]:
         enter, leave, forget, new = self.gates(x + nn.linear(hidden, self.recurrence, self.bias))
         peepholes = None if self.peepholes is None else self.gates(self.peepholes)
         if peepholes:
@@ -64,36 +64,36 @@ class _Cell:
         return [leave * getattr(nn, _ACTIVATIONS[self.activations[2]])(cell), cell]
 
 
-def _refuse_activation(node: Node) -> str | None:
+def _refuse_activation(node: OnnxNode) -> str | None:
     names = node.attributes.get("activations", ())
     return next((f"the activation {name}" for name in names if name not in _ACTIVATIONS), None)
 
 
-@operator(
+@translates(
     *_DEFAULT_ACTIVATIONS,
-    halved_dtype=vc.float32,
+    halved_dtype=float32,
     refuses=_refuse_activation,
     limits=f"{UNROLLED}; activations {', '.join(_ACTIVATIONS)}",
 )
 def recurrent(
     op: Call,
-    x: Value,
-    weights: Value,
-    recurrences: Value,
-    biases: Value = None,
-    lengths: Value = None,
-    hidden: Value = None,
-    cell: Value = None,
-    peepholes: Value = None,
-) -> list[Value]:
+    x: Array,
+    weights: Array,
+    recurrences: Array,
+    biases: Array = None,
+    lengths: Array = None,
+    hidden: Array = None,
+    cell: Array = None,
+    peepholes: Array = None,
+) -> list[Array]:
     kind, batch_first = op.node.op_type, op.get("layout")
     initial = [hidden, cell] if kind == "LSTM" else [hidden]
     if batch_first:
-        x, *initial = (None if v is None else vc.moveaxis(v, 0, 1) for v in (x, *initial))
+        x, *initial = (None if v is None else gpu.moveaxis(v, 0, 1) for v in (x, *initial))
     check_steps(x.shape[0])
     directions, rows, width = recurrences.shape
-    zeros = vc.zeros((directions, x.shape[1], width), dtype=x.dtype)
-    biases = vc.zeros((directions, 2 * rows), dtype=x.dtype) if biases is None else biases
+    zeros = gpu.zeros((directions, x.shape[1], width), dtype=x.dtype)
+    biases = gpu.zeros((directions, 2 * rows), dtype=x.dtype) if biases is None else biases
     activations = op.get("activations") or _DEFAULT_ACTIVATIONS[kind] * directions
     results = []
     for d in range(directions):
@@ -106,19 +106,19 @@ def recurrent(
         state = [(zeros if v is None else v)[d] for v in initial]
         outputs, state = _unrolled(getattr(layer, kind.lower()), projected, state, lengths)
         results.append([_in_order(outputs, lengths, is_reversed), *state])
-    outputs, *state = (vc.stack(values, axis=-3) for values in zip(*results, strict=True))
-    return [vc.moveaxis(v, -2, 0) if batch_first else v for v in (outputs, *state)]
+    outputs, *state = (gpu.stack(values, axis=-3) for values in zip(*results, strict=True))
+    return [gpu.moveaxis(v, -2, 0) if batch_first else v for v in (outputs, *state)]
 
 
-def _in_order(x: Value, lengths: Value, is_reversed: bool) -> Value:
+def _in_order(x: Array, lengths: Array, is_reversed: bool) -> Array:
     if not is_reversed:
         return x
     return x[::-1] if lengths is None else reversed_sequences(x, lengths, 0, 1)
 
 
 def _unrolled(
-    step: Callable[..., list[Value]], projected: Value, state: list[Value], lengths: Value
-) -> tuple[Value, list[Value]]:
+    step: Callable[..., list[Array]], projected: Array, state: list[Array], lengths: Array
+) -> tuple[Array, list[Array]]:
     outputs = []
     for time in range(projected.shape[0]):
         new = step(projected[time], *state)
@@ -127,6 +127,6 @@ def _unrolled(
             outputs.append(new[0])
         else:
             is_active = time < lengths[:, None]
-            state = [vc.where(is_active, *pair) for pair in zip(new, state, strict=True)]
-            outputs.append(vc.where(is_active, new[0], 0))
-    return vc.stack(outputs), state
+            state = [gpu.where(is_active, *pair) for pair in zip(new, state, strict=True)]
+            outputs.append(gpu.where(is_active, new[0], 0))
+    return gpu.stack(outputs), state

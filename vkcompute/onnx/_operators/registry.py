@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 import onnx
 
-from .._graph import Graph, Node, Value
+from .._graph import Array, OnnxGraph, OnnxNode
 
-_Translation = TypeVar("_Translation", bound=Callable[..., Any])
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _LONGEST_TABLE = 1 << 27
 
@@ -25,12 +25,12 @@ DTYPES: dict[int, np.dtype[Any]] = {
 class Call:
     """One use of an operator. Indexing it gives an attribute."""
 
-    node: Node
+    node: OnnxNode
     xp: Any
     """The array namespace: NumPy when the node is folded, or else vkcompute."""
     half: bool
     """Whether float16 may stand in for the model's float32."""
-    evaluate: Callable[[Graph, Sequence[Value]], list[Value]]
+    evaluate: Callable[[OnnxGraph, Sequence[Array]], list[Array]]
     """Gives the outputs of a subgraph."""
 
     def __getitem__(self, name: str) -> Any:
@@ -39,7 +39,7 @@ class Call:
     def get(self, name: str, default: Any = None) -> Any:
         return self.node.attributes.get(name, default)
 
-    def integers(self, name: str, given: Value) -> list[int] | None:
+    def integers(self, name: str, given: Array) -> list[int] | None:
         """A list that is an input in newer opsets, and the attribute `name` in older ones."""
         values = self.get(name) if given is None else given
         return None if values is None else integers(values)
@@ -47,16 +47,16 @@ class Call:
     def wants(self, output: int) -> bool:
         return any(self.node.outputs[output : output + 1])
 
-    def cast(self, x: Value, dtype: Any) -> Value:
+    def cast(self, x: Array, dtype: Any) -> Array:
         return x if x.dtype == dtype else self.xp.astype(x, dtype)
 
-    def widened(self, x: Value) -> Value:
+    def widened(self, x: Array) -> Array:
         """float16 as float32, so that a formula of several steps rounds once."""
         return self.cast(x, np.float32) if x.dtype == np.float16 else x
 
 
 @dataclass(frozen=True)
-class Operator:
+class Translation:
     translate: Callable[..., Any]
     """Takes a `Call` and the inputs, and returns one value or a list."""
     folds: bool = False
@@ -73,22 +73,22 @@ class Operator:
     """The dtype of its float inputs under `precision="float16"`, if not their common one."""
     keeps_weights: bool = False
     """Its weights are never halved, since their rounding could grow, as a small divisor's does."""
-    refuses: Callable[[Node], str | None] = lambda node: None
+    refuses: Callable[[OnnxNode], str | None] = lambda node: None
     """Names the option of a node that is not supported."""
     limits: str = ""
     """The same, for the table of operators."""
 
 
-OPERATORS: dict[str, Operator] = {}
+TRANSLATIONS: dict[str, Translation] = {}
 
 
-def operator(*names: str, **traits: Any) -> Callable[[_Translation], _Translation]:
-    """Register a translation. The keywords are `Operator`'s fields."""
+def translates(*names: str, **traits: Any) -> Callable[[_Function], _Function]:
+    """Register a translation. The keywords are `Translation`'s fields."""
 
-    def register(translate: _Translation) -> _Translation:
+    def register(translate: _Function) -> _Function:
         for name in names:
-            assert name not in OPERATORS
-            OPERATORS[name] = Operator(translate, **traits)
+            assert name not in TRANSLATIONS
+            TRANSLATIONS[name] = Translation(translate, **traits)
         return translate
 
     return register
@@ -106,12 +106,12 @@ def integers(values: Any) -> list[int]:
     return [int(value) for value in np.ravel(values)]
 
 
-def along(x: Value, axis: int, key: Any) -> Value:
+def along(x: Array, axis: int, key: Any) -> Array:
     """`x` indexed on one axis."""
     return x[(*[slice(None)] * checked_axis(axis, x.ndim), key, ...)]
 
 
-def on_axis(x: Value, axis: int, rank: int) -> Value:
+def on_axis(x: Array, axis: int, rank: int) -> Array:
     """A vector as a tensor of that rank, to broadcast along every other axis."""
     axis = checked_axis(axis, rank)
     return x[tuple(slice(None) if i == axis else None for i in range(rank))]

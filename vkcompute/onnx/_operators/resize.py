@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-import vkcompute as vc
+from ... import _array as gpu
+from ..._base.dtypes import float32, is_integer
+from .._graph import Array
+from .registry import Call, check_table, checked_axis, integers, on_axis, translates
 
-from .._graph import Value
-from .registry import Call, check_table, checked_axis, integers, on_axis, operator
-
-Array = NDArray[Any]
+Table = NDArray[Any]
 
 _LARGEST_DENOMINATOR = 1000
-_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+_ROUNDINGS: dict[str, Callable[[Table], Table]] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
     "round_prefer_ceil": lambda x: np.floor(x + 0.5),
     "floor": np.floor,
@@ -31,37 +31,37 @@ class _Axis(NamedTuple):
     region: tuple[float, float]
 
 
-@operator("Upsample", static=(1,))
-def upsample(op: Call, x: Value, scales: Value) -> Value:
+@translates("Upsample", static=(1,))
+def upsample(op: Call, x: Array, scales: Array) -> Array:
     return resize(op, x, scales)
 
 
-@operator("Resize", static=(1, 2, 3))
+@translates("Resize", static=(1, 2, 3))
 def resize(
-    op: Call, x: Value, roi: Value = None, scales: Value = None, sizes: Value = None
-) -> Value:
+    op: Call, x: Array, roi: Array = None, scales: Array = None, sizes: Array = None
+) -> Array:
     if op.node.opset < 11:
         roi, scales = None, roi
     chosen = [checked_axis(axis, x.ndim) for axis in op.get("axes") or range(x.ndim)]
     axes = _axes(op, [x.shape[axis] for axis in chosen], roi, scales, sizes)
     # Convolutions give and take images channels-last.
     order = [0, 2, 3, 1] if x.ndim == 4 else list(range(x.ndim))
-    result, outside = vc.permute_dims(x, order), []
+    result, outside = gpu.permute_dims(x, order), []
     for place, axis in zip(map(order.index, chosen), axes, strict=True):
         positions = _positions(op, axis)
         if not np.array_equal(positions, np.arange(axis.length)):
             result = _sampled(op, result, place, positions, axis)
         if op.get("coordinate_transformation_mode") == "tf_crop_and_resize":
             is_outside = (positions < 0) | (positions > axis.length - 1)
-            outside.append(on_axis(vc.asarray(is_outside), place, x.ndim))
+            outside.append(on_axis(gpu.asarray(is_outside), place, x.ndim))
     for mask in outside:
-        result = vc.where(mask, op["extrapolation_value"], result)
-    if x.dtype.kind in "iu" and result.dtype != x.dtype:
-        result = vc.clip(vc.round(result), np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
-    return vc.permute_dims(op.cast(result, x.dtype), [order.index(a) for a in range(x.ndim)])
+        result = gpu.where(mask, op["extrapolation_value"], result)
+    if is_integer(x.dtype) and result.dtype != x.dtype:
+        result = gpu.clip(gpu.round(result), np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+    return gpu.permute_dims(op.cast(result, x.dtype), [order.index(a) for a in range(x.ndim)])
 
 
-def _axes(op: Call, lengths: list[int], roi: Value, scales: Value, sizes: Value) -> list[_Axis]:
+def _axes(op: Call, lengths: list[int], roi: Array, scales: Array, sizes: Array) -> list[_Axis]:
     regions = [(0.0, 1.0)] * len(lengths)
     if op.get("coordinate_transformation_mode") == "tf_crop_and_resize" and roi is not None:
         regions = [(start, end) for start, end in roi.reshape(2, -1).T.tolist()]
@@ -87,7 +87,7 @@ def _as_meant(scale: np.float32) -> float:
     return ratio if np.float32(ratio) == scale else float(scale)
 
 
-def _positions(op: Call, axis: _Axis) -> Array:
+def _positions(op: Call, axis: _Axis) -> Table:
     """Where each output lies in the input."""
     length, resized, scale, (start, end) = axis
     check_table(resized)
@@ -113,10 +113,10 @@ def _positions(op: Call, axis: _Axis) -> Array:
             raise ValueError(f"unknown coordinate_transformation_mode {mode!r}")
 
 
-def _sampled(op: Call, x: Value, place: int, positions: Array, axis: _Axis) -> Value:
-    def take(indices: Array) -> Value:
+def _sampled(op: Call, x: Array, place: int, positions: Table, axis: _Axis) -> Array:
+    def take(indices: Table) -> Array:
         inside = np.clip(indices, 0, axis.length - 1).astype(np.int32)
-        return vc.take(x, vc.asarray(inside), axis=place)
+        return gpu.take(x, gpu.asarray(inside), axis=place)
 
     if op["mode"] == "nearest":
         rounding = op.get("nearest_mode", "floor" if axis.scale >= 1 else "ceil")
@@ -132,14 +132,14 @@ def _sampled(op: Call, x: Value, place: int, positions: Array, axis: _Axis) -> V
         weights = np.maximum(1 - distances, 0)
     if op.get("exclude_outside"):
         weights *= (indices >= 0) & (indices < axis.length)
-    shares = vc.asarray((weights / weights.sum(axis=0)).astype(np.float32))
+    shares = gpu.asarray((weights / weights.sum(axis=0)).astype(np.float32))
     return sum(
-        op.cast(take(row), vc.float32) * on_axis(shares[tap], place, x.ndim)
+        op.cast(take(row), float32) * on_axis(shares[tap], place, x.ndim)
         for tap, row in enumerate(indices)
     )
 
 
-def cubic_weights(xp: Any, distance: Value, a: float) -> Value:
+def cubic_weights(xp: Any, distance: Array, a: float) -> Array:
     """Keys' cubic convolution kernel."""
     near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
     far = a * (((distance - 5) * distance + 8) * distance - 4)

@@ -5,66 +5,65 @@ import math
 
 import numpy as np
 
-import vkcompute as vc
+from ... import _array as gpu
+from ..._base.integers import ceil_divide
+from .._graph import Array
+from .._weights import on_gpu
+from .registry import Call, along, check_table, checked_axis, integers, on_axis, translates
 
-from ..._integers import ceil_divide
-from .._graph import Value
-from .._weights import as_tensor
-from .registry import Call, along, check_table, checked_axis, integers, on_axis, operator
 
-
-@operator("Reshape", folds=True, static=(1,))
-def reshape(op: Call, x: Value, shape: Value) -> Value:
+@translates("Reshape", folds=True, static=(1,))
+def reshape(op: Call, x: Array, shape: Array) -> Array:
     sizes = integers(shape)
     if not op.get("allowzero"):
         sizes = [size or x.shape[axis] for axis, size in enumerate(sizes)]
     return op.xp.reshape(x, tuple(sizes))
 
 
-@operator("Flatten", folds=True)
-def flatten(op: Call, x: Value) -> Value:
+@translates("Flatten", folds=True)
+def flatten(op: Call, x: Array) -> Array:
     return op.xp.reshape(x, (math.prod(x.shape[: op["axis"]]), math.prod(x.shape[op["axis"] :])))
 
 
-@operator("Squeeze", folds=True, static=(1,))
-def squeeze(op: Call, x: Value, axes: Value = None) -> Value:
+@translates("Squeeze", folds=True, static=(1,))
+def squeeze(op: Call, x: Array, axes: Array = None) -> Array:
     chosen = op.integers("axes", axes)
     if chosen is None:
         chosen = [axis for axis, size in enumerate(x.shape) if size == 1]
     return op.xp.squeeze(x, axis=tuple(chosen))
 
 
-@operator("Unsqueeze", folds=True, static=(1,))
-def unsqueeze(op: Call, x: Value, axes: Value = None) -> Value:
+@translates("Unsqueeze", folds=True, static=(1,))
+def unsqueeze(op: Call, x: Array, axes: Array = None) -> Array:
     chosen = op.integers("axes", axes) or []
     for axis in sorted(checked_axis(axis, x.ndim + len(chosen)) for axis in chosen):
         x = op.xp.expand_dims(x, axis=axis)
     return x
 
 
-@operator("Transpose", folds=True)
-def transpose(op: Call, x: Value) -> Value:
+@translates("Transpose", folds=True)
+def transpose(op: Call, x: Array) -> Array:
     return op.xp.permute_dims(x, tuple(op.get("perm") or reversed(range(x.ndim))))
 
 
-@operator("Expand", folds=True, static=(1,))
-def expand(op: Call, x: Value, shape: Value) -> Value:
+@translates("Expand", folds=True, static=(1,))
+def expand(op: Call, x: Array, shape: Array) -> Array:
     return op.xp.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(integers(shape))))
 
 
-@operator("Tile", folds=True, static=(1,))
-def tile(op: Call, x: Value, repeats: Value) -> Value:
+@translates("Tile", folds=True, static=(1,))
+def tile(op: Call, x: Array, repeats: Array) -> Array:
     return op.xp.tile(x, tuple(integers(repeats)))
 
 
-@operator("Concat", folds=True)
-def concat(op: Call, *parts: Value) -> Value:
+@translates("Concat", folds=True)
+def concat(op: Call, *parts: Array) -> Array:
     filled = [part for part in parts if part.shape != (0,)] or parts[:1]
     return filled[0] if len(filled) == 1 else op.xp.concat(filled, axis=op["axis"])
 
 
-@operator("Split", folds=True, static=(1,))
-def split(op: Call, x: Value, lengths: Value = None) -> list[Value]:
+@translates("Split", folds=True, static=(1,))
+def split(op: Call, x: Array, lengths: Array = None) -> list[Array]:
     total, count = x.shape[op["axis"]], len(op.node.outputs)
     sizes = op.integers("split", lengths)
     if sizes is None:
@@ -76,15 +75,15 @@ def split(op: Call, x: Value, lengths: Value = None) -> list[Value]:
     return [along(x, op["axis"], slice(start, stop)) for start, stop in bounds]
 
 
-@operator("Slice", folds=True, static=(1, 2, 3, 4))
+@translates("Slice", folds=True, static=(1, 2, 3, 4))
 def slice_(
     op: Call,
-    x: Value,
-    starts: Value = None,
-    ends: Value = None,
-    axes: Value = None,
-    steps: Value = None,
-) -> Value:
+    x: Array,
+    starts: Array = None,
+    ends: Array = None,
+    axes: Array = None,
+    steps: Array = None,
+) -> Array:
     firsts = op.integers("starts", starts) or []
     for start, end, axis, step in zip(
         firsts,
@@ -98,8 +97,8 @@ def slice_(
     return x
 
 
-@operator("Pad", folds=True, static=(1, 3))
-def pad(op: Call, x: Value, pads: Value = None, fill: Value = None, axes: Value = None) -> Value:
+@translates("Pad", folds=True, static=(1, 3))
+def pad(op: Call, x: Array, pads: Array = None, fill: Array = None, axes: Array = None) -> Array:
     amounts = op.integers("pads", pads) or []
     chosen = op.integers("axes", axes) or range(x.ndim)
     fill = op.get("value", 0) if fill is None or fill.size == 0 else op.xp.reshape(fill, ())
@@ -116,7 +115,7 @@ def pad(op: Call, x: Value, pads: Value = None, fill: Value = None, axes: Value 
     return x
 
 
-def padded(op: Call, x: Value, axis: int, before: int, after: int, fill: Value = 0) -> Value:
+def padded(op: Call, x: Array, axis: int, before: int, after: int, fill: Array = 0) -> Array:
     """`x` with `fill` around it on one axis. A negative amount crops."""
     xp, axis = op.xp, checked_axis(axis, x.ndim)
     length = x.shape[axis] + before + after
@@ -135,13 +134,13 @@ def padded(op: Call, x: Value, axis: int, before: int, after: int, fill: Value =
     return xp.concat([first, x, last], axis=axis)
 
 
-@operator("Trilu", folds=True, static=(1,))
-def triangle(op: Call, x: Value, k: Value = None) -> Value:
+@translates("Trilu", folds=True, static=(1,))
+def triangle(op: Call, x: Array, k: Array = None) -> Array:
     return (op.xp.triu if op["upper"] else op.xp.tril)(x, k=0 if k is None else k.item())
 
 
-@operator("DepthToSpace", folds=True)
-def depth_to_space(op: Call, x: Value) -> Value:
+@translates("DepthToSpace", folds=True)
+def depth_to_space(op: Call, x: Array) -> Array:
     (batch, channels, height, width), block = x.shape, op["blocksize"]
     channels //= block * block
     if op.get("mode", "DCR") == "DCR":
@@ -152,8 +151,8 @@ def depth_to_space(op: Call, x: Value) -> Value:
     return op.xp.reshape(x, (batch, channels, height * block, width * block))
 
 
-@operator("SpaceToDepth", folds=True)
-def space_to_depth(op: Call, x: Value) -> Value:
+@translates("SpaceToDepth", folds=True)
+def space_to_depth(op: Call, x: Array) -> Array:
     (batch, channels, height, width), block = x.shape, op["blocksize"]
     height, width = height // block, width // block
     order = (0, 3, 5, 1, 2, 4) if op.get("mode", "DCR") == "DCR" else (0, 1, 3, 5, 2, 4)
@@ -161,13 +160,13 @@ def space_to_depth(op: Call, x: Value) -> Value:
     return op.xp.reshape(x, (batch, channels * block * block, height, width))
 
 
-@operator("ReverseSequence")
-def reverse_sequence(op: Call, x: Value, lengths: Value) -> Value:
+@translates("ReverseSequence")
+def reverse_sequence(op: Call, x: Array, lengths: Array) -> Array:
     return reversed_sequences(x, lengths, op["time_axis"], op["batch_axis"])
 
 
-def reversed_sequences(x: Value, lengths: Value, time_axis: int, batch_axis: int) -> Value:
-    steps = on_axis(vc.arange(x.shape[time_axis]), time_axis, x.ndim)
-    lengths = on_axis(as_tensor(lengths), batch_axis, x.ndim)
-    sources = vc.where(steps < lengths, lengths - 1 - steps, steps)
-    return vc.take_along_axis(x, vc.broadcast_to(sources, x.shape), axis=time_axis)
+def reversed_sequences(x: Array, lengths: Array, time_axis: int, batch_axis: int) -> Array:
+    steps = on_axis(gpu.arange(x.shape[time_axis]), time_axis, x.ndim)
+    lengths = on_axis(on_gpu(lengths), batch_axis, x.ndim)
+    sources = gpu.where(steps < lengths, lengths - 1 - steps, steps)
+    return gpu.take_along_axis(x, gpu.broadcast_to(sources, x.shape), axis=time_axis)

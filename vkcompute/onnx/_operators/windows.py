@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from vkcompute import nn
-
-from ..._integers import ceil_divide
-from .._graph import Value
+from ... import nn
+from ..._base.integers import ceil_divide
+from .._graph import Array
 from .registry import Call
 from .shapes import padded
 
@@ -53,14 +52,14 @@ def shared_out(totals: Sequence[int], auto_pad: str) -> list[int]:
 
 
 def spatially_padded(
-    op: Call, x: Value, before: Sequence[int], after: Sequence[int], fill: float = 0
-) -> Value:
+    op: Call, x: Array, before: Sequence[int], after: Sequence[int], fill: float = 0
+) -> Array:
     for axis, amounts in enumerate(zip(before, after, strict=True), 2):
         x = padded(op, x, axis, *amounts, fill)
     return x
 
 
-def function_for(family: str, x: Value) -> Any:
+def function_for(family: str, x: Array) -> Any:
     """Such as `nn.conv2d`, for the family "conv" and a batch of images."""
     if not 3 <= x.ndim <= 5:
         raise NotImplementedError(f"it takes 1 to 3 spatial axes: got {x.ndim - 2}")

@@ -1,0 +1,78 @@
+"""Joining tensors, below `asarray`, which stacks a list of them."""
+
+import functools
+import itertools
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from .._base.dtypes import narrowed
+from .._base.layout import Shape
+from .._runtime.info import Limits
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
+from .axes import slice_along, with_length
+
+# Up to this many pieces, each element tests every piece, which fuses with other work. Beyond it,
+# each piece is written to its place.
+_MOST_FUSED_PIECES = 8
+
+
+@traced
+def stacked(pieces: list[Any], axis: int) -> Tensor:
+    if len(shapes := {x.shape for x in pieces}) > 1:
+        raise ValueError(f"stack: all tensors must have the same shape: got {sorted(shapes)}")
+    axis = normalize_axis_index(axis, pieces[0].ndim + 1) if pieces else 0
+    return concatenated([x[(*[slice(None)] * axis, None)] for x in pieces], axis)
+
+
+@traced
+def concatenated(pieces: list[Any], axis: int | None) -> Tensor:
+    if not pieces:
+        raise ValueError("at least one tensor is needed to join")
+    if axis is None:
+        pieces, axis = [x.reshape(-1) for x in pieces], 0
+    first = pieces[0]
+    if first.ndim == 0:
+        raise ValueError("concat: 0-d tensors have no axis to be joined along; use stack")
+    axis = normalize_axis_index(axis, first.ndim)
+    for x in pieces:
+        if x.ndim != first.ndim or with_length(x.shape, axis, 0) != with_length(
+            first.shape, axis, 0
+        ):
+            raise ValueError(
+                f"concat: shapes {first.shape} and {x.shape} differ outside axis {axis}"
+            )
+    dtype = narrowed(np.result_type(*dict.fromkeys(x.dtype for x in pieces)))
+    filled = [x for x in pieces if x.shape[axis]]
+    *starts, length = itertools.accumulate((x.shape[axis] for x in filled), initial=0)
+    shape = with_length(first.shape, axis, length)
+    can_fuse = 0 < len(filled) <= _MOST_FUSED_PIECES and all(map(_fits_one_binding, filled))
+    filled = [record.cast(x, dtype) for x in filled]
+    if len(filled) == 1:
+        joined = record.copy(filled[0])
+    elif can_fuse:
+        layers = [_placed(x, shape, axis, start) for x, start in zip(filled, starts, strict=True)]
+        joined = record.bitcast(functools.reduce(operator.or_, layers), dtype)
+    else:
+        joined = record.uninitialized(shape, dtype)
+        for x, start in zip(filled, starts, strict=True):
+            record.assign(slice_along(joined, axis, start, start + x.shape[axis]), x)
+    is_uniform = len({(x.dtype, x.info.quantization) for x in pieces}) == 1
+    return joined._quantized_like(first) if is_uniform else joined
+
+
+def _fits_one_binding(piece: Tensor) -> bool:
+    """A fused join binds each piece whole, while plain copies can be done in parts."""
+    return len(piece._layout.span) * piece.dtype.itemsize <= Limits().binding_bytes
+
+
+def _placed(piece: Tensor, shape: Shape, axis: int, start: int) -> Tensor:
+    """The piece's bits at its place in `shape`, and zeros around it."""
+    indices = [
+        record.axis_coordinates(shape, i, offset=-start * (i == axis)) for i in range(len(shape))
+    ]
+    return record.bitcast(record.gather(piece, indices), np.dtype(f"u{piece.dtype.itemsize}"))

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, dtypes, layouts and the bounded cache."""

@@ -1,1 +1,0 @@
-"""From recorded operations to fused, memory-planned work."""

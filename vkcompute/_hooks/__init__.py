@@ -1,0 +1,1 @@
+"""The machinery that every kernel family uses to turn fused nodes into a dispatch."""

@@ -1,0 +1,92 @@
+"""Building the statements of one hook, and the push constants that a kernel's hooks share."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from .._spirv.program import Statement
+
+Value = int
+"""The position of the statement that computes it."""
+
+WORD_MASK = 0xFFFFFFFF
+
+
+class Parameter:
+    """A word that reaches the shader at run time, so that another value needs no new pipeline."""
+
+    __slots__ = ("bits", "is_scalar")
+
+    def __init__(self, bits: int, is_scalar: bool) -> None:
+        self.bits = bits
+        self.is_scalar = is_scalar
+
+
+class Body:
+    """Equal statements are made once, and those that nothing needs are dropped at the end."""
+
+    def __init__(self, parameters: dict[Hashable, Parameter]) -> None:
+        self._parameters = parameters
+        self._statements: dict[Statement, Value] = {}
+        self._effects: list[Value] = []
+
+    def emit(self, kind: str, *inputs: Value, detail: Any = None) -> Value:
+        return self._statements.setdefault(Statement(kind, detail, inputs), len(self._statements))
+
+    def call(self, function: str, *arguments: Value, buffer: int | None = None) -> Value:
+        """Call a function of the shader library. The arguments' types pick the overload."""
+        return self.emit("call", *arguments, detail=(function, buffer))
+
+    def keep(self, effect: Value) -> None:
+        self._effects.append(effect)
+
+    def literal(self, bits: int, type_name: str = "uint") -> Value:
+        """A value that is part of the shader."""
+        return self.emit("literal", detail=(type_name, bits & WORD_MASK))
+
+    def number(self, value: int) -> Value:
+        """A size, stride or offset."""
+        return self._parameter(value & WORD_MASK, value & WORD_MASK, is_scalar=False)
+
+    def scalar(self, key: Hashable, bits: int) -> Value:
+        """A word of one of the user's scalars, with a push constant of its own."""
+        return self._parameter(key, bits, is_scalar=True)
+
+    def _parameter(self, key: Hashable, bits: int, is_scalar: bool) -> Value:
+        if key not in self._parameters:
+            self._parameters[key] = Parameter(bits, is_scalar)
+        return self.emit("parameter", detail=self._parameters[key])
+
+    def all_of(self, conditions: Iterable[Value | None]) -> Value | None:
+        """`None` stands for a condition that is known to hold."""
+        result = None
+        for condition in conditions:
+            if condition is not None:
+                result = condition if result is None else self.emit("both", result, condition)
+        return result
+
+    def live_statements(self) -> list[Statement]:
+        """The loads come as early as they can, so that they are all in flight at once."""
+        statements = list(self._statements)
+        live = _with_inputs(statements, self._effects)
+        early = _with_inputs(statements, [value for value in live if _is_load(statements[value])])
+        renumbered = {old: new for new, old in enumerate(sorted(early) + sorted(live - early))}
+        return [
+            statements[old]._replace(inputs=tuple(renumbered[i] for i in statements[old].inputs))
+            for old in renumbered
+        ]
+
+
+def _is_load(statement: Statement) -> bool:
+    return (
+        statement.kind == "call"
+        and statement.detail[1] is not None
+        and statement.detail[0].startswith("load")
+    )
+
+
+def _with_inputs(statements: list[Statement], values: Iterable[Value]) -> set[Value]:
+    found = set(values)
+    for position in reversed(range(len(statements))):
+        if position in found:
+            found.update(statements[position].inputs)
+    return found

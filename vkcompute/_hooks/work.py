@@ -1,0 +1,126 @@
+"""What a kernel's planner is given: one group of fused nodes, and the device to plan for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from .._base.dtypes import DType
+from .._base.integers import ceil_divide
+from .._base.layout import Shape
+from .._nodes.node import Node, Source, View
+from .._nodes.operations import Gather, Iota
+from .._runtime.info import DeviceInfo
+from .._runtime.interface import Dispatch
+
+_MOST_PARTS = 1024
+_TYPICAL_COMPUTE_UNITS = 32
+
+LOOP_LIMIT = 1 << 15
+"""The most loop iterations, all loops together, that one thread may run in one dispatch.
+
+Older lavapipe silently stops looping at 65,535, and long dispatches trip watchdogs.
+"""
+
+
+def halvings(count: int, multiple: int = 1) -> Iterator[tuple[int, int]]:
+    """Ever more parts to cut `count` into, each with their length."""
+    for power in range(_MOST_PARTS.bit_length()):
+        length = ceil_divide(count, multiple << power) * multiple
+        yield 1 << power, length
+        if length <= multiple:
+            return
+
+
+class Location(NamedTuple):
+    node: Node
+    position: int
+
+
+@dataclass
+class Work:
+    info: DeviceInfo
+    label: str
+    primitive: Node | None
+    computed: Collection[Node]
+    """The nodes that hooks compute. All others are loaded."""
+    stored: Sequence[Node]
+    """The nodes that `Hook.finish` writes."""
+    slot: Callable[[Node], int]
+    fault: Node
+    dispatches: list[Dispatch] = field(default_factory=list)
+    excess: str | None = None
+    """The first limit that the dispatches break, and that smaller ones might keep."""
+
+    @property
+    def compute_units(self) -> int:
+        return self.info.compute_units or _TYPICAL_COMPUTE_UNITS
+
+    @property
+    def shuffle_width(self) -> int:
+        """How many neighbouring threads can surely exchange values by subgroup shuffles."""
+        return self.info.limits.smallest_subgroup if "subgroups" in self.info.features else 1
+
+    def threads(self, wanted: int) -> int:
+        """The power of two `wanted`, or the largest one that the device allows."""
+        return min(wanted, 1 << self.info.limits.threads.bit_length() - 1)
+
+    def computes(self, node: Node) -> bool:
+        return node in self.computed
+
+    def scratch(self, shape: Shape, dtype: DType) -> Node:
+        """A buffer that lives from the first dispatch that binds it to the last."""
+        return Node(Source(), dtype, shape)
+
+    def exceed(self, reason: str) -> None:
+        self.excess = self.excess or reason
+
+    def first_that_fits(self, ways: Iterable[Callable[[], None]]) -> None:
+        """Plan in the first way that breaks no limit. If each does, the last one's `excess` stays.
+
+        All work is split here. A way may itself choose among ways.
+        """
+        first = len(self.dispatches)
+        for plan in () if self.excess else ways:
+            self.excess = None
+            del self.dispatches[first:]
+            plan()
+            if not self.excess:
+                return
+
+    def in_parts(self, count: int, plan: Callable[[range], None], multiple: int = 1) -> None:
+        """Call `plan` on the fewest stretches of `range(count)` that fit."""
+
+        def plan_all(step: int) -> None:
+            for start in range(0, count, step):
+                if not self.excess:
+                    plan(range(start, min(start + step, count)))
+
+        self.first_that_fits(partial(plan_all, step) for _, step in halvings(count, multiple))
+
+    def locate(self, view: View, element: int) -> Location | None:
+        """Where the largest load behind one of the view's elements reads. Indices count as 0."""
+        node, position = view.node, view.layout.position(element)
+        while self.computes(node):
+            if isinstance(node.operation, Gather):
+                view, *indices = node.operands
+                position = view.layout.offset + sum(
+                    index.layout.position(position) * stride
+                    for index, stride in zip(indices, view.layout.strides, strict=True)
+                    if isinstance(index.node.operation, Iota)
+                )
+            else:
+                loads = [operand for operand in node.operands if not operand.node.is_free]
+                if not loads:
+                    return None
+                view = max(loads, key=lambda load: load.layout.distinct_size)
+                position = view.layout.position(position)
+            node = view.node
+        return Location(node, position)
+
+    def memory_step(self, view: View, elements: int) -> int:
+        """How far the largest load moves between elements this far apart in the view."""
+        first, second = self.locate(view, 0), self.locate(view, elements)
+        return abs(second.position - first.position) if first and second else 0

@@ -1,0 +1,142 @@
+"""Choosing an attention kernel, and tiles for it that fit the device."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+from ..._base.integers import ceil_divide
+from ..._hooks.work import Work
+
+# `shaders/attention/attention.comp`. The smallest tile fits in 16 KiB of shared memory.
+_THREADS = 128
+_BLOCK_KEYS = 32
+_ROWS = (4, 2, 1)  # queries for each thread
+_COLUMNS = (128, 96, 64, 32)
+_DEPTHS = (64, 48, 32, 16)
+
+# `shaders/attention/attention_matrix.comp`
+_MATRIX_SUBGROUPS = (4, 2, 1)
+_MATRIX_ROWS = (32, 16)  # queries for each subgroup
+_MATRIX_BLOCK_KEYS = 32
+_MATRIX_MOST_COLUMNS = 128
+# Registers for a lane's part of the queries and sums. Only the fewest rows may take more.
+_MATRIX_REGISTERS = 96
+# A narrower head would leave most of a matrix empty, and float32 arithmetic is the more exact.
+_MATRIX_SMALLEST_HEAD = 16
+_MATRIX_LARGEST_HEAD = 256
+# A software driver takes many seconds to compile those: its rows, block of keys and smallest team.
+_SOFTWARE_MATRIX_TILE = ((8,), 16, 2)
+
+
+class Problem(NamedTuple):
+    heads: int
+    """Of all batches together."""
+    queries: int
+    head_size: int
+    value_size: int
+
+
+class Tiles(NamedTuple):
+    shader: str
+    queries: int
+    columns: int
+    keys: int
+    shared_bytes: int
+    block_iterations: int
+    """At most how many loop iterations a thread spends on a block of keys."""
+    constants: dict[str, int]
+
+    @property
+    def uses_matrices(self) -> bool:
+        return self.shader == "attention_matrix"
+
+    def count(self, problem: Problem) -> int:
+        rows = problem.heads * ceil_divide(problem.queries, self.queries)
+        return rows * ceil_divide(problem.value_size, self.columns)
+
+
+def choose_tiles(work: Work, problem: Problem, is_half: bool) -> Tiles:
+    """The largest tiles that keep every compute unit busy, or else the smallest."""
+    room = work.info.limits.shared_memory_bytes
+    fitting = _matrix_tiles(work, problem) if is_half else []
+    if not fitting:
+        fitting = [tiles for tiles in _scalar_tiles(work, problem) if tiles.shared_bytes <= room]
+        # Narrower tiles would each compute the scores again.
+        fitting = [tiles for tiles in fitting if tiles.columns == fitting[0].columns]
+    smallest = min(fitting, key=lambda tiles: tiles.queries)
+    if work.info.kind == "software":  # which compiles larger ones slowly
+        return smallest
+    for tiles in fitting:
+        if tiles.queries < 2 * problem.queries and tiles.count(problem) >= work.compute_units:
+            return tiles
+    return smallest
+
+
+def _scalar_tiles(work: Work, problem: Problem) -> list[Tiles]:
+    team, shuffle_width = _BLOCK_KEYS // 4, min(work.shuffle_width, _THREADS)
+    widths = [n for n in _COLUMNS if n - _COLUMNS[-1] < problem.value_size]
+    depths = [n for n in _DEPTHS if n - _DEPTHS[-1] < problem.head_size]
+    candidates = []
+    for columns, rows, depth in itertools.product(widths, _ROWS, depths):
+        queries = _THREADS // team * rows
+        vectors = queries * (depth // 4 + 1 + team + 1) + _THREADS // shuffle_width
+        vectors += _BLOCK_KEYS * (max(depth, columns) // 4 + 1)
+        # Each loop counts once more for its last test. The short ones are unrolled.
+        steps = ceil_divide(problem.head_size, depth) * (depth // 4 + rows * depth // 32 + 4)
+        constants = {
+            "THREADS": _THREADS,
+            "SHUFFLE_WIDTH": shuffle_width,
+            "ROWS": rows,
+            "DEPTH": depth,
+        }
+        candidates.append(
+            Tiles(
+                "attention",
+                queries,
+                columns,
+                _BLOCK_KEYS,
+                16 * vectors,
+                steps + team + 4,
+                constants,
+            )
+        )
+    return candidates
+
+
+def _matrix_tiles(work: Work, problem: Problem) -> list[Tiles]:
+    limits, tile = work.info.limits, (_MATRIX_ROWS, _MATRIX_BLOCK_KEYS, 1)
+    row_counts, keys, smallest_team = (
+        _SOFTWARE_MATRIX_TILE if work.info.kind == "software" else tile
+    )
+    shapes = [
+        (m, n, k)
+        for m, n, k in limits.matrix_shapes
+        if row_counts[-1] % m == keys % n == keys % k == m % 4 == n % 8 == k % 8 == 0
+    ]
+    if "cooperative_matrix" not in work.info.features or not shapes:
+        return []
+    if not _MATRIX_SMALLEST_HEAD <= problem.head_size <= _MATRIX_LARGEST_HEAD:
+        return []
+    (m, n, k), lanes = max(shapes, key=math.prod), limits.subgroup_size
+    depth = ceil_divide(problem.head_size, k) * k
+    columns = min(ceil_divide(problem.value_size, n) * n, _MATRIX_MOST_COLUMNS)
+    candidates: list[Tiles] = []
+    for rows, subgroups in itertools.product(row_counts, _MATRIX_SUBGROUPS):
+        team, queries = max(lanes // rows, smallest_team), rows * subgroups
+        spills = rows * (depth // 2 + columns) > _MATRIX_REGISTERS * lanes
+        if (spills and rows > row_counts[-1]) or keys % (8 * team):
+            continue
+        # A group with few threads fetches a block slowly, and spends many registers on it.
+        too_few = candidates and subgroups < _MATRIX_SUBGROUPS[0]
+        if subgroups * lanes > limits.threads or too_few:
+            continue
+        shared_bytes = 2 * keys * (depth + 8 + columns + 8) + queries * (2 * (keys + 8) + 4)
+        shared_bytes += 4 * subgroups * (keys * (rows + 4) + keys // n * 16)
+        if shared_bytes > limits.shared_memory_bytes:
+            continue
+        constants = {"THREADS": subgroups * lanes, "SUBGROUP": lanes, "TEAM": team}
+        constants |= {"ROWS": rows, "DEPTH": depth, "M": m, "N": n, "K": k}
+        candidates.append(
+            Tiles("attention_matrix", queries, columns, keys, shared_bytes, 4, constants)
+        )
+    return candidates

@@ -1,0 +1,60 @@
+"""Planning layer and RMS normalization of rows that fit in registers: `normalize.comp`."""
+
+from dataclasses import dataclass
+
+from ..._base.integers import ceil_divide, next_power_of_two
+from ..._hooks.cursor import Axis
+from ..._hooks.launch import Launch
+from ..._hooks.primitive import Primitive
+from ..._hooks.work import Work
+from ..._nodes.node import Node
+
+LONGEST_ROW = 1 << 14
+"""Longer rows would not fit in one group's registers."""
+
+_THREADS = 256
+_LARGEST_TEAM = 1024
+_PREFERRED_ELEMENTS = 16  # for each thread
+
+
+@dataclass(frozen=True)
+class Normalize(Primitive):
+    """Each `columns` elements in a row are divided by the root of their mean square."""
+
+    columns: int
+    epsilon: float
+    centres: bool
+    """Their mean is subtracted first."""
+
+    @property
+    def name(self) -> str:
+        return "layer_norm" if self.centres else "rms_norm"
+
+    def plan(self, work: Work, node: Node) -> None:
+        (source,) = node.operands
+        columns, rows = self.columns, node.size // self.columns
+        lanes = 4 if columns % 4 == 0 and work.memory_step(source, 1) == 1 else 1
+        chunks = columns // lanes
+        # Even a short row is spread over a few threads, so that their loads are neighbours.
+        team = max(ceil_divide(columns, _PREFERRED_ELEMENTS), min(chunks // 2, 8), 1)
+        team = work.threads(min(next_power_of_two(team), _LARGEST_TEAM))
+        threads = max(team, work.threads(_THREADS))
+
+        def launch(part: range) -> None:
+            launch = Launch(work, "normalize")
+            launch.reader("read", source, Axis(rows, part=part), Axis(columns, lanes))
+            launch.writer("write", Axis(rows, part=part), Axis(columns, lanes))
+            launch.dispatch(
+                ceil_divide(len(part), threads // team),
+                constants={
+                    "THREADS": threads,
+                    "SHUFFLE_WIDTH": min(work.shuffle_width, threads),
+                    "TEAM": team,
+                    "LANES": lanes,
+                    "CHUNKS": ceil_divide(chunks, team),
+                    "CENTRES": self.centres,
+                },
+                push={"epsilon": self.epsilon, "rows": len(part), "columns": columns},
+            )
+
+        work.in_parts(rows, launch)

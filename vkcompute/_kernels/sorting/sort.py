@@ -1,0 +1,132 @@
+"""Planning a stable merge sort: `sort_tiles.comp`, `sort_splits.comp`, `sort_merge.comp`.
+
+Tiles are sorted in shared memory. Each later pass merges pairs of runs, between two buffers.
+If only the first few of a row are wanted, the first few of each tile form a shorter row instead.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..._base.dtypes import uint32
+from ..._base.integers import ceil_divide, next_power_of_two
+from ..._hooks.cursor import Axis
+from ..._hooks.hook import Hook
+from ..._hooks.launch import Launch
+from ..._hooks.primitive import Primitive
+from ..._hooks.states import State, StateBuffer, unpack
+from ..._hooks.work import Work
+from ..._nodes.node import Node, View
+from ..reduction.accumulators import keys_with_columns
+
+_THREADS = 256
+# How many records a thread holds, if shared memory allows. All must be odd.
+_ITEMS = 11
+_SHORT_ROW_ITEMS = 3
+_SOFTWARE_ITEMS = 3  # more take seconds to compile there
+_LONGEST_SHORT_ROW = 192
+# A row is only shortened if that makes it at least this many times shorter.
+_LEAST_SHORTENING = 4
+_MOST_SHARED_BYTES = 30 << 10  # so that a compute unit holds at least two groups
+
+
+@dataclass(frozen=True)
+class Argsort(Primitive):
+    """The columns, as uint32, that sort each row of unsigned keys. A row is the last axis.
+
+    The result's rows may be shorter: they then hold the columns of the smallest keys.
+    """
+
+    scratch_bindings = 2
+
+    def plan(self, work: Work, node: Node) -> None:
+        keys, wanted = node.operands[0], node.shape[-1]
+        rows = node.size // wanted
+        work.in_parts(rows, lambda part: _Sort(work, keys, Axis(rows, part=part), wanted).plan())
+
+
+def _choose_items(work: Work, columns: int, bytes_per_item: int) -> int:
+    wanted = _SOFTWARE_ITEMS if work.info.kind == "software" else _ITEMS
+    if columns <= _LONGEST_SHORT_ROW:
+        wanted = _SHORT_ROW_ITEMS
+    room = (min(work.info.limits.shared_memory_bytes, _MOST_SHARED_BYTES) - 1) // bytes_per_item
+    return min(wanted, room if room % 2 else room - 1)
+
+
+class _Records(NamedTuple):
+    """What a pass reads."""
+
+    rows: Axis
+    columns: int
+    read: Callable[[Hook], list[State]]
+
+
+class _Sort:
+    def __init__(self, work: Work, keys: View, rows: Axis, wanted: int) -> None:
+        self._work, self._keys, self._rows, self._wanted = work, keys, rows, wanted
+        self._words = 1 + keys.dtype.itemsize // 4
+        self._threads = work.threads(_THREADS)
+        self._items = _choose_items(work, keys.shape[-1], 4 * self._words * self._threads)
+        self._tile = self._threads * self._items
+        self._constants = {
+            "THREADS": self._threads,
+            "WIDE_KEYS": self._words == 3,
+            "ITEMS": self._items,
+        }
+
+    def plan(self) -> None:
+        keys, tile, wanted = self._keys, self._tile, self._wanted
+        records = _Records(self._rows, keys.shape[-1], lambda hook: keys_with_columns(hook, keys))
+        while records.columns > tile >= wanted * _LEAST_SHORTENING:
+            records = self._sort_tiles(records, kept=wanted)
+        records = self._sort_tiles(records, kept=tile if records.columns > tile else wanted)
+        run_length = tile
+        while run_length < records.columns:
+            records = self._merge(records, run_length)
+            run_length *= 2
+
+    def _sort_tiles(self, records: _Records, kept: int) -> _Records:
+        rows, columns = len(self._rows.covered), records.columns
+        team = min(next_power_of_two(ceil_divide(columns, self._items)), self._threads)
+        full_tiles, rest = divmod(columns, self._tile)
+        launch = self._launch("sort_tiles", records)
+        written = self._define_write(
+            launch, full_tiles * kept + min(rest, kept), is_last=columns <= self._tile
+        )
+        launch.dispatch(
+            ceil_divide(rows * ceil_divide(columns, self._tile), self._threads // team),
+            self._constants | {"TEAM": team},
+            {"rows": rows, "columns": columns, "kept": kept},
+        )
+        return written
+
+    def _merge(self, records: _Records, run_length: int) -> _Records:
+        rows, columns = len(self._rows.covered), records.columns
+        tiles, is_last = rows * ceil_divide(columns, self._tile), 2 * run_length >= columns
+        kept = self._wanted if is_last else columns
+        buffers = {"splits": self._work.scratch((tiles,), uint32)}
+        push = {"rows": rows, "columns": columns, "run_length": run_length, "kept": kept}
+        launch = self._launch("sort_splits", records)
+        launch.dispatch(ceil_divide(tiles, self._threads), self._constants, push, buffers=buffers)
+        launch = self._launch("sort_merge", records)
+        written = self._define_write(launch, kept, is_last)
+        launch.dispatch(tiles, self._constants, push, buffers=buffers)
+        return written
+
+    def _launch(self, shader: str, records: _Records) -> Launch:
+        launch = Launch(self._work, shader)
+        hook = launch.hook("read", records.rows, Axis(records.columns))
+        hook.returns(hook.vector(records.read(hook)[0], "uvec3"))
+        return launch
+
+    def _define_write(self, launch: Launch, columns: int, is_last: bool) -> _Records:
+        """The last pass writes the result, and leaves no records."""
+        if is_last:
+            hook = launch.hook("write", self._rows, Axis(columns))
+            hook.finish(hook.components(hook.argument(2)))
+            return _Records(self._rows, 0, lambda hook: [])
+        rows = Axis(len(self._rows.covered))
+        buffer = StateBuffer(self._work, rows.size * columns, self._words)
+        hook = launch.hook("write", rows, Axis(columns))
+        buffer.write(hook, unpack(hook, 2, self._words))
+        return _Records(rows, columns, buffer.read)

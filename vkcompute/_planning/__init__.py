@@ -1,0 +1,1 @@
+"""From nodes to a plan: which are fused, into what kernels, and in which buffers."""

@@ -1,0 +1,126 @@
+"""Gathering the placed nodes into kernels, in an order in which they can run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from .._hooks.primitive import Primitive
+from .._kernels.user import Written
+from .._nodes.node import Node, Source
+from .._nodes.operations import Update
+from .._runtime.info import Limits
+from .footprint import Footprint, scratch_bindings
+from .placement import Placement
+
+
+@dataclass(eq=False)
+class Group:
+    """The nodes of one kernel: at most one primitive, then element-wise nodes of its size."""
+
+    number: int
+    size: int
+    members: list[Node]
+    footprint: Footprint
+    inner_readers: Counter[Node]
+    """For each node, how many members read it."""
+
+    @property
+    def primitive(self) -> Node | None:
+        return self.members[0] if isinstance(self.members[0].operation, Primitive) else None
+
+    @property
+    def computed(self) -> set[Node]:
+        return {node for node, _ in self.footprint.operations} | self.footprint.constants
+
+
+def _size(node: Node) -> int:
+    """How many elements the node's kernel goes through."""
+    return node.operands[1].layout.size if isinstance(node.operation, Update) else node.size
+
+
+class Grouping:
+    def __init__(
+        self, nodes: Sequence[Node], outputs: Collection[Node], limits: Limits, fuse: bool
+    ) -> None:
+        placement = Placement(nodes, outputs, limits, fuse)
+        placed = [n for n in nodes if n in placement.placed and not isinstance(n.operation, Source)]
+        self.groups: list[Group] = []
+        self._limits = limits
+        self._footprints = placement.footprints
+        self._readers = Counter(read for node in placed for read in self._footprints[node].buffers)
+        updates = [node for node in placed if isinstance(node.operation, Update)]
+        self._kept = {*outputs, *updates, *(node.operands[0].node for node in updates)}
+        self._made_in: dict[Node, int] = {}
+        self._last_read_in: dict[Node, int] = {}
+        self._latest_map: dict[int, Group] = {}
+        for node in placed:
+            self._add(node, fuse)
+
+    def stored(self, group: Group) -> list[Node]:
+        """The members whose values must reach memory."""
+        return [
+            node
+            for node in group.members
+            if node in self._kept or group.inner_readers[node] < self._readers[node]
+        ]
+
+    def _add(self, node: Node, fuse: bool) -> None:
+        footprint = self._footprints[node]
+        candidates = self._candidates(node) if fuse else []
+        group = next(filter(None, (self._joined(group, node) for group in candidates)), None)
+        if group is None:
+            group = Group(len(self.groups), _size(node), [node], footprint, Counter())
+            self.groups.append(group)
+        self.groups[group.number] = group
+        if group.primitive is None:
+            self._latest_map[group.size] = group
+        self._made_in[node] = group.number
+        for read in footprint.buffers:
+            self._last_read_in[read] = max(self._last_read_in.get(read, -1), group.number)
+
+    def _candidates(self, node: Node) -> list[Group]:
+        """The group of the node's latest input, and an element-wise group near or after it."""
+        if isinstance(node.operation, Primitive | Written):
+            return []
+        buffers = self._footprints[node].buffers
+        producer = earliest = max((self._made_in.get(read, -1) for read in buffers), default=-1)
+        if isinstance(node.operation, Update):
+            target = node.operands[0].node
+            after_target = self._made_in.get(target, -1) + 1
+            earliest = max(earliest, after_target, self._last_read_in.get(target, -1))
+        candidates = [self.groups[producer]] if producer == earliest >= 0 else []
+        sibling = self._latest_map.get(_size(node))
+        if sibling is not None and sibling.number >= max(earliest, producer + 1):
+            # Running unrelated work early would only make its result live longer.
+            is_last = sibling.number == len(self.groups) - 1
+            if is_last or not buffers.isdisjoint(sibling.footprint.buffers):
+                candidates.append(self.groups[sibling.number])
+        return candidates
+
+    def _joined(self, group: Group, node: Node) -> Group | None:
+        """The group with the node in it, if one kernel can do both."""
+        first = group.members[0].operation
+        if group.size != _size(node) or (isinstance(first, Primitive) and not first.has_epilogue):
+            return None
+        if isinstance(first, Written):
+            return None
+        own = self._footprints[node]
+        inner = [(read, p) for read, p in own.reads if self._made_in.get(read) == group.number]
+        if any(path or isinstance(read.operation, Update) for read, path in inner):
+            return None
+        footprint = Footprint()
+        footprint.include(group.footprint)
+        footprint.include(own)
+        if isinstance(node.operation, Update) and footprint.races_with(node):
+            return None
+        if not footprint.is_short_enough(self._limits):
+            return None
+        readers = group.inner_readers + Counter(own.buffers)
+        joined = Group(group.number, group.size, [*group.members, node], footprint, readers)
+        stored = self.stored(joined)
+        buffers = footprint.buffers.difference(joined.members)
+        buffers |= {n.operands[0].node if isinstance(n.operation, Update) else n for n in stored}
+        bindings = len(buffers) + scratch_bindings(group.members[0])
+        return joined if footprint.can_bind(self._limits, bindings) else None

@@ -1,0 +1,3 @@
+"""`Tensor`: a layout over a storage."""
+
+from .tensor import Tensor as Tensor  # pickles name it here

@@ -1,0 +1,240 @@
+"""`Tensor`'s operators, and the methods that need a device.
+
+This is the one module that reaches up. The methods are other spellings of functions from the layers
+above, which they find through the package when they are called.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+import vkcompute as vc
+
+from .._device.device import DeviceLike
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+_Operator = Callable[[Any, Any], "Tensor"]
+DLPACK_CPU = 1
+_DLPACK_VULKAN = 7
+_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12")
+_FUNCTIONS = vars(vc)
+_OPTIONS = {"ddof": "correction"}
+
+
+def _unary(name: str) -> Callable[[Any], Tensor]:
+    def method(self: Any, /) -> Any:
+        return _FUNCTIONS[name](self)
+
+    return method
+
+
+def _binary(name: str) -> _Operator:
+    def method(self: Any, other: Any, /) -> Any:
+        return _FUNCTIONS[name](self, other) if isinstance(other, _OPERANDS) else NotImplemented
+
+    return method
+
+
+def _all_forms(name: str) -> tuple[_Operator, _Operator, _Operator]:
+    """The methods behind `x + y`, `y + x` and `x += y`."""
+
+    def reflected(self: Any, other: Any, /) -> Any:
+        return _FUNCTIONS[name](other, self) if isinstance(other, _OPERANDS) else NotImplemented
+
+    def in_place(self: Any, other: Any, /) -> Any:
+        if not isinstance(other, _OPERANDS):
+            return NotImplemented
+        vc._array.assignment.update(_FUNCTIONS[name], self, other)
+        return self
+
+    return _binary(name), reflected, in_place
+
+
+def _reduction(name: str) -> Callable[..., Tensor]:
+    def method(self: Any, /, axis: Any = None, **options: Any) -> Any:
+        # `numpy.std(tensor)` and its kin call the method, with `dtype=None`, `out=None` and `ddof`.
+        given = {
+            _OPTIONS.get(key, key): value for key, value in options.items() if value is not None
+        }
+        return _FUNCTIONS[name](self, axis=axis, **given)
+
+    method.__name__, method.__qualname__ = name, f"Tensor.{name}"
+    method.__doc__ = f"`vc.{name}` of the tensor."
+    return method
+
+
+@functools.cache
+def _functions_by_ufunc() -> dict[np.ufunc, Callable[..., Tensor]]:
+    return {
+        ufunc: _FUNCTIONS[name]
+        for name, ufunc in vars(np).items()
+        if isinstance(ufunc, np.ufunc) and name in _FUNCTIONS
+    }
+
+
+class ArrayMethods:
+    __slots__ = ()
+    __hash__: ClassVar[None] = None  # type: ignore[assignment]
+
+    __add__, __radd__, __iadd__ = _all_forms("add")
+    __sub__, __rsub__, __isub__ = _all_forms("subtract")
+    __mul__, __rmul__, __imul__ = _all_forms("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _all_forms("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _all_forms("floor_divide")
+    __mod__, __rmod__, __imod__ = _all_forms("remainder")
+    __pow__, __rpow__, __ipow__ = _all_forms("pow")
+    __matmul__, __rmatmul__, __imatmul__ = _all_forms("matmul")
+    __and__, __rand__, __iand__ = _all_forms("bitwise_and")
+    __or__, __ror__, __ior__ = _all_forms("bitwise_or")
+    __xor__, __rxor__, __ixor__ = _all_forms("bitwise_xor")
+    __lshift__, __rlshift__, __ilshift__ = _all_forms("bitwise_left_shift")
+    __rshift__, __rrshift__, __irshift__ = _all_forms("bitwise_right_shift")
+
+    __eq__ = _binary("equal")  # type: ignore[assignment]
+    __ne__ = _binary("not_equal")  # type: ignore[assignment]
+    __lt__ = _binary("less")
+    __le__ = _binary("less_equal")
+    __gt__ = _binary("greater")
+    __ge__ = _binary("greater_equal")
+
+    __abs__ = _unary("abs")
+    __invert__ = _unary("bitwise_invert")
+    __neg__ = _unary("negative")
+    __pos__ = _unary("positive")
+
+    all = _reduction("all")
+    any = _reduction("any")
+    argmax = _reduction("argmax")
+    argmin = _reduction("argmin")
+    max = _reduction("max")
+    mean = _reduction("mean")
+    min = _reduction("min")
+    prod = _reduction("prod")
+    std = _reduction("std")
+    sum = _reduction("sum")
+    var = _reduction("var")
+
+    def __divmod__(self: Any, other: Any, /) -> tuple[Tensor, Tensor]:
+        return self // other, self % other
+
+    def __rdivmod__(self: Any, other: Any, /) -> tuple[Tensor, Tensor]:
+        return other // self, other % self
+
+    def __getitem__(self: Any, key: Any, /) -> Tensor:
+        return vc._array.indexing.get_item(self, key)
+
+    def __setitem__(self: Any, key: Any, value: Any, /) -> None:
+        vc._array.assignment.set_item(self, key, value)
+
+    def __len__(self: Any) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d tensor has no length, and cannot be iterated over")
+        return int(self.shape[0])
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return isinstance(value, _OPERANDS) and bool(vc.any(self == value))
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in _API_VERSIONS:
+            raise ValueError(
+                f"array API version {api_version!r} is not one of {', '.join(_API_VERSIONS)}"
+            )
+        return vc
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """Keeps `array + tensor` and `numpy.exp(tensor)` on the device."""
+        function = _functions_by_ufunc().get(ufunc)
+        if function is None or method != "__call__" or options:
+            raise TypeError(
+                f"this use of numpy.{ufunc.__name__} cannot run on a device. Only plain calls of "
+                "ufuncs that vkcompute also has can, and not `array += tensor`: call `numpy()` on "
+                "the tensor first"
+            )
+        # NumPy turns the scalar of `scalar < tensor` into a 0-d array.
+        return function(*(x[()] if type(x) is np.ndarray else x for x in inputs))
+
+    @property
+    def T(self: Any) -> Tensor:
+        """A view with the axes in reverse order."""
+        return vc.permute_dims(self, range(self.ndim)[::-1])
+
+    @property
+    def mT(self: Any) -> Tensor:
+        """A view with the last two axes swapped."""
+        return vc.matrix_transpose(self)
+
+    def astype(self: Any, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
+        """`vc.astype` of the tensor."""
+        return vc.astype(self, dtype, copy=copy)
+
+    def reshape(self: Any, *shape: Any, copy: bool | None = None) -> Tensor:
+        """`vc.reshape` of the tensor. The sizes may be separate arguments."""
+        return vc.reshape(self, shape[0] if len(shape) == 1 else shape, copy=copy)
+
+    def copy(self: Any) -> Tensor:
+        """A row-major copy on the same device."""
+        return vc.asarray(self, copy=True)
+
+    def __copy__(self) -> Tensor:
+        return self.copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        return self.copy()
+
+    def numpy(self: Any) -> NDArray[Any]:
+        """A copy on the host. Waits for the work that it depends on."""
+        return vc._array.download.download([self])[0]
+
+    def __repr__(self: Any) -> str:
+        return vc._array.printing.describe(self)
+
+    def __str__(self: Any) -> str:
+        return vc._array.printing.values_text(self)
+
+    def __reduce_ex__(self: Any, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return vc._pickling.reduce_tensor(self, int(protocol))
+
+    def to_device(self: Any, device: DeviceLike, /, stream: None = None) -> Tensor:
+        """A copy on another device, or the tensor itself if it is there already."""
+        _refuse_stream(stream)
+        return vc.asarray(self, device=device)
+
+    def __dlpack_device__(self: Any) -> tuple[int, int]:
+        vc._tracing.graph.check_readable(self)
+        return _DLPACK_VULKAN, self.device.info.index
+
+    def __dlpack__(
+        self: Any,
+        /,
+        *,
+        stream: None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        _refuse_stream(stream)
+        if dl_device != (DLPACK_CPU, 0) or copy is False:
+            raise BufferError(
+                "a tensor is exported only as a copy on the host: pass device='cpu' to "
+                "from_dlpack, or call `numpy()`"
+            )
+        return self.numpy().__dlpack__(max_version=max_version)
+
+
+def _refuse_stream(stream: object) -> None:
+    if stream is not None:
+        raise ValueError(f"a device has no streams: got stream={stream!r}")
+
+
+_OPERANDS = (ArrayMethods, float, int, np.ndarray, np.number, np.bool, list, tuple, range)

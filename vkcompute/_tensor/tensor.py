@@ -1,0 +1,155 @@
+"""`Tensor`: its description, and its conversions to Python's types."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .._base.dtypes import DType, is_integer
+from .._base.layout import Layout, Shape, check_rank
+from .._device.device import Device, Storage
+from .info import TensorInfo
+from .methods import ArrayMethods
+
+
+class Symbolic:
+    """Stands in for a `Storage` while operations are recorded instead of run."""
+
+    __slots__ = ()
+
+    @property
+    def device(self) -> Device | None:
+        raise NotImplementedError
+
+
+inspected: ContextVar[set[Storage | Symbolic] | None] = ContextVar("inspected", default=None)
+"""While a function is traced: the storages of the tensors whose shape or dtype it has read."""
+
+
+class Tensor(ArrayMethods):
+    """A strided array on a device. Make one with `vkcompute.asarray`, `zeros` or `allocate`."""
+
+    __slots__ = ("__weakref__", "_dtype", "_info", "_layout", "_storage")
+    _storage: Storage | Symbolic
+    _layout: Layout
+    _dtype: DType
+    _info: TensorInfo | None
+    """Only where there is quantization or padding."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise TypeError("make a tensor with vkcompute.asarray, zeros, empty or allocate")
+
+    @staticmethod
+    def _create(
+        storage: Storage | Symbolic, layout: Layout, dtype: DType, info: TensorInfo | None = None
+    ) -> Tensor:
+        tensor = object.__new__(Tensor)
+        tensor._storage = storage
+        tensor._layout = layout
+        tensor._dtype = dtype
+        tensor._info = info
+        return tensor
+
+    def _view(self, layout: Layout) -> Tensor:
+        check_rank(layout.shape)
+        info = None
+        if self._info is not None and self._info.quantization is not None:
+            info = TensorInfo(layout.shape, self._dtype, quantization=self._info.quantization)
+        return Tensor._create(self._storage, layout, self._dtype, info)
+
+    def _quantized_like(self, source: Tensor) -> Tensor:
+        """This tensor, which holds elements of `source`, with their quantization."""
+        if source._info is None or source._info.quantization is None:
+            return self
+        info = TensorInfo(self.shape, self._dtype, quantization=source._info.quantization)
+        return Tensor._create(self._storage, self._layout, self._dtype, info)
+
+    def _inspect(self) -> Tensor:
+        if (storages := inspected.get()) is not None:
+            storages.add(self._storage)
+        return self
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis."""
+        return self._inspect()._layout.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._inspect()._layout.size
+
+    @property
+    def nbytes(self) -> int:
+        """The number of bytes that a copy of the elements takes."""
+        return self.size * self._dtype.itemsize
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements, a NumPy dtype."""
+        return self._inspect()._dtype
+
+    @property
+    def device(self) -> Device:
+        """Where the elements are. For a sketch's placeholder, `None`."""
+        return self._storage.device  # type: ignore[return-value]
+
+    @property
+    def info(self) -> TensorInfo:
+        """The shape, dtype, quantization and padding."""
+        return self._inspect()._info or TensorInfo(self.shape, self._dtype)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a tensor on a device cannot become a NumPy array without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def tolist(self) -> Any:
+        """The values as nested lists of Python scalars."""
+        return self.numpy().tolist()
+
+    def item(self) -> Any:
+        """The only element, as a Python scalar."""
+        return self._single().item()
+
+    def _single(self) -> NDArray[Any]:
+        """For conversions to a scalar. NumPy refuses any other size, so that is not fetched."""
+        if self.size == 1:
+            return self.numpy()
+        return np.broadcast_to(np.zeros((), self._dtype), self.shape)
+
+    def __bool__(self) -> bool:
+        return bool(self._single())
+
+    def __int__(self) -> int:
+        return int(self._single())
+
+    def __float__(self) -> float:
+        return float(self._single())
+
+    def __complex__(self) -> complex:
+        return complex(self._single())
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        """A 0-d tensor stands in for NumPy's scalars, as in `round(x.mean(), 3)`."""
+        return round(self.item(), ndigits)
+
+    def __index__(self) -> int:
+        if self.ndim or not is_integer(self._dtype):
+            raise TypeError(
+                f"only a 0-d integer tensor is an index: got {self._dtype} of shape {self.shape}"
+            )
+        return int(self)
+
+    def __format__(self, specification: str) -> str:
+        if specification and self.ndim == 0:
+            return format(self.numpy(), specification)
+        return super().__format__(specification)

@@ -1,0 +1,1 @@
+"""From a call to nodes: running a function on placeholders, and remembering its plan."""

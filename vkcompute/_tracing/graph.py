@@ -1,0 +1,173 @@
+"""The operations recorded so far, and the placeholders' stand-in for storage."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.dtypes import DType
+from .._base.errors import ValidationError
+from .._base.layout import Layout, Shape, check_rank
+from .._device.device import Device, Storage, check_same_device
+from .._nodes.node import Node, Operation, Source, View
+from .._nodes.operations import Clone, Constant
+from .._planning.plan import Computation
+from .._tensor.tensor import Symbolic, Tensor
+
+recording: ContextVar[Graph | None] = ContextVar("vkcompute_recording", default=None)
+"""The graph that calls are added to, instead of being run."""
+
+FOREIGN_PLACEHOLDER = "a placeholder from another sketch or compiled call cannot be used here"
+
+
+class Variable(Symbolic):
+    """What a placeholder shares with its views. A write in place gives it a new node."""
+
+    __slots__ = ("graph", "is_input", "is_writable", "node")
+
+    def __init__(self, graph: Graph, node: Node, is_input: bool = False) -> None:
+        self.graph = graph
+        self.node = node
+        self.is_input = is_input
+        self.is_writable = is_input
+        """Its buffer is its own. Otherwise equal values may share the node."""
+
+    @property
+    def device(self) -> Device | None:
+        return self.graph.device
+
+
+class Input(NamedTuple):
+    """An argument or a captured tensor."""
+
+    node: Node
+    """What it holds when a run starts."""
+    variable: Variable
+
+    @property
+    def is_updated(self) -> bool:
+        return self.variable.node is not self.node
+
+
+class Graph:
+    def __init__(self, device: Device | None) -> None:
+        """A sketch has no device until it is compiled."""
+        self.device = device
+        self.nodes: list[Node] = []
+        self.arguments: list[Input] = []
+        self.captured: dict[Storage, Input] = {}
+        self.embedded: dict[Node, np.ndarray[Any, Any]] = {}
+        self.is_finished = False
+        self.sees_every_call = device is not None
+        """Otherwise a call without a placeholder among its arguments runs at once."""
+        self._known: dict[Hashable, Node] = {}
+
+    def add(self, operation: Operation, dtype: DType, shape: Shape, *operands: View) -> Node:
+        node = Node(operation, dtype, shape, operands)
+        if node.size == 0:
+            node = Node(Source(), dtype, shape)
+        elif operation.repeatable:
+            key = (operation, dtype, shape, *map(_identity, operands))
+            if key in self._known:
+                return self._known[key]
+            self._known[key] = node
+        self.nodes.append(node)
+        return node
+
+    def placeholder(self, node: Node) -> Tensor:
+        check_rank(node.shape)
+        return Tensor._create(Variable(self, node), Layout.contiguous(node.shape), node.dtype)
+
+    def add_argument(self, dtype: DType, size: int) -> Variable:
+        self.arguments.append(self._input(dtype, size))
+        return self.arguments[-1].variable
+
+    def _input(self, dtype: DType, size: int) -> Input:
+        node = self.add(Source(), dtype, (size,))
+        return Input(node, Variable(self, node, is_input=True))
+
+    def embed(self, array: np.ndarray[Any, Any]) -> Tensor:
+        """Host data that is uploaded once, with the plan."""
+        node = self.add(Source(), array.dtype, array.shape)
+        self.embedded[node] = array.copy()
+        return self.placeholder(node)
+
+    def variable(self, tensor: Tensor) -> Variable:
+        """A placeholder's variable, or the one that stands for a real tensor's storage."""
+        storage = tensor._storage
+        if isinstance(storage, Variable):
+            if storage.graph is not self:
+                raise ValidationError(FOREIGN_PLACEHOLDER)
+            return storage
+        assert isinstance(storage, Storage)
+        if storage not in self.captured:
+            if self.device is not None:
+                check_same_device(self.device, storage.device)
+            size = storage.buffer.size // tensor.dtype.itemsize
+            self.captured[storage] = self._input(tensor.dtype, size)
+        return self.captured[storage].variable
+
+    def is_foreign(self, tensor: Tensor) -> bool:
+        return isinstance(tensor._storage, Variable) and tensor._storage.graph is not self
+
+    def view(self, tensor: Tensor) -> View:
+        return View(self.variable(tensor).node, tensor._layout)
+
+    def make_writable(self, variable: Variable) -> None:
+        if not variable.is_writable:
+            node = variable.node
+            variable.node = self.add(Clone(), node.dtype, node.shape, node.whole())
+            variable.is_writable = True
+
+    def finish(self) -> None:
+        """Let go of tensors and arrays now: a graph is a cycle, which is collected much later."""
+        self.is_finished = True
+        for part in (self.nodes, self.arguments, self.captured, self.embedded, self._known):
+            part.clear()
+
+    @property
+    def has_updates(self) -> bool:
+        return any(given.is_updated for given in (*self.arguments, *self.captured.values()))
+
+    def computation(self, results: Sequence[Node]) -> Computation:
+        """All that the results and the writes in place need. The graph is not changed."""
+        inputs = (*self.arguments, *self.captured.values())
+        updates = {given.node: given.variable.node for given in inputs if given.is_updated}
+        needed = {*results, *updates.values()}
+        for node in reversed(self.nodes):
+            if node in needed:
+                needed.update(view.node for view in node.operands)
+        return Computation(
+            [node for node in self.nodes if node in needed],
+            [given.node for given in self.arguments],
+            {s: given.node for s, given in self.captured.items() if given.node in needed},
+            {node: array for node, array in self.embedded.items() if node in needed},
+            updates,
+            results,
+        )
+
+
+def _identity(view: View) -> Hashable:
+    node, layout = view
+    is_constant = isinstance(node.operation, Constant)
+    return (node.operation, node.dtype, layout) if is_constant else view
+
+
+def check_readable(tensor: Tensor) -> None:
+    """Refuse to read a value that does not exist yet, or that a later call would not read again."""
+    if isinstance(tensor._storage, Variable):
+        raise TypeError(
+            "a placeholder has no value: inside vkcompute.compile and in a sketch, operations are "
+            "recorded and run later, so they cannot be read or branched on. Use vkcompute.where, "
+            "or return the tensor. In any call, an axis, a size or an option must be a plain "
+            "number, not a tensor or an array"
+        )
+    if recording.get() is not None:
+        raise TypeError(
+            "a captured tensor cannot be read or branched on inside vkcompute.compile or "
+            "`with sketch:`, as later calls would replay its old value. Read it outside, and pass "
+            "the value in"
+        )
