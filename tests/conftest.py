@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import vkcompute as vc
+from tests.garbage import garbage_in_buffers
 
 os.environ["VKCOMPUTE_CACHE_DIR"] = ""  # no test may write to the user's own cache
 
@@ -29,6 +30,15 @@ def _configuration_is_real():
         assert device.runtime == runtime
         assert device_name in device.info.name
         assert features <= device._runtime.info.features
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A hook and not a fixture, so that it also covers what fixtures of any scope allocate."""
+    if item.get_closest_marker("no_garbage"):
+        return (yield)
+    with garbage_in_buffers(seed=item.nodeid):
+        return (yield)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -14,6 +14,8 @@ from vkcompute._runtime.kompute.manager import Manager
 
 from .fakes import interrupt_at, long_chain, long_chain_reference, ramp
 
+pytestmark = pytest.mark.no_garbage
+
 VALUES = np.arange(8, dtype=np.float32)
 SPARE_RECORDS = 32
 

@@ -9,6 +9,8 @@ from vkcompute._runtime.direct import pipelines
 
 from .fakes import TIMEOUT, long_chain, long_chain_reference, ramp
 
+pytestmark = pytest.mark.no_garbage
+
 VALUES = np.arange(8, dtype=np.float32)
 
 
