@@ -13,6 +13,7 @@ import torch
 
 import vkcompute as vc
 from tests.garbage import garbage
+from tests.support import assert_same
 
 pytestmark = pytest.mark.tiers
 
@@ -116,3 +117,20 @@ def test_kernels_neither_use_nor_change_what_surrounds_their_operands(name, dtyp
     np.testing.assert_allclose(after[key], expected, rtol=0, atol=TOLERANCES[dtype])
     after[key] = 0
     assert after.tobytes() == before.tobytes()
+
+
+@each_case
+def test_lookups_fused_into_a_kernel_check_only_real_indices(name, dtype, rng):
+    (first, *others), expected = draw(rng, name, dtype)
+    values = np.arange(-2, 3).astype(dtype)
+
+    @vc.compile
+    def look_up(values, indices, others, expected, only_element):
+        result = CASES[name].function(LIBRARY, values[indices], *others)
+        # The index is 0 for a right result, and out of range for whatever else a thread holds.
+        is_right = abs(result - expected) <= TOLERANCES[dtype]
+        return only_element[vc.where(is_right, 0, 1)]
+
+    indices, others = in_garbage((first + 2).astype(np.int32)), list(map(in_garbage, others))
+    found = look_up(values, indices, others, expected, vc.asarray([7], vc.int32))
+    assert_same(found, np.full(expected.shape, 7, np.int32))

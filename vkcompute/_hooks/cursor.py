@@ -40,7 +40,7 @@ class Cursor:
         coordinates: Sequence[Value],
         is_wanted: Value | None = None,
     ) -> None:
-        """Nothing is stored unless `is_wanted` holds."""
+        """Nothing is stored or reported unless `is_wanted` holds."""
         self.body = body
         self.lanes = max((axis.lanes for axis in axes), default=1)
         self.in_range: list[Value | None] = [None] * self.lanes
@@ -155,10 +155,12 @@ class Cursor:
     def report_fault(self, unless: Sequence[Value | None]) -> None:
         """Set the fault word if the condition fails in a lane that has an element."""
         body = self.body
-        # A wide load fills the lanes past the end with whatever follows the indices.
+        # A wide load fills the lanes past the end with whatever follows the indices, and the part
+        # of a tile that is not wanted computes its indices from another element's sums.
+        real = [body.all_of([self._is_wanted, inside]) for inside in self.in_range]
         conditions = [
-            c if inside is None else body.call("op_where", inside, c, body.literal(1, "bool"))
-            for c, inside in zip(unless, self.in_range, strict=True)
+            c if is_real is None else body.call("op_where", is_real, c, body.literal(1, "bool"))
+            for c, is_real in zip(unless, real, strict=True)
             if c is not None
         ]
         if (valid := body.all_of(dict.fromkeys(conditions))) is not None:
