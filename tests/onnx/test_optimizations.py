@@ -44,6 +44,29 @@ def test_layer_norm(rng, axis, square, expected):
 
 
 @pytest.mark.parametrize(
+    ("axis", "ending", "expected"),
+    [
+        (-1, "y = Div(x, r)", True),
+        (-1, "f = Div(one, r) y = Mul(x, f)", True),
+        (2, "f = Reciprocal(r) y = Mul(f, x)", True),
+        (1, "y = Div(x, r)", False),
+        (-1, "f = Div(two, r) y = Mul(x, f)", False),
+        (-1, "f = Reciprocal(r) y = Mul(s, f)", False),
+    ],
+)
+def test_rms_norm(rng, axis, ending, expected):
+    graph = f"""(float[2, 8, 8] x) => (float[2, 8, 8] y) {{
+        s = Pow(x, two)
+        m = ReduceMean<axes=[{axis}]>(s)
+        e = Add(m, epsilon)
+        r = Sqrt(e)
+        {ending}
+    }}"""
+    model = parse(graph, 14, one=f32(1), two=f32(2), epsilon=f32(0.01))
+    assert is_recognised("rms_norm", model, {"x": normal(rng, 2, 8, 8)}) == expected
+
+
+@pytest.mark.parametrize(
     ("product", "root", "expected"),
     [
         ("p = Mul(x, g) y = Mul(p, half)", 2**0.5, True),

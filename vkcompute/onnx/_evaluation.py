@@ -16,12 +16,16 @@ from .._device.device import Device
 from .._tensor.tensor import Tensor
 from ._files import check_fits
 from ._graph import Array, OnnxGraph, OnnxNode, is_known
-from ._history import History
+from ._halving import delicate_nodes
+from ._history import REARRANGEMENTS, History
 from ._operators import TRANSLATIONS
 from ._operators.registry import Call
 from ._patterns import recognise
-from ._precision import unified
+from ._precision import unified, widened
 from ._weights import on_gpu
+
+_SEE_THE_TYPE = (("IsInf", 0), ("CastLike", 1))
+_KEEP_FLOAT16 = {*REARRANGEMENTS, "DequantizeLinear"}  # whose folded result is a weight
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,14 @@ class Scope:
         self.values: ChainMap[str, Array] = outer.values.new_child() if outer else ChainMap()
         constants = set(outer._history.constants) if outer else set()
         self._history: History = History(self.values, target.half, constants)
+        self._delicate: set[OnnxNode] = set()
 
     def evaluate(self, graph: OnnxGraph, inputs: Sequence[Array]) -> list[Array]:
         self.values.update(graph.constants)
         self._history.constants.update(graph.constants)
         self.values.update(zip(graph.inputs, inputs, strict=True))
+        if self._target.half:
+            self._delicate = delicate_nodes(graph)
         for node in graph.nodes:
             self.add(node)
         return [self.values[name] for name in graph.outputs]
@@ -76,15 +83,31 @@ class Scope:
 
     def _results(self, node: OnnxNode) -> Sequence[Array]:
         translation = TRANSLATIONS[node.op_type]
-        inputs = [self.values[name] if name else None for name in node.inputs]
         folds = self.can_fold(node)
+        if not folds and (fused := recognise(self._history, node)) is not None:
+            return [fused]
+        inputs = [self._input(node, i, folds) if x else None for i, x in enumerate(node.inputs)]
         if not folds:
-            if (fused := recognise(self._history, node)) is not None:
-                return [fused]
             inputs = self._operands(node, inputs)
         call = Call(node, np if folds else gpu, self._target.half, self._evaluate_subgraph)
         results = translation.translate(call, *inputs)
         return results if isinstance(results, list | tuple) else [results]
+
+    def _input(self, node: OnnxNode, position: int, folds: bool) -> Array:
+        """An operator that computes takes float16 as float32."""
+        translation, name = TRANSLATIONS[node.op_type], node.inputs[position]
+        if (node.op_type, position) in _SEE_THE_TYPE:
+            return self._history.as_declared(name)
+        x = self.values[name]
+        if (
+            x.dtype != float16
+            or node.op_type in _KEEP_FLOAT16
+            or translation.is_control_flow
+            or position in (*translation.static, *translation.inspects)
+            or (self._target.half and not folds)
+        ):
+            return x
+        return widened(self._history.unrounded(name))
 
     def _operands(self, node: OnnxNode, inputs: list[Array]) -> list[Array]:
         """The inputs as the operator takes them on the device."""
@@ -107,6 +130,8 @@ class Scope:
     def _halved_dtype(self, node: OnnxNode) -> np.dtype[Any] | None:
         """The operator's `halved_dtype`, unless this use of it would leave float16's range."""
         dtype = TRANSLATIONS[node.op_type].halved_dtype
+        if node in self._delicate:
+            return float32
         if dtype == float16:
             return self._history.product_dtype(node.inputs)
         is_square = node.op_type == "Mul" and len(set(map(self._history.origin, node.inputs))) == 1

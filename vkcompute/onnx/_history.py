@@ -8,9 +8,10 @@ import numpy as np
 
 from .._base.dtypes import float16, float32
 from ._graph import Array, OnnxNode, is_known
-from ._precision import is_float, needs_float32
+from ._precision import converted, is_float, needs_float32
 
-_MAY_ONLY_COPY = ("Identity", "Dropout", "Cast", "CastLike")
+CASTS = ("Cast", "CastLike")
+_MAY_ONLY_COPY = ("Identity", "Dropout", *CASTS)
 _MOVES = "Concat Expand Flatten Gather Reshape Slice Split Squeeze Tile Transpose Unsqueeze"
 REARRANGEMENTS = {*_MAY_ONLY_COPY, *_MOVES.split()}
 
@@ -24,14 +25,31 @@ class History:
     constants: set[str]
     """The weights, and the values that only rearrange them."""
     producers: dict[str, OnnxNode] = field(default_factory=dict)
+    widened: set[str] = field(default_factory=set)
+    """The values that are float16 in the model, and float32 here."""
 
     def add(self, node: OnnxNode) -> None:
         outputs = [name for name in node.outputs if name]
         self.producers.update(dict.fromkeys(outputs, node))
-        if node.op_type in REARRANGEMENTS:
-            floats = [name for name in node.inputs if name and is_float(self.values[name])]
-            if floats and all(map(self._is_constant, floats)):
-                self.constants.update(outputs)
+        floats = [name for name in node.inputs if name and is_float(self.values[name])]
+        if not floats:
+            return
+        if node.op_type in REARRANGEMENTS and all(map(self._is_constant, floats)):
+            self.constants.update(outputs)
+        is_half = floats[0] in self.widened or self.values[floats[0]].dtype == float16
+        if is_half and not self.half and node.op_type not in CASTS:
+            self.widened.update(name for name in outputs if self.values[name].dtype == float32)
+
+    def as_declared(self, name: str) -> Array:
+        """The value in the model's own type, for an operator that tells the two apart."""
+        return converted(self.values[name], float16) if name in self.widened else self.values[name]
+
+    def unrounded(self, name: str) -> Array:
+        """The value as it was before a cast to float16, which arithmetic does not see."""
+        name = self.origin(name)
+        if self.values[name].dtype == float16 and (cast := self.made_by(name, *CASTS)):
+            return converted(self.values[cast.inputs[0]], float32)
+        return self.values[name]
 
     def _is_constant(self, name: str) -> bool:
         return name in self.constants or is_known(self.values[name])
@@ -42,10 +60,11 @@ class History:
         return float32 if any(map(needs_float32, constants)) else float16
 
     def origin(self, name: str) -> str:
-        """The value itself, or the one of which it is a plain copy."""
+        """The value itself, or the one of which it is a copy, be that in float16."""
         while (node := self.producers.get(name)) and node.op_type in _MAY_ONLY_COPY:
             source = node.inputs[0]
-            if self.values[source] is not self.values[name]:
+            is_rounding = self.values[name].dtype == float16 and is_float(self.values[source])
+            if self.values[source] is not self.values[name] and not is_rounding:
                 break
             name = source
         return name

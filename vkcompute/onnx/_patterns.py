@@ -1,4 +1,4 @@
-"""Recognising layer norm, GELU, log-softmax and attention where they are spelled out.
+"""Recognising layer and RMS norm, GELU, log-softmax and attention where they are spelled out.
 
 A pattern is matched backwards from its last node, when every shape and constant is known. The nodes
 before it have been recorded already: the sketch drops those that nothing else reads.
@@ -15,16 +15,22 @@ from .._tensor.tensor import Tensor
 from ._graph import Array, OnnxNode, is_known
 from ._history import History
 from ._operators.activations import log_softmax
-from ._precision import is_float
+from ._precision import is_float, widened
 from ._weights import on_gpu
 
 
 def recognise(history: History, node: OnnxNode) -> Tensor | None:
     """The node's result from one fused function, if it ends a pattern."""
-    pattern = _PATTERNS.get(node.op_type)
-    if pattern is None or not is_float(history.values[node.inputs[0]]):
-        return None
-    return pattern(history, *map(history.origin, node.inputs))
+    if node.op_type in _PATTERNS and is_float(history.values[node.inputs[0]]):
+        for pattern in _PATTERNS[node.op_type]:
+            if (result := pattern(history, *map(history.origin, node.inputs))) is not None:
+                return result
+    return None
+
+
+def _tensor(history: History, name: str) -> Tensor:
+    value = history.values[name]
+    return on_gpu(value if history.half else widened(value))
 
 
 def _rows_of(history: History, name: str, reduction: str) -> str | None:
@@ -41,17 +47,41 @@ def _is_square(history: History, name: str, root: str) -> bool:
     return is_product or history.with_number(name, "Pow") == (root, 2)
 
 
-def _layer_norm(history: History, centred: str, deviation: str) -> Tensor | None:
-    """`(x - mean(x)) / sqrt(mean((x - mean(x)) ** 2) + epsilon)`"""
-    root = history.made_by(deviation, "Sqrt")
+def _epsilon(history: History, name: str, x: str) -> float | None:
+    """If the value is `sqrt(mean(x ** 2) + epsilon)`: that number."""
+    root = history.made_by(name, "Sqrt")
     shifted = root and history.with_number(root.inputs[0], "Add")
     squares = shifted and _rows_of(history, shifted[0], "ReduceMean")
-    if not (shifted and squares and _is_square(history, squares, centred)):
+    return shifted[1] if shifted and squares and _is_square(history, squares, x) else None
+
+
+def _layer_norm(history: History, centred: str, deviation: str) -> Tensor | None:
+    """`(x - mean(x)) / sqrt(mean((x - mean(x)) ** 2) + epsilon)`"""
+    if (epsilon := _epsilon(history, deviation, centred)) is not None:
+        for name, mean in history.operands(centred, "Sub"):
+            if _rows_of(history, mean, "ReduceMean") == name:
+                x = _tensor(history, name)
+                return nn.layer_norm(x, x.shape[-1:], eps=epsilon)
+    return None
+
+
+def _rms_norm(history: History, name: str, root: str) -> Tensor | None:
+    """`x / sqrt(mean(x ** 2) + epsilon)`, in float32 as its square is."""
+    if (epsilon := _epsilon(history, root, name)) is None:
         return None
-    for name, mean in history.operands(centred, "Sub"):
-        if _rows_of(history, mean, "ReduceMean") == name:
-            x = on_gpu(history.values[name])
-            return nn.layer_norm(x, x.shape[-1:], eps=shifted[1])
+    x = on_gpu(widened(history.values[name]))
+    return nn.rms_norm(x, x.shape[-1:], eps=epsilon)
+
+
+def _rms_norm_by_reciprocal(history: History, first: str, second: str) -> Tensor | None:
+    for x, factor in [(first, second), (second, first)]:
+        node = history.made_by(factor, "Reciprocal", "Div")
+        if not node or any(history.number(one) != 1 for one in node.inputs[:-1]):
+            continue
+        root = node.inputs[-1]
+        is_broadcast = history.values[root].shape != history.values[factor].shape
+        if not is_broadcast and (result := _rms_norm(history, x, root)) is not None:
+            return result
     return None
 
 
@@ -71,7 +101,7 @@ def _gelu(history: History, first: str, second: str) -> Tensor | None:
         if erf and number * x_scale * gate_scale == 0.5:
             argument, scale = history.unscaled(erf.inputs[0])
             if argument == x and math.isclose(scale, math.sqrt(0.5), rel_tol=1e-6):
-                return nn.gelu(on_gpu(history.values[x]))
+                return nn.gelu(_tensor(history, x))
     return None
 
 
@@ -89,7 +119,7 @@ def _log_softmax(history: History, shifted: str, logarithm: str) -> Tensor | Non
     if not is_shifted or reduced.ndim != x.ndim:
         return None
     axes = [axis for axis in range(x.ndim) if x.shape[axis] != reduced.shape[axis]]
-    return log_softmax(on_gpu(x), axes[0]) if len(axes) == 1 else None
+    return log_softmax(_tensor(history, shifted), axes[0]) if len(axes) == 1 else None
 
 
 def _zeroes_masked_rows(history: History, guard: OnnxNode, mask: str) -> bool:
@@ -124,7 +154,7 @@ def _attention(history: History, weights: str, value: str) -> Tensor | None:
         if guard and not _zeroes_masked_rows(history, guard, mask):
             continue
         (query, query_scale), (key, key_scale) = (_operand(history, x) for x in product.inputs)
-        operands = [on_gpu(history.values[name]) for name in (query, key, value)]
+        operands = [_tensor(history, name) for name in (query, key, value)]
         if any(x.shape[:-2] != shape[:-2] for x in operands):
             continue
         if history.half:
@@ -155,9 +185,9 @@ def _fully_masked(mask: Array) -> Tensor | None:
     return None if is_known(rows) and not rows.any() else on_gpu(rows)
 
 
-_PATTERNS: dict[str, Callable[[History, str, str], Tensor | None]] = {
-    "Div": _layer_norm,
-    "Mul": _gelu,
-    "Sub": _log_softmax,
-    "MatMul": _attention,
+_PATTERNS: dict[str, list[Callable[[History, str, str], Tensor | None]]] = {
+    "Div": [_layer_norm, _rms_norm],
+    "Mul": [_gelu, _rms_norm_by_reciprocal],
+    "Sub": [_log_softmax],
+    "MatMul": [_attention],
 }

@@ -1,7 +1,9 @@
-"""`precision="float16"`: what is stored in half precision, and what must not be.
+"""What is stored in half precision, and what must not be.
 
-Weights and the operands of products are float16, and everything else follows by promotion. So a
-mask made of -3.4e38, or positions cast from integers, stay float32 until a product reads them.
+By default, float16 is only how a model's weights, inputs and outputs are stored: operators compute
+in float32, and pass that on. With `precision="float16"`, weights and the operands of products are
+float16, and everything else follows by promotion. So a mask made of -3.4e38, or positions cast from
+integers, stay float32 until a product reads them.
 """
 
 from typing import Any
@@ -40,6 +42,10 @@ def is_float(value: Array) -> bool:
     return value is not None and is_floating(value.dtype)
 
 
+def widened(x: Array) -> Array:
+    return converted(x, float32) if x.dtype == float16 else x
+
+
 def unified(operands: list[Array], dtype: np.dtype[Any] | None) -> list[Array]:
     """The operands with one dtype for all floats: `dtype`, or else the narrowest that is safe."""
     if dtype is None:
@@ -47,8 +53,8 @@ def unified(operands: list[Array], dtype: np.dtype[Any] | None) -> list[Array]:
         arrays = [x for x in operands if is_float(x) and is_known(x)]
         dtypes = {x.dtype for x in (*tensors, *map(halved, arrays))}
         dtype = float16 if tensors and dtypes == {float16} else float32
-    return [_cast(x, dtype) if is_float(x) else x for x in operands]
+    return [converted(x, dtype) if is_float(x) else x for x in operands]
 
 
-def _cast(x: Array, dtype: np.dtype[Any]) -> Array:
+def converted(x: Array, dtype: np.dtype[Any]) -> Array:
     return (np if is_known(x) else gpu).astype(x, dtype, copy=False)

@@ -149,7 +149,7 @@ def cast_like(op: Call, x: Array, like: Array) -> Array:
 
 
 def _cast(op: Call, x: Array, dtype: np.dtype[Any]) -> Array:
-    if op.half and x.dtype == np.float16 and dtype == np.float32:
+    if op.half and op.xp is gpu and x.dtype == np.float16 and dtype == np.float32:
         return x
     return op.cast(x, dtype)
 
