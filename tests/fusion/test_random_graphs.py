@@ -1,5 +1,3 @@
-from functools import partial
-
 import pytest
 
 import vkcompute as vc
@@ -9,25 +7,25 @@ from tests.support import GUARANTEED, planned_for
 from vkcompute._planning import footprint, placement
 
 
-def compiled(program):
-    return vc.compile(partial(program.run, vc))
+def compiled(instance):
+    return instance.program.compiled()
 
 
-def sketched(program):
+def sketched(instance):
     """Only the whole buffers are inputs: the other arguments are views of them."""
     sketch = vc.Sketch()
-    inputs = [sketch.input(vc.TensorInfo(b.shape, b.dtype)) for b in program.buffers]
+    inputs = [sketch.input(vc.TensorInfo(b.shape, b.dtype)) for b in instance.buffers]
     with sketch:
-        for result in program.run(vc, *program.views(inputs)):
+        for result in instance.run(vc, *instance.views(inputs)):
             sketch.output(result)
     workload = sketch.compile()
-    return lambda *arguments: workload(*arguments[: len(inputs)])
+    return lambda offset, scalar, *views: workload(*views[: len(inputs)])
 
 
 def check_plans(seeds, length):
     for seed in seeds:
-        program = random_program(seed, (4, 3, 2, 4, 1)[seed % 5], length, whole_library=False)
-        program.check((compiled, sketched)[seed % 2](program))
+        instance = random_program(seed, (4, 3, 2, 4, 1)[seed % 5], length, whole_library=False)
+        instance.check((compiled, sketched)[seed % 2](instance))
 
 
 @pytest.mark.host
@@ -61,29 +59,29 @@ class TestPlans:
 @pytest.mark.parametrize("side", [5, 36], ids=["scalar", "vector"])
 @pytest.mark.parametrize("seed", range(8))
 def test_fused_on_the_device(seed, side):
-    program = random_program(seed + side * 100, side, length=16)
-    program.check(compiled(program))
+    instance = random_program(seed + side * 100, side, length=16)
+    instance.check(compiled(instance))
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_fused_within_the_guaranteed_limits(seed):
-    program = random_program(seed, side=(7, 32, 33)[seed % 3], length=16)
+    instance = random_program(seed, side=(7, 32, 33)[seed % 3], length=16)
     with planned_for(**GUARANTEED):
-        program.check(sketched(program))
+        instance.check(sketched(instance))
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_fused_unfused_and_eager_agree(seed, monkeypatch):
-    program = random_program(seed + 50, side=(6, 34)[seed % 2], length=10)
-    function = compiled(program)
-    program.check(function)
-    program.check(partial(program.run, vc))
+    instance = random_program(seed + 50, side=(6, 34)[seed % 2], length=10)
+    function = compiled(instance)
+    instance.check(function)
+    instance.check(instance.program.eager())
     monkeypatch.setenv("VKCOMPUTE_FUSION", "0")
-    program.check(function)
+    instance.check(function)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(1000, 1030))
 def test_many_more_on_the_device(seed):
-    program = random_program(seed, side=(3, 32, 35, 40)[seed % 4], length=24)
-    program.check(compiled(program))
+    instance = random_program(seed, side=(3, 32, 35, 40)[seed % 4], length=24)
+    instance.check(compiled(instance))
