@@ -255,7 +255,7 @@ def test_another_librarys_array_is_refused_and_not_replayed():
         def __array__(self, dtype=None, copy=None):
             return X
 
-    with pytest.raises(TypeError, match=r"Foreign cannot be traced.*asarray"):
+    with pytest.raises(TypeError, match=r"Foreign is another library.*asarray"):
         vc.compile(lambda t: vc.asarray(t) + 1)(Foreign())
 
 
@@ -312,7 +312,7 @@ def test_changes_that_the_caller_would_miss_are_refused(x):
 
 
 def test_what_cannot_be_traced_is_named(x):
-    with pytest.raises(TypeError, match="type set cannot be traced"):
+    with pytest.raises(TypeError, match="type set is not supported"):
         vc.compile(lambda x, options: x)(x, {1})
     with pytest.raises(TypeError, match="takes a function"):
         vc.compile(x)
@@ -387,3 +387,15 @@ def test_a_scripts_function_reaches_another_process(x):
     function = pickle.loads(done.stdout)
     assert_same(function(x), X * 3)
     assert function.__name__ == "triple"
+
+
+def test_an_eager_call_names_another_librarys_array_for_what_it_is(x):
+    torch = pytest.importorskip("torch")
+    with pytest.raises(TypeError, match=r"torch.Tensor is another library's array.*asarray"):
+        vc.add(x, torch.ones(3))
+
+
+def test_no_multiplication_and_addition_are_contracted(rng):
+    a, b = np.float32(rng.standard_normal((2, 1000)))
+    assert (np.float64(a) * b - a * b).any()
+    assert_same(vc.compile(lambda a, b, c: a * b - c)(a, b, a * b), np.zeros(1000, np.float32))

@@ -5,14 +5,13 @@ import sys
 import weakref
 from collections.abc import Callable, Hashable
 from types import MethodType
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from .._base.lru import LruCache
 from .._device.device import Device
 from .._planning.schedule import fusion_is_on
 from .._runtime.info import DeviceInfo
 from .calls import (
-    Arguments,
     Trace,
     check_no_array_is_written,
     common_device,
@@ -20,61 +19,67 @@ from .calls import (
     record_call,
     uploaded,
 )
-from .captures import Captures, watched_trace
 from .graph import recording
+from .state import State
 from .trees import Identity, describe, leaves, outer_state
+from .variants import Variants
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 _TRACES_PER_FUNCTION = 64
 
 
-class _Entry(NamedTuple):
-    trace: Trace
-    planned_for: DeviceInfo
-    captures: Captures
-    watchers: list[weakref.ref[Any]]
-    """Each drops the entry when an object in its signature dies."""
-
-
 class _Compiled:
-    __slots__ = ("__dict__", "__weakref__", "_entries")
+    __slots__ = ("__dict__", "__weakref__", "_entries", "_state")
     __wrapped__: Callable[..., Any]
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], state: Any) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._entries: LruCache[Hashable, _Entry] = LruCache(_TRACES_PER_FUNCTION)
+        self._state = state
+        self._entries: LruCache[Hashable, tuple[DeviceInfo, Variants]]
+        self._entries = LruCache(_TRACES_PER_FUNCTION)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        arguments = given = (args, kwargs)
         if (graph := recording.get()) is not None:
-            return record_call(graph, self.__wrapped__, arguments)
-        signature, storages = _signature(arguments)
+            return record_call(graph, self.__wrapped__, (args, kwargs))
+        state = None if self._state is None else State(self._state)
+        arguments = given = (args if state is None else (state.inputs, *args), kwargs)
+        signature, storages = _signature(*arguments)
         device = common_device(storages, None)
         if device is None:
             if (graph := graph_of(storages)) is not None:
-                return record_call(graph, self.__wrapped__, arguments)
+                return record_call(graph, self.__wrapped__, (args, kwargs))
             arguments = uploaded(given, storages, None)
             originals = (part for part in signature if type(part) is Identity)
-            copied, storages = _signature(arguments)
+            copied, storages = _signature(*arguments)
             signature = [next(originals) if type(part) is Identity else part for part in copied]
             device = next(iter(storages)).device
-        trace = self._trace((device, fusion_is_on(), *signature), given, arguments, device)
+        key = (device, fusion_is_on(), *signature)
+        entry = self._entries.find(key)
+        if entry is None or entry[0] is not device._runtime.info:
+            entry = self._new_entry(key, device)
+        if (trace := entry[1].find()) is None:
+            function = functools.partial(_call_checked, self.__wrapped__)
+            if state is not None:
+                function = functools.partial(state.call, function)
+            trace = entry[1].add(
+                functools.partial(Trace, function, arguments, device),
+                [self.__wrapped__, *outer_state((args, kwargs))],
+                () if state is None else state.containers,
+            )
         if arguments is not given and trace.plan.updated_arguments:
             check_no_array_is_written(given, list(storages), trace)
-        return trace.run(list(storages))
+        result = trace.run(list(storages))
+        return result if state is None else state.update(result)
 
-    def _trace(
-        self, key: tuple[Hashable, ...], given: Arguments, arguments: Arguments, device: Device
-    ) -> Trace:
-        entry, info = self._entries.find(key), device._runtime.info
-        if entry is None or entry.planned_for is not info or not entry.captures.are_unchanged():
-            checked = functools.partial(_call_checked, self.__wrapped__)
-            roots = [self.__wrapped__, *outer_state(given)]
-            trace, captures = watched_trace(lambda: Trace(checked, arguments, device), roots)
-            entry = _Entry(trace, info, captures, _watchers(self._entries, key))
-            self._entries.remember(key, entry)
-        return entry.trace
+    def _new_entry(self, key: tuple[Hashable, ...], device: Device) -> tuple[DeviceInfo, Variants]:
+        for old_key, (_, variants) in list(self._entries.items()):
+            if variants.is_dropped:
+                self._entries.pop(old_key, None)
+        parts = (part.reference if type(part) is Identity else part for part in key)
+        objects = (part() for part in parts if isinstance(part, weakref.ref))
+        variants = Variants(x for x in objects if x is not None)
+        return self._entries.remember(key, (device._runtime.info, variants))
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else MethodType(self, instance)
@@ -93,30 +98,17 @@ class _Compiled:
             # Another process may not have this script, so cloudpickle must see the function
             # itself. Plain pickle finds it by name, which the decorator has taken.
             function.__qualname__ = f"{name}.__wrapped__"
-        return compile, (function,)
+        return functools.partial(compile, state=self._state), (function,)
 
     def __repr__(self) -> str:
         return f"vkcompute.compile({self.__wrapped__!r})"
 
 
-def _signature(arguments: Any) -> tuple[list[Any], dict[Any, int]]:
-    args, kwargs = arguments
-    signature: list[Any] = []
+def _signature(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], dict[Any, int]]:
+    signature: list[Any] = [len(args)]
     storages: dict[Any, int] = {}
     describe((*args, kwargs) if kwargs else args, signature, storages)
-    return [len(args), *signature], storages
-
-
-def _watchers(entries: LruCache[Hashable, _Entry], key: tuple[Any, ...]) -> list[weakref.ref[Any]]:
-    cache = weakref.ref(entries)
-
-    def forget(_: object) -> None:
-        if (entries := cache()) is not None:
-            entries.pop(key, None)
-
-    parts = (part.reference if type(part) is Identity else part for part in key)
-    objects = (part() for part in parts if isinstance(part, weakref.ref))
-    return [weakref.ref(value, forget) for value in objects if value is not None]
+    return signature, storages
 
 
 def _call_checked(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -134,12 +126,23 @@ def _call_checked(function: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
     return result
 
 
-def compile(fn: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+def compile(
+    fn: Callable[_Parameters, _Result], *, state: list[Any] | dict[Any, Any] | None = None
+) -> Callable[_Parameters, _Result]:
     """Fuse all that `fn` does into the fewest dispatches, and replay them on later calls.
 
     `fn` is traced once for each signature: the shapes, dtypes, strides and device of its tensors,
-    and the values of its other arguments. Tensors that it captures are read afresh on each call.
+    and the values of its other arguments. Tensors that it captures are read afresh on each call,
+    and it is traced again when anything else that it reads has changed.
+
+    `state` is a list or dict, or a nest of them, whose tensors and numbers `fn` reads and may
+    replace. It is updated in place after each call.
     """
     if not callable(fn):
         raise TypeError(f"compile takes a function: got {fn!r}")
-    return _Compiled(fn)
+    if not isinstance(state, list | dict | None):
+        raise TypeError(
+            f"state must be a list or dict, so that it can be updated in place: got a "
+            f"{type(state).__name__}. For the attributes of an object, pass `vars(object)`"
+        )
+    return _Compiled(fn, state)

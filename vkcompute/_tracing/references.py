@@ -1,38 +1,43 @@
-"""What a Python object refers to, as far as a user's function could follow it to a tensor."""
+"""What a Python object refers to, as far as a user's function could follow it."""
 
 import functools
+import gc
 import sys
+import weakref
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from types import FrameType, FunctionType, GeneratorType, MemberDescriptorType, ModuleType
+from typing import Any, Literal, NamedTuple
+
+from .usage import usage
 
 UNBOUND = (LookupError, AttributeError, ValueError)  # from a container, a slot and a cell
-_LONGEST_CONTAINER = 10_000
+LONGEST_CONTAINER = 10_000
+SCALARS = frozenset({bool, int, float, str, bytes, type(None)})
 _SHORT_CONTAINER = 16
-_SCALARS = frozenset({bool, int, float, str, bytes})
-_LIBRARIES = sys.stdlib_module_names | {"numpy", "vkcompute"}  # their code names no user's tensor
+_LIBRARIES = sys.stdlib_module_names | {
+    "numpy",
+    "vkcompute",
+}  # their code names nothing of a user's
+
+_Role = Literal["variable", "attribute", "item"]
 
 
-class _Attributes:
-    """Lets an object's slots be read like a container's items."""
+class Attributes(NamedTuple):
+    """Lets a cell, a class or an object's slots be used like a container."""
 
-    def __init__(self, owner: Any) -> None:
-        self._owner = owner
-
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self._owner, name)
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        setattr(self._owner, name, value)
+    owner: Any
 
 
-class _ClassAttributes(_Attributes):
-    """Reading them runs no descriptor."""
+@dataclass
+class Namespace:
+    """Some attributes of an object, which their `container` need not keep alive."""
 
-    def __getitem__(self, name: str) -> Any:
-        return vars(self._owner)[name]
+    kind: type
+    container: Any
+    names: Iterable[str]
 
 
 class Link(NamedTuple):
@@ -41,32 +46,55 @@ class Link(NamedTuple):
     container: Any
     key: Any
     value: Any
+    role: _Role
+    name: Any
+    """The key as the code spells it, which differs for a closure variable."""
 
     @property
     def place(self) -> tuple[int, Any]:
         """The same for each link that is ever made to this attribute or item."""
         holder = self.container
-        return id(holder._owner if isinstance(holder, _Attributes) else holder), self.key
+        return id(holder.owner if type(holder) is Attributes else holder), self.key
+
+    def label(self, owner: Any, owners_label: str = "") -> str:
+        """As a message names it."""
+        if self.role != "attribute":
+            return f"{owners_label}[{self.name!r}]" if self.role == "item" else str(self.name)
+        kind = owner.kind if type(owner) is Namespace else type(owner)
+        is_named = issubclass(kind, type | ModuleType | FunctionType)
+        return f"{(owner if is_named else kind).__name__}.{self.name}"
 
     def current(self) -> Any:
-        """What is there now, or `None`."""
-        with suppress(*UNBOUND):
-            return self.container[self.key]
+        holder = self.container
+        if type(holder) is not Attributes:
+            return holder[self.key]
+        if isinstance(holder.owner, type):
+            return vars(holder.owner)[self.key]  # runs no descriptor
+        return getattr(holder.owner, self.key)
+
+    def restore(self) -> None:
+        if type(self.container) is Attributes:
+            setattr(self.container.owner, self.key, self.value)
+        else:
+            self.container[self.key] = self.value
 
 
-def references(owner: Any) -> Iterator[tuple[Any, Link | None]]:
-    """Each comes with a link, unless it is fixed."""
-    if type(owner) is FunctionType and str(owner.__module__).startswith("vkcompute."):
+def references(owner: Any, names: Iterable[str]) -> Iterator[tuple[Any, Link | None]]:
+    """Each comes with a link, unless it is fixed. Of a module, only the `names` are looked at."""
+    kind = type(owner)
+    if kind in SCALARS or (kind is FunctionType and _package(owner.__module__) == "vkcompute"):
         return
-    for container, keys in _mutable_parts(owner):
-        for key in keys:
-            try:
-                value = container[key]
-            except UNBOUND:
-                continue
-            yield value, Link(container, key, value)
-    for value in _fixed_parts(owner):
-        yield value, None
+    linked = set()
+    for container, role, keys in _mutable_parts(owner, names):
+        linked.add(id(container))
+        for name in keys:
+            is_cell = role == "variable" and type(container) is Attributes
+            key = "cell_contents" if is_cell else name
+            with suppress(*UNBOUND):
+                value = Link(container, key, None, role, name).current()
+                linked.add(id(value))
+                yield value, Link(container, key, value, role, name)
+    yield from ((value, None) for value in _fixed_parts(owner) if id(value) not in linked)
 
 
 def slot_names(owner: object) -> tuple[str, ...]:
@@ -81,76 +109,69 @@ def _slot_names_of_class(kind: type) -> tuple[str, ...]:
     return tuple(name for name, member in members if type(member) is MemberDescriptorType)
 
 
-def _is_users(module_name: object) -> bool:
-    return str(module_name).partition(".")[0] not in _LIBRARIES
+def _package(module_name: object) -> str:
+    return str(module_name).partition(".")[0]
 
 
-def _is_users_module(value: object) -> bool:
-    return type(value) is ModuleType and _is_users(value.__name__)
+def is_users(module_name: object) -> bool:
+    return _package(module_name) not in _LIBRARIES
 
 
-def _mutable_parts(owner: Any) -> Iterator[tuple[Any, Iterable[Any]]]:
+def is_users_function(value: object) -> bool:
+    """Its globals tell, as `functools.wraps` changes its `__module__`."""
+    return type(value) is FunctionType and is_users(value.__globals__.get("__name__"))
+
+
+def _mutable_parts(owner: Any, names: Iterable[str]) -> Iterator[tuple[Any, _Role, Iterable[Any]]]:
     kind = type(owner)
+    if kind is Namespace:
+        yield owner.container, "attribute", owner.names
+        return
+    if issubclass(kind, type):
+        if is_users(getattr(owner, "__module__", "builtins")):
+            yield Attributes(owner), "attribute", list(vars(owner))
+        return
+    if issubclass(kind, ModuleType):
+        if is_users(vars(owner).get("__name__")):
+            yield vars(owner), "attribute", [name for name in names if name in vars(owner)]
+        return
     if kind is FunctionType:
-        names = _names(owner.__code__)
-        yield from ((namespace, names) for namespace in _namespaces(owner, names))
-        yield from ((_Attributes(cell), ["cell_contents"]) for cell in owner.__closure__ or ())
-        yield vars(owner), list(vars(owner))
-    elif issubclass(kind, type):
-        if _is_users(getattr(owner, "__module__", "builtins")):
-            yield _ClassAttributes(owner), list(vars(owner))
-    elif not issubclass(kind, ModuleType):
-        if issubclass(kind, dict) and _may_hold_tensors(owner.values()):
-            yield owner, list(owner)
-        if issubclass(kind, list | deque) and _may_hold_tensors(owner):
-            yield owner, range(len(owner))
-        if kind.__dictoffset__:
-            yield vars(owner), list(vars(owner))
-        if issubclass(kind, defaultdict) or (
-            hasattr(kind, "__slots__") and _is_users(kind.__module__)
-        ):
-            yield _Attributes(owner), slot_names(owner)
+        code = owner.__code__
+        for name, cell in zip(code.co_freevars, owner.__closure__ or (), strict=True):
+            yield Attributes(cell), "variable", [name]
+        if is_users_function(owner):
+            yield owner.__globals__, "variable", usage(code).variables.keys() - code.co_freevars
+    if issubclass(kind, dict) and not is_bulk(owner):
+        yield owner, "item", list(owner)
+    if issubclass(kind, list | deque) and not is_bulk(owner):
+        yield owner, "item", range(len(owner))
+    if kind.__dictoffset__:
+        yield vars(owner), "attribute", list(vars(owner))
+    if issubclass(kind, defaultdict) or (hasattr(kind, "__slots__") and is_users(kind.__module__)):
+        yield Attributes(owner), "attribute", slot_names(owner)
 
 
 def _fixed_parts(owner: Any) -> Iterable[Any]:
     kind = type(owner)
-    if issubclass(kind, tuple):
-        return (kind, *owner) if _may_hold_tensors(owner) else (kind,)
     if issubclass(kind, type):
         return owner.__bases__  # type: ignore[no-any-return]
     if kind is FunctionType:
-        return (owner.__defaults__, owner.__kwdefaults__)
-    if kind is MethodType:
-        return (owner.__self__, owner.__func__)
-    if kind is functools.partial:
-        return (owner.func, owner.args, owner.keywords)
-    if kind is staticmethod or kind is classmethod:
-        return (owner.__func__,)
-    return (owner.fget,) if kind is property else (kind,)
+        imported = map(sys.modules.get, usage(owner.__code__).modules)
+        return (owner.__defaults__, owner.__kwdefaults__, *imported)
+    if kind is weakref.ref:
+        return (owner(),)
+    if (
+        issubclass(kind, dict | list | deque | ModuleType | FrameType | GeneratorType)
+        or (issubclass(kind, tuple | set | frozenset) and is_bulk(owner))
+        or _package(kind.__module__) == "vkcompute"
+    ):
+        return (kind,)
+    return (kind, *gc.get_referents(owner))  # what a tuple, a method, a proxy or a cache holds
 
 
-def _may_hold_tensors(items: Collection[Any]) -> bool:
-    """Plain data is passed over, so that a vocabulary does not use up a search."""
-    if len(items) <= _SHORT_CONTAINER:
-        return True
-    return len(items) <= _LONGEST_CONTAINER and not _SCALARS.issuperset(map(type, items))
-
-
-def _namespaces(function: FunctionType, names: set[str]) -> list[dict[str, Any]]:
-    """A function's globals, and those of the modules that it can reach by these names."""
-    found = [function.__globals__]
-    for cell in function.__closure__ or ():
-        with suppress(*UNBOUND):
-            if _is_users_module(cell.cell_contents):
-                found.append(vars(cell.cell_contents))
-    for namespace in found:
-        for module in filter(_is_users_module, map(namespace.get, names)):
-            if not any(vars(module) is known for known in found):
-                found.append(vars(module))
-    return found
-
-
-def _names(code: CodeType) -> set[str]:
-    """The globals and attributes that the code, or a function defined in it, may use."""
-    inner = (_names(value) for value in code.co_consts if isinstance(value, CodeType))
-    return set(code.co_names).union(*inner)
+def is_bulk(container: Collection[Any]) -> bool:
+    """Plain data is not taken apart, so that a vocabulary does not use up a search."""
+    if len(container) <= _SHORT_CONTAINER:
+        return False
+    items = container.values() if isinstance(container, dict) else container
+    return len(container) > LONGEST_CONTAINER or SCALARS.issuperset(map(type, items))

@@ -4,14 +4,14 @@ import copy
 import dataclasses
 import functools
 import weakref
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Container, Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
 from .._base.dtypes import DTYPES
 from .._tensor.tensor import Tensor
-from .references import slot_names
+from .references import Attributes, Namespace, slot_names
 
 _PLAIN = frozenset({int, bool, str, bytes, type, type(None), *map(type, DTYPES)})
 _LEAVES = _PLAIN | {Tensor, float, np.ndarray}
@@ -36,7 +36,7 @@ _HOST_DATA = object()
 
 
 class Identity:
-    """In a signature: this very container, which may have no hash of its own."""
+    """In a signature: this very object, which may have no hash of its own."""
 
     def __init__(self, container: Any) -> None:
         self._hash = id(container)
@@ -107,24 +107,25 @@ def leaves(value: Any) -> list[Any]:
 def outer_state(value: Any) -> list[Any]:
     """What a function can reach from a value, other than through copies of its containers."""
     if (parts := _parts(value)) is None:
-        return [value]
+        return [] if isinstance(value, np.ndarray) else [value]
     own: list[Any] = [type(value)]
-    if _has_captures(value, parts[1]):  # a link to a `__dict__` does not keep its owner alive
-        own.append(value if _slots(value) else vars(value))
+    if names := _namespace(value).keys() - parts[1].keys():
+        container = Attributes(value) if _slots(value) else vars(value)
+        own.append(Namespace(type(value), container, names))
     return own + [x for child in (*parts[0], *parts[1].values()) for x in outer_state(child)]
 
 
-def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
-    """The same nesting, with `function` applied to all that is no container."""
-    if (parts := _parts(value)) is None:
+def map_leaves(function: Callable[[Any], Any], value: Any, whole: Container[int] = ()) -> Any:
+    """The same nesting, with `function` applied to all that is no container, or `whole` by id."""
+    if (parts := _parts(value)) is None or id(value) in whole:
         return function(value)
-    mapped = _with_items(value, [map_leaves(function, item) for item in parts[0]])
+    mapped = with_items(value, [map_leaves(function, item, whole) for item in parts[0]])
     for name, attribute in parts[1].items():
-        object.__setattr__(mapped, name, map_leaves(function, attribute))
+        object.__setattr__(mapped, name, map_leaves(function, attribute, whole))
     return mapped
 
 
-def _with_items(container: Any, items: list[Any]) -> Any:
+def with_items(container: Any, items: list[Any]) -> Any:
     if isinstance(container, slice):
         return slice(*items)
     if isinstance(container, tuple):
@@ -169,17 +170,28 @@ def describe(values: Iterable[Any], signature: list[Any], storages: dict[Any, in
             signature += (kind, _identity(value))
 
 
+def are_alike(first: Any, second: Any) -> bool:
+    """Whether they have one signature, and the same memory."""
+    described: list[tuple[list[Any], dict[Any, int]]] = [([], {}), ([], {})]
+    try:
+        describe([first], *described[0])
+        describe([second], *described[1])
+    except (TypeError, RecursionError):
+        return False
+    return described[0] == described[1] and _HOST_DATA not in described[0][1]
+
+
 def _identity(value: Any) -> Hashable:
     if isinstance(value, np.generic):
         return value.tobytes()
     if hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__"):
         raise TypeError(
-            f"a {type(value).__module__}.{type(value).__name__} cannot be traced, as later calls "
-            "would replay its old values: convert it with vkcompute.asarray first"
+            f"a {type(value).__module__}.{type(value).__name__} is another library's array, which "
+            "is not copied to the device unasked: convert it with vkcompute.asarray first"
         )
     if not isinstance(value, Hashable):
         raise TypeError(
-            f"an argument of type {type(value).__name__} cannot be traced: pass a tensor, an "
+            f"an argument of type {type(value).__name__} is not supported: pass a tensor, an "
             "array, a hashable value, or a tuple, list, dict or dataclass of those"
         )
     # A cache must not keep a model alive because one of its methods was called.
