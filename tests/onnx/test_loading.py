@@ -5,7 +5,7 @@ import pytest
 import vkcompute as vc
 from vkcompute.onnx import InferenceSession, _files
 
-from .support import assert_agrees, parse
+from .support import assert_agrees, normal, parse, reference
 
 W = np.arange(6, dtype=np.float32)
 ADD = "(float[6] x) => (float[6] y) { sum = Add(x, w) y = HardSwish(sum) }"
@@ -173,7 +173,9 @@ def test_opsets_out_of_range(opset):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("y = Neg(z)", "Neg node 'y' reads 'z', which nothing before it defines"),
+        ("y = Neg(z)", "Neg node 'y' reads 'z', which nothing defines"),
+        ("y = Neg(z) z = Abs(y)", "cycle, Neg 'y' -> Abs 'z' -> Neg 'y'"),
+        ("y = Neg(y)", "cycle, Neg 'y' -> Neg 'y'"),
         ("z = Neg(x)", "outputs reads 'y'"),
         ("y = Add(x)", "Add node 'y' cannot take 1 inputs"),
         ('y = Add(x, "")', "lacks its input 'B'"),
@@ -263,3 +265,81 @@ def test_types_are_checked_inside_functions():
 def test_the_default_domain_may_be_spelled_out():
     model = parse("(float[2] x) => (float[2] y) { y = ai.onnx.Neg(x) }")
     assert_agrees(model, {"x": np.float32([1, 2])})
+
+
+def shuffled(model, rng):
+    model = onnx.ModelProto.FromString(model.SerializeToString())
+    bodies = [model.graph, *model.functions]
+    for body in bodies:
+        nodes = [body.node[i] for i in rng.permutation(len(body.node))]
+        del body.node[:]
+        body.node.extend(nodes)
+        bodies += [item.g for node in body.node for item in node.attribute if item.HasField("g")]
+    return model
+
+
+def test_nodes_may_come_in_any_order(rng):
+    model = with_functions(
+        """a = Neg(x) b = l.F(a) c = Mish(b) yes = Constant<value = bool {1}>()
+        d = If(yes) <
+            then_branch = g () => (float[1, 2] r) { t = Abs(c) u = Exp(t) r = Sub(u, a) },
+            else_branch = g () => (float[1, 2] r) { t = Sin(b) r = Cos(t) }
+        >
+        y = Mul(d, x)""",
+        (18, "F (x) => (y) { p = Tanh(x) q = Add(p, x) y = Mul(q, p) }"),
+    )
+    model.graph.output.add(name="c")
+    feeds = {"x": np.float32([[-1, 0.5]])}
+    for _ in range(8):
+        mixed = shuffled(model, rng)
+        before = mixed.SerializeToString()
+        results = InferenceSession(mixed).run(None, feeds)
+        np.testing.assert_allclose(results, reference(model, feeds), 1e-5)
+        assert mixed.SerializeToString() == before
+
+
+def test_a_cycle_through_a_subgraph():
+    branch = "g () => (float[3] r) { r = Neg(y) }"
+    body = f"z = If(c) <then_branch = {branch}, else_branch = {branch}> y = Abs(z)"
+    with pytest.raises(vc.ValidationError, match="cycle, If 'z' -> Abs 'y' -> If 'z'"):
+        InferenceSession(parse(f"(bool c) => (float[3] y) {{ {body} }}"))
+
+
+@pytest.mark.parametrize("opset", [7, 8])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "c = Conv(x, w) n = BatchNormalization<spatial=1>(c, v, v, v, v) y = PRelu(n, one)",
+        "p = MaxPool<kernel_shape=[2, 2]>(x) y = Upsample<scales=[1.0, 1.0, 2.0, 3.0]>(p)",
+        'y = Upsample<mode="linear", scales=[1.0, 1.0, 2.0, 2.0]>(x)',
+        "f = Flatten(x) g = Gemm<transB=1>(f, f, one) m = MatMul(g, f) y = Reshape(m, shape)",
+        "k = Constant<value = float {0.5}>() g = Greater(x, k) c = Cast<to=1>(g) y = Max(c, x)",
+        "d = Dropout(x) l = LRN<size=3>(d) s = Sum(l, x) y = ai.onnx.Mean(s, x)",
+    ],
+)
+def test_opsets_7_and_8(rng, opset, body):
+    weights = {"w": normal(rng, 8, 8, 4, 4), "v": W[1:2].repeat(8), "one": W[1:2]}
+    graph = f"(float[n, 8, 4, 4] x) => (float[?, ?, ?, ?] y) {{ {body} }}"
+    model = parse(graph, opset, shape=[-1, 2, 8, 8], **weights)
+    assert_agrees(model, {"x": normal(rng, 2, 8, 4, 4)}, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "problem"),
+    [
+        (17, "y = Gelu(x)", "Gelu in opset 17, though it exists only from opset 20 on"),
+        (13, "y = Mish(x)", "Mish in opset 13, though it exists only from opset 18 on"),
+        (8, "y = Erf(x)", "Erf in opset 8, though it exists only from opset 9 on"),
+        (8, "y = Magic(x)", "the operator Magic"),
+        (7, "y = BatchNormalization<spatial=0>(x, x, x, x, x)", "opset 7, with spatial=0"),
+        (
+            8,
+            'y = Scan<num_scan_inputs=1, body = g (float a) => (float b) { b = Neg(a) }>("", x)',
+            "Scan of opset 8, with its batch axis",
+        ),
+    ],
+)
+def test_an_operator_that_its_opset_keeps_from_running(opset, body, problem):
+    graph = f"(float[1, 3] x) => (float[1, 3] y, float[3, 1] z) {{ {body} z = Flatten<axis=2>(x) }}"
+    with pytest.raises(NotImplementedError, match=problem + r" \('y'\)$"):
+        InferenceSession(parse(graph, opset))

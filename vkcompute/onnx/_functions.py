@@ -1,35 +1,16 @@
 """Completing a model with the onnx package: the bodies of functions, and the types of outputs."""
 
 import copy
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 import onnx
 import onnx.inliner
 
 from .._base.errors import ValidationError
 from ._operators import TRANSLATIONS
-
-Schema = Any
-"""`onnx.defs.OpSchema`, whose type stubs lack its functions."""
+from ._protos import Schema, domain_of, graphs_in, nodes_in, opsets_of, schema_of, value_info
 
 _DOMAIN = "vkcompute.expanded"
-_LARGEST_SHAPE_CONSTANT = 64  # elements; type inference needs the values of no larger tensor
-
-
-def opsets_of(model: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
-    return {domain_of(entry): entry.version for entry in model.opset_import}
-
-
-def domain_of(item: onnx.NodeProto | onnx.OperatorSetIdProto) -> str:
-    return "" if item.domain == "ai.onnx" else item.domain
-
-
-def schema_of(node: onnx.NodeProto, opsets: dict[str, int]) -> Schema | None:
-    try:
-        return onnx.defs.get_schema(node.op_type, opsets.get(domain_of(node), 0), domain_of(node))
-    except (onnx.defs.SchemaError, TypeError):  # a name that is not UTF-8 comes as bytes
-        return None
 
 
 def is_translated(node: onnx.NodeProto) -> bool:
@@ -37,12 +18,12 @@ def is_translated(node: onnx.NodeProto) -> bool:
 
 
 def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:
-    """A model with the same nodes but for functions. It may lack the main graph's initializers."""
+    """A model without weights, with the same nodes but for functions."""
     if model.functions:
-        model = _with_own_functions_inlined(_without_weights(model))
+        model = _with_own_functions_inlined(model)
     # A body can depend on its inputs' types, and can call other functions.
     while any(_function_calls(model)):
-        model = onnx.shape_inference.infer_shapes(_without_weights(model))
+        model = onnx.shape_inference.infer_shapes(model)
         types = _declared_types(model)
         for node, schema in _function_calls(model):
             body = _body(node, schema, opsets_of(model)[domain_of(node)], types)
@@ -59,11 +40,11 @@ def _with_own_functions_inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     functions = {(f.domain, f.name, f.overload): copy.deepcopy(f) for f in model.functions}
     del model.functions[:]
     while functions:
-        inner = {_callee(node) for function in functions.values() for node in _nodes(function)}
+        inner = {_callee(node) for function in functions.values() for node in nodes_in(function)}
         outermost = {key: functions.pop(key) for key in functions.keys() - inner}
         if not outermost:
             raise ValidationError("the model is malformed: one of its functions calls itself")
-        for node in _nodes(model.graph):
+        for node in nodes_in(model.graph):
             if function := outermost.get(_callee(node)):
                 _add_defaults(node, function.attribute_proto)
         for function in outermost.values():
@@ -81,7 +62,7 @@ def _callee(node: onnx.NodeProto) -> tuple[str, str, str]:
 def _means_the_same(function: onnx.FunctionProto, opsets: dict[str, int]) -> bool:
     """Whether its operators are the same in these opsets as in its own."""
     own = opsets_of(function)
-    pairs = ((schema_of(node, own), schema_of(node, own | opsets)) for node in _nodes(function))
+    pairs = ((schema_of(node, own), schema_of(node, own | opsets)) for node in nodes_in(function))
     return all(not a or (b and a.since_version == b.since_version) for a, b in pairs)
 
 
@@ -103,34 +84,20 @@ def _add_function(model: onnx.ModelProto, function: onnx.FunctionProto) -> None:
 def typed_outputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     """The model's outputs. One that was added by its name alone gets its type by inference."""
     if not all(value.type.WhichOneof("value") for value in model.graph.output):
-        model = onnx.shape_inference.infer_shapes(_without_weights(model))
+        model = onnx.shape_inference.infer_shapes(model)
     return list(model.graph.output)
 
 
 def check_operand_types(model: onnx.ModelProto) -> None:
     """Raises `InferenceError` for a type that an operator's schema does not allow."""
-    model = _without_weights(model)
-    for node in _nodes(model.graph):
+    for node in nodes_in(model.graph):
         node.domain = domain_of(node)
     onnx.shape_inference.infer_shapes(model, check_type=True)
 
 
-def _graphs(graph: Any) -> Iterator[Any]:
-    """A graph or a function, and the graphs inside it."""
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from _graphs(attribute.g)
-
-
-def _nodes(graph: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProto]:
-    return (node for part in _graphs(graph) for node in part.node)
-
-
 def _function_calls(model: onnx.ModelProto) -> list[tuple[onnx.NodeProto, Schema]]:
     opsets = opsets_of(model)
-    nodes = _nodes(model.graph)
+    nodes = nodes_in(model.graph)
     schemas = ((node, schema_of(node, opsets)) for node in nodes if not is_translated(node))
     return [(node, schema) for node, schema in schemas if schema and has_body(schema)]
 
@@ -139,43 +106,15 @@ def has_body(schema: Schema) -> bool:
     return bool(schema.function_opset_versions or schema.context_dependent_function_opset_versions)
 
 
-def _without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
-    """A copy whose weights are inputs, since each pass of the onnx package copies the model."""
-    graph = model.graph
-    inputs = {value.name: value for value in graph.input}
-    small = []
-    for tensor in graph.initializer:
-        inputs[tensor.name] = _value_info(tensor)
-        is_short = len(tensor.dims) <= 1 and sum(tensor.dims) <= _LARGEST_SHAPE_CONSTANT
-        if is_short and tensor.data_location != onnx.TensorProto.EXTERNAL:
-            small.append(tensor)
-    return onnx.ModelProto(
-        ir_version=onnx.IR_VERSION,
-        opset_import=model.opset_import,
-        functions=model.functions,
-        graph=onnx.GraphProto(
-            node=graph.node,
-            input=inputs.values(),
-            output=graph.output,
-            initializer=small,
-            value_info=graph.value_info,
-        ),
-    )
-
-
-def _value_info(tensor: onnx.TensorProto) -> onnx.ValueInfoProto:
-    return onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, list(tensor.dims))
-
-
 def _declared_types(model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
     return {
         value.name: value.type
-        for graph in _graphs(model.graph)
+        for graph in graphs_in(model.graph)
         for values in (
             graph.output,
             graph.value_info,
             graph.input,
-            map(_value_info, graph.initializer),
+            map(value_info, graph.initializer),
         )
         for value in values
     }

@@ -10,19 +10,14 @@ import onnx
 from .._base.errors import ValidationError
 from ._demands import Demands
 from ._files import TensorReader
-from ._functions import (
-    check_operand_types,
-    domain_of,
-    is_translated,
-    opsets_of,
-    schema_of,
-    typed_outputs,
-    with_functions_expanded,
-)
+from ._functions import check_operand_types, is_translated, typed_outputs, with_functions_expanded
 from ._graph import OnnxGraph, OnnxNode
-from ._operators import NEWEST_OPSET, OLDEST_OPSET, TRANSLATIONS
+from ._operators import TRANSLATIONS
 from ._operators.registry import DTYPES
-from ._schemas import check_signature, is_known_version
+from ._opsets import later_operator, upgraded, version_problem
+from ._ordering import sort_nodes
+from ._protos import domain_of, opsets_of, schema_of, without_weights
+from ._schemas import check_signature
 
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
 _NAMES_IN_A_MESSAGE = 3
@@ -32,8 +27,12 @@ def import_graph(
     model: onnx.ModelProto, reader: TensorReader
 ) -> tuple[OnnxGraph, Demands, list[onnx.ValueInfoProto]]:
     """The graph, what it needs on the host, and its outputs. A refusal gives all its reasons."""
+    outline = without_weights(model)
+    for body in (outline.graph, *outline.functions):
+        sort_nodes(body)
     with _reported_as_malformed():
-        expanded, outputs = with_functions_expanded(model), typed_outputs(model)
+        outputs = typed_outputs(outline)
+        expanded = upgraded(with_functions_expanded(outline))
     importer = _Importer(reader, opsets_of(expanded))
     graph = importer.graph(model.graph, expanded.graph.node, set())
     for value in (*model.graph.input, *outputs):
@@ -55,8 +54,13 @@ def import_graph(
 def _reported_as_malformed() -> Iterator[None]:
     try:
         yield
-    except (RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as e:
-        raise ValidationError(f"the model is malformed: {e}") from None
+    except (
+        RuntimeError,
+        onnx.checker.ValidationError,
+        onnx.shape_inference.InferenceError,
+        onnx.version_converter.ConvertError,
+    ) as error:
+        raise ValidationError(f"the model is malformed: {error}") from None
 
 
 def _some(places: list[str]) -> str:
@@ -113,9 +117,9 @@ class _Importer:
         if node.attributes.get("auto_pad") == "":  # which some converters write
             node.attributes["auto_pad"] = "NOTSET"
         if schema is None or not is_translated(proto):
-            self.refuse(f"the operator {name}", place)
-        elif not is_known_version(schema, opset):
-            self.refuse(f"{name} of opset {opset}, outside {OLDEST_OPSET} to {NEWEST_OPSET}", place)
+            self.refuse(later_operator(proto, opset) or f"the operator {name}", place)
+        elif problem := version_problem(proto, schema, opset):
+            self.refuse(problem, place)
         else:
             check_signature(node, proto, schema)
             for key in _TYPE_ATTRIBUTES:
@@ -156,4 +160,4 @@ class _Importer:
 def _check_defined(names: list[str], defined: set[str], reader: str) -> None:
     for name in names:
         if name not in defined:
-            raise ValidationError(f"{reader} reads {name!r}, which nothing before it defines")
+            raise ValidationError(f"{reader} reads {name!r}, which nothing defines")

@@ -6,7 +6,6 @@ import onnx
 
 from .._base.errors import ValidationError
 from ._graph import OnnxNode
-from ._operators import NEWEST_OPSET, OLDEST_OPSET
 
 _DIRECTIONS = {"direction": ("forward", "reverse", "bidirectional")}
 _CHOICES_OF_ALL: dict[str, tuple[Any, ...]] = {
@@ -34,14 +33,6 @@ _CHOICES: dict[str, dict[str, Any]] = {
     "TensorScatter": {"mode": ("linear", "circular")},
     "Upsample": {"mode": ("nearest", "linear")},
 }
-
-
-def is_known_version(schema: onnx.defs.OpSchema, opset: int) -> bool:
-    """An opset outside the range will do for the operators that are the same in it."""
-    nearest = min(max(opset, OLDEST_OPSET), NEWEST_OPSET)
-    if opset > onnx.defs.onnx_opset_version():
-        return False
-    return schema.since_version == onnx.defs.get_schema(schema.name, nearest).since_version
 
 
 def check_signature(node: OnnxNode, proto: onnx.NodeProto, schema: onnx.defs.OpSchema) -> None:
