@@ -7,15 +7,12 @@ from .._array.linear_algebra import product
 from .._array.manipulation import moveaxis, reshape
 from .._base.dtypes import float32
 from .._base.layout import Shape
-from .._hooks.cursor import VECTOR_BYTES
-from .._kernels.convolution.narrow_groups import MOST_PIXELS, NarrowGroups, are_narrow
+from .._kernels.convolution.narrow_groups import MOST_PIXELS, NarrowGroups
+from .._kernels.weight_layouts import filter_layout
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from ._padding import padded
 from ._windows import Slide, windows
-
-# Zero channels are added to make loads a whole vector wide, unless the work grows more than this.
-_MOST_CHANNEL_GROWTH = 3
 
 
 def correlate(images: Tensor, filters: Tensor, slides: Sequence[Slide], counts: Shape) -> Tensor:
@@ -23,11 +20,11 @@ def correlate(images: Tensor, filters: Tensor, slides: Sequence[Slide], counts: 
     batch, *lengths, groups, channels = images.shape
     outputs, taps = filters.shape[1], math.prod(filters.shape[2:-1])
     pixels = batch * math.prod(counts)
-    if are_narrow(groups, channels, outputs, taps):
+    shape = (groups * outputs, channels, *filters.shape[2:-1])
+    layout = filter_layout(shape, groups, images.dtype.itemsize)
+    if layout.order[-1] == 0:  # the outputs are neighbours
         return _correlate_narrow_groups(images, filters, slides, counts)
-    lanes = VECTOR_BYTES // images.dtype.itemsize
-    if channels + -channels % lanes <= channels * _MOST_CHANNEL_GROWTH:
-        channels += -channels % lanes
+    channels = layout.shape[1]
     images = moveaxis(with_channels_last(images, channels), -2, 0)
     if any(slide != Slide(1) for slide in slides) or counts != tuple(lengths):
         images = windows(reshape(images, (groups * batch, *lengths, channels)), slides, counts)

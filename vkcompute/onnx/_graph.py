@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,11 @@ class OnnxNode:
         for subgraph in self.subgraphs:
             yield from subgraph.captures()
 
+    def copy(self) -> OnnxNode:
+        inner = {k: x.copy() for k, x in self.attributes.items() if isinstance(x, OnnxGraph)}
+        attributes = self.attributes | inner
+        return replace(self, inputs=[*self.inputs], outputs=[*self.outputs], attributes=attributes)
+
     def __str__(self) -> str:
         return f"{self.op_type} node {self.name or next(iter(self.outputs), '')!r}"
 
@@ -47,6 +52,12 @@ class OnnxGraph:
     outputs: list[str]
     nodes: list[OnnxNode]
     constants: dict[str, Array]
+    """Until the weights are uploaded, a large one is a `Deferred`."""
+
+    def copy(self) -> OnnxGraph:
+        """One that can be rewritten, and leave this one as it is."""
+        nodes = [node.copy() for node in self.nodes]
+        return OnnxGraph([*self.inputs], [*self.outputs], nodes, dict(self.constants))
 
     def captures(self) -> set[str]:
         """The names that it reads and does not define."""

@@ -8,8 +8,9 @@ import numpy as np
 import onnx
 
 from .._base.errors import ValidationError
+from ._deferred import Deferred
 from ._demands import Demands
-from ._files import TensorReader
+from ._files import ModelReader
 from ._functions import check_operand_types, is_translated, typed_outputs, with_functions_expanded
 from ._graph import OnnxGraph, OnnxNode
 from ._operators import TRANSLATIONS
@@ -21,12 +22,21 @@ from ._schemas import check_signature
 
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
 _NAMES_IN_A_MESSAGE = 3
+_FIRST_IR_WITH_DEFAULTS = 4  # before it, every initializer had to be listed as an input
 
 
-def import_graph(
-    model: onnx.ModelProto, reader: TensorReader
-) -> tuple[OnnxGraph, Demands, list[onnx.ValueInfoProto]]:
-    """The graph, what it needs on the host, and its outputs. A refusal gives all its reasons."""
+def overridable_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    """The inputs that have an initializer for a default."""
+    if model.ir_version < _FIRST_IR_WITH_DEFAULTS:
+        return []
+    names = {tensor.name for tensor in model.graph.initializer}
+    inputs = (value for value in model.graph.input if value.name in names)
+    return [value for value in inputs if value.type.tensor_type.elem_type in DTYPES]
+
+
+def import_graph(reader: ModelReader) -> tuple[OnnxGraph, list[onnx.ValueInfoProto]]:
+    """The graph and its outputs. A refusal gives all its reasons."""
+    model = reader.model
     outline = without_weights(model)
     for body in (outline.graph, *outline.functions):
         sort_nodes(body)
@@ -39,15 +49,14 @@ def import_graph(
         if value.name not in graph.constants or value.name in graph.outputs:
             importer.check_interface(value)
     graph = graph.pruned(graph.outputs)
-    demands = Demands(graph)
-    for problem, place in demands.problems:
+    for problem, place in Demands(graph).problems:
         importer.refuse(problem, place)
     if importer.problems:
         lines = (f"- {what} ({_some(list(places))})" for what, places in importer.problems.items())
         raise NotImplementedError("\n".join(["vkcompute cannot run this model. It has:", *lines]))
     with _reported_as_malformed():  # last, since the checks above have better messages
         check_operand_types(expanded)
-    return graph, demands, outputs
+    return graph, outputs
 
 
 @contextmanager
@@ -69,11 +78,12 @@ def _some(places: list[str]) -> str:
 
 
 class _Importer:
-    def __init__(self, reader: TensorReader, opsets: dict[str, int]) -> None:
+    def __init__(self, reader: ModelReader, opsets: dict[str, int]) -> None:
         self.problems: dict[str, dict[str, None]] = {}
         """Each problem, and the ordered set of places that have it."""
         self._reader = reader
         self._opsets = opsets
+        self._may_load_again = bool(overridable_inputs(reader.model))
 
     def refuse(self, problem: str, place: str) -> None:
         self.problems.setdefault(problem, {})[place] = None
@@ -99,7 +109,10 @@ class _Importer:
             node = self._node(node_proto, defined)
             _check_defined(node.inputs, defined, str(node))
             defined.update(node.outputs)
-            graph.nodes.append(node)
+            if node.op_type == "Constant" and isinstance(node.attributes.get("value"), Deferred):
+                constants[node.outputs[0]] = node.attributes["value"]
+            else:
+                graph.nodes.append(node)
         _check_defined(graph.outputs, defined, "the graph's list of outputs")
         return graph
 
@@ -114,6 +127,8 @@ class _Importer:
         defaults = {item.name: item.default_value for item in declared if item.default_value.type}
         for key, attribute in (defaults | {item.name: item for item in proto.attribute}).items():
             node.attributes[key] = self._attribute(attribute, defined, place)
+            if isinstance(node.attributes[key], Deferred) and name != "Constant":
+                node.attributes[key] = np.array(node.attributes[key])
         if node.attributes.get("auto_pad") == "":  # which some converters write
             node.attributes["auto_pad"] = "NOTSET"
         if schema is None or not is_translated(proto):
@@ -142,9 +157,9 @@ class _Importer:
                 return self.graph(value, value.node, defined)
         return value
 
-    def _tensor(self, tensor: onnx.TensorProto, place: str = "") -> np.ndarray[Any, Any]:
+    def _tensor(self, tensor: onnx.TensorProto, place: str = "") -> np.ndarray[Any, Any] | Deferred:
         if self._check_type(tensor.data_type, place or repr(tensor.name)):
-            return self._reader.read(tensor)
+            return self._reader.read(tensor, lasting=self._may_load_again)
         return np.zeros(())
 
     def _check_type(self, code: int, place: str, on_device: bool = False) -> bool:

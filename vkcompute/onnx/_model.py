@@ -16,36 +16,27 @@ from .._tensor.info import TensorInfo
 from .._tensor.tensor import Tensor
 from .._tracing.sketch import Sketch
 from .._tracing.workload import Workload
-from ._evaluation import Scope, Target
-from ._files import ModelSource, TensorReader, check_fits, read_model
+from ._evaluation import Scope
 from ._graph import Array
-from ._halving import weights_to_halve
-from ._importing import import_graph
 from ._interface import NodeArg, check_feed, ordered_feeds
-from ._rewrites import prepared
-from ._weights import on_gpu, upload_weights
+from ._loading import Loader
+from ._weights import on_gpu
 
 CACHED_WORKLOADS = 64
+CACHED_OVERRIDES = 4
 LARGEST_SHAPE_INPUT = 64
 """In elements. A larger input is data, and data is never computed with on the host."""
 
 
 class Model:
-    def __init__(self, source: ModelSource, target: Target) -> None:
-        proto, path = read_model(source)
-        graph, demands, outputs = import_graph(proto, TensorReader(path, target.device))
-        self.inputs = [
-            NodeArg._of(value) for value in proto.graph.input if value.name in graph.inputs
-        ]
-        self.outputs = [NodeArg._of(value) for value in outputs]
-        for value in (*self.inputs, *self.outputs):
-            sizes = [size if isinstance(size, int) else 1 for size in value.shape]
-            check_fits(repr(value.name), sizes, value._dtype.itemsize, target.device)
-        self._target = target
-        self._graph = prepared(graph, target)
-        to_halve = weights_to_halve(self._graph) if target.half else set()
-        self._weights = upload_weights(self._graph, demands.names, target.device, to_halve)
-        self._decides_shapes = [value.name in demands.names for value in self.inputs]
+    def __init__(self, loader: Loader, overridden: frozenset[str] = frozenset()) -> None:
+        self._graph, self.inputs, self._decides_shapes, self._weights = loader.load(overridden)
+        self.outputs, self.overridable = loader.outputs, loader.overridable
+        self.data_paths = loader.data_paths
+        self._target = loader.target
+        self._loader = loader if loader.overridable and not overridden else None
+        self._overridable_names = frozenset(value.name for value in self.overridable)
+        self._overrides: LruCache[frozenset[str], Model] = LruCache(CACHED_OVERRIDES)
         self._workloads: LruCache[Hashable, Workload] = LruCache(CACHED_WORKLOADS)
         self._compiling = threading.Lock()
 
@@ -61,6 +52,8 @@ class Model:
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
     ) -> tuple[Workload, list[Tensor]]:
         """The workload that computes those outputs from such feeds, and its arguments."""
+        if self._loader is not None and (model := self._overriding(self._loader, feeds)):
+            return model.bind(output_names, feeds)
         values = ordered_feeds(self.inputs, feeds)
         if isinstance(output_names, str):
             raise TypeError(f"output_names is a list of names, or None: got {output_names!r}")
@@ -92,6 +85,17 @@ class Model:
             "an InferenceSession belongs to its device and cannot be pickled or deep-copied: open "
             "one in each process. Threads may share one"
         )
+
+    def _overriding(self, loader: Loader, feeds: Mapping[str, Any]) -> "Model | None":
+        """This model has its initializers folded in, so feeding some takes another."""
+        if not (
+            isinstance(feeds, Mapping) and (names := self._overridable_names.intersection(feeds))
+        ):
+            return None
+        with self._compiling:
+            model = self._overrides.find(names) or Model(loader, names)
+            self._overrides.remember(names, model)
+        return model
 
     def _shape_input(self, expected: NodeArg, feed: Array) -> Array:
         check_feed(expected, feed)

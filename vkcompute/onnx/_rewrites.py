@@ -1,47 +1,36 @@
 """What is done to the weights once, when a model is loaded."""
 
-import functools
-import math
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._hooks.cursor import VECTOR_BYTES
-from .._kernels.convolution.narrow_groups import are_narrow
-from ._evaluation import Scope, Target
-from ._graph import OnnxGraph, OnnxNode
+from .._kernels.weight_layouts import WeightLayout, filter_layout
+from ._constant_folding import with_constants_folded
+from ._deferred import Deferred, copy_in_blocks
+from ._evaluation import Target
+from ._graph import Array, OnnxGraph, OnnxNode
 from ._operators.registry import integers
 from ._precision import needs_float32
 
-_COLOURS = 3
+_ALWAYS_MERGED_BYTES = 32 << 20
 
 
 def prepared(graph: OnnxGraph, target: Target) -> OnnxGraph:
-    graph = _with_constants_folded(graph, target)
+    """A weight that a rewrite makes is `Deferred`, so it is computed just before its upload."""
+    graph = with_constants_folded(graph, target)
     for rewrite in (
         _fold_paddings,
         _fold_batch_norms,
-        functools.partial(_merge_projections, half=target.half),
-        functools.partial(_widen_images, half=target.half),
-        _store_channels_last,
+        partial(_merge_projections, half=target.half),
+        partial(_lay_out_filters, half=target.half),
     ):
         rewrite(graph)
         graph = graph.pruned(graph.outputs)
     return graph
-
-
-def _with_constants_folded(graph: OnnxGraph, target: Target) -> OnnxGraph:
-    scope = Scope(target)
-    scope.values.update(graph.constants)
-    nodes = []
-    for node in graph.nodes:
-        if scope.can_fold(node):
-            scope.add(node)
-        else:
-            nodes.append(node)
-    return OnnxGraph(graph.inputs, graph.outputs, nodes, dict(scope.values)).pruned(graph.outputs)
 
 
 def _readers(graph: OnnxGraph) -> dict[str, list[OnnxNode]]:
@@ -63,7 +52,7 @@ def _new_name(node: OnnxNode, role: str) -> str:
     return f"{node.outputs[0]}\0{role}"  # no exporter writes a NUL
 
 
-def _add_constant(graph: OnnxGraph, node: OnnxNode, role: str, array: NDArray[Any]) -> str:
+def _add_constant(graph: OnnxGraph, node: OnnxNode, role: str, array: Array) -> str:
     name = _new_name(node, role)
     graph.constants[name] = array
     return name
@@ -89,7 +78,7 @@ def _spatial_zero_padding(graph: OnnxGraph, pad: OnnxNode) -> list[int] | None:
         return None
     if not all(name in graph.constants for name in names):
         return None
-    given = [graph.constants[name] for name in names]
+    given = [np.asarray(graph.constants[name]) for name in names]
     amounts, *fill = given or (np.array(pad.attributes["pads"]), pad.attributes["value"])
     if amounts.size % 2 or np.any(fill) or np.any(amounts < 0):
         return None
@@ -110,8 +99,10 @@ def _fold_batch_norms(graph: OnnxGraph) -> None:
         scale, shift, mean, variance, weight, *bias = (graph.constants[name] for name in names)
         if any(x.shape != weight.shape[:1] for x in (scale, shift, mean, variance, *bias)):
             continue
+        scale, shift, mean, variance, *bias = map(np.asarray, (scale, shift, mean, variance, *bias))
         factor = scale / np.sqrt(variance.astype(np.float64) + norm.attributes["epsilon"])
-        new_weight = (weight.T * factor).T.astype(weight.dtype)
+        make = partial(_scaled, weight, factor)
+        new_weight = Deferred(weight.shape, weight.dtype, make, _new_name(conv, "weight"))
         new_bias = ((sum(bias) - mean.astype(np.float64)) * factor + shift).astype(weight.dtype)
         conv.inputs[1:] = [
             _add_constant(graph, conv, "weight", new_weight),
@@ -122,6 +113,12 @@ def _fold_batch_norms(graph: OnnxGraph) -> None:
     graph.nodes = [node for node in graph.nodes if node not in folded]
 
 
+def _scaled(weight: Array, factors: NDArray[Any]) -> NDArray[Any]:
+    result = np.empty(weight.shape, weight.dtype)
+    np.multiply(np.asarray(weight).T, factors, out=result.T)
+    return result
+
+
 def _merge_projections(graph: OnnxGraph, half: bool) -> None:
     """Make one product of those that share an input, such as attention's Q, K and V."""
     readers, sole_readers = _readers(graph), _sole_readers(graph)
@@ -130,10 +127,12 @@ def _merge_projections(graph: OnnxGraph, half: bool) -> None:
         weight = graph.constants.get(node.inputs[1]) if node.op_type == "MatMul" else None
         # Merging would store a shared weight twice.
         if weight is not None and weight.ndim == 2 and len(readers[node.inputs[1]]) == 1:
-            is_wide = half and needs_float32(weight)
-            siblings[node.inputs[0], len(weight), weight.dtype, is_wide].append(node)
+            is_wide = half and needs_float32(np.asarray(weight))
+            siblings[node.inputs[0], weight.shape[0], weight.dtype, is_wide].append(node)
     replacements: dict[OnnxNode, list[OnnxNode]] = {}
-    for products in siblings.values():
+    # While it is made, a merged weight and its parts take no more memory than the largest one.
+    most_bytes = max([_ALWAYS_MERGED_BYTES, *(x.nbytes // 2 for x in graph.constants.values())])
+    for products in (run for nodes in siblings.values() for run in _runs(graph, nodes, most_bytes)):
         if len(products) > 1:
             parts = [
                 _Projection(graph, node, sole_readers.get(node.outputs[0])) for node in products
@@ -141,6 +140,16 @@ def _merge_projections(graph: OnnxGraph, half: bool) -> None:
             replacements |= {node: [] for part in parts for node in part.nodes}
             replacements[products[0]] = _merged(graph, parts)
     graph.nodes = [new for node in graph.nodes for new in replacements.get(node, [node])]
+
+
+def _runs(graph: OnnxGraph, products: list[OnnxNode], most_bytes: int) -> Iterator[list[OnnxNode]]:
+    run: list[OnnxNode] = []
+    for node in products:
+        if sum(graph.constants[x.inputs[1]].nbytes for x in (*run, node)) > most_bytes:
+            yield run
+            run = []
+        run.append(node)
+    yield run
 
 
 class _Projection:
@@ -153,13 +162,17 @@ class _Projection:
         if reader is not None and reader.op_type == "Add":
             for name in reader.inputs:
                 if name in graph.constants and graph.constants[name].shape == self.bias.shape:
-                    self.bias = graph.constants[name]
+                    self.bias = np.asarray(graph.constants[name])
                     self.nodes.append(reader)
 
 
 def _merged(graph: OnnxGraph, parts: list[_Projection]) -> list[OnnxNode]:
     first = parts[0].nodes[0]
-    weight = _add_constant(graph, first, "weight", np.hstack([part.weight for part in parts]))
+    weights = [part.weight for part in parts]
+    shape = (weights[0].shape[0], sum(weight.shape[1] for weight in weights))
+    source = tuple(part.nodes[0].inputs[1] for part in parts)
+    merged = Deferred(shape, weights[0].dtype, partial(np.hstack, weights), source)
+    weight = _add_constant(graph, first, "weight", merged)
     bias = _add_constant(graph, first, "bias", np.hstack([part.bias for part in parts]))
     product, total = _new_name(first, "product"), _new_name(first, "sum")
     split = {"axis": -1, "split": [len(part.bias) for part in parts]}
@@ -172,41 +185,29 @@ def _merged(graph: OnnxGraph, parts: list[_Projection]) -> list[OnnxNode]:
     ]
 
 
-def _widen_images(graph: OnnxGraph, half: bool) -> None:
-    """Fill an image's three channels up to a vector with zeros.
-
-    The convolution would do so by itself, but to its weights too, on every run.
-    """
+def _lay_out_filters(graph: OnnxGraph, half: bool) -> None:
+    """Store convolutions' weights as their kernels want them, and widen the images to match."""
     nodes = []
     for node in graph.nodes:
         weight = graph.constants.get(node.inputs[1]) if node.op_type == "Conv" else None
-        if (
-            weight is not None
-            and weight.shape[1:2] == (_COLOURS,)
-            and node.attributes["group"] == 1
-            and not _is_narrow(node, weight)
-        ):
-            amounts = np.zeros((weight.ndim, 2), int)
-            amounts[1, 1] = VECTOR_BYTES // (2 if half else weight.itemsize) - _COLOURS
-            image, pad = _new_name(node, "image"), {"mode": "constant", "pads": integers(amounts.T)}
-            nodes.append(OnnxNode("Pad", node.inputs[:1], [image], pad, node.opset, node.name))
-            node.inputs[:2] = image, _add_constant(graph, node, "wide", np.pad(weight, amounts))
-            node.attributes["added_channels"] = int(amounts[1, 1])
+        if weight is not None and weight.ndim > 2 and (groups := node.attributes["group"]) > 0:
+            layout = filter_layout(weight.shape, groups, 2 if half else weight.dtype.itemsize)
+            if groups > 1:  # `Pad` cannot add channels to each group
+                layout = layout._replace(shape=weight.shape)
+            if added := layout.shape[1] - weight.shape[1]:
+                pads = [0] * (weight.ndim + 1) + [added] + [0] * (weight.ndim - 2)
+                image, pad = _new_name(node, "image"), {"mode": "constant", "pads": pads}
+                nodes.append(OnnxNode("Pad", node.inputs[:1], [image], pad, node.opset, node.name))
+                node.inputs[0], node.attributes["added_channels"] = image, added
+            make = partial(_laid_out, weight, layout)
+            stored = Deferred(layout.shape, weight.dtype, make, (node.inputs[1], layout))
+            node.inputs[1] = _add_constant(graph, node, "filters", stored)
         nodes.append(node)
     graph.nodes = nodes
 
 
-def _is_narrow(convolution: OnnxNode, weight: NDArray[Any]) -> bool:
-    groups, (outputs, inputs, *window) = convolution.attributes["group"], weight.shape
-    return groups > 0 and are_narrow(groups, inputs, outputs // groups, math.prod(window))
-
-
-def _store_channels_last(graph: OnnxGraph) -> None:
-    """Put convolution weights in the order in which the kernels read them."""
-    for node in graph.nodes:
-        weight = graph.constants.get(node.inputs[1]) if node.op_type == "Conv" else None
-        if weight is not None and weight.ndim > 2:
-            summed = [*range(2, weight.ndim), 1]
-            order = [*summed, 0] if _is_narrow(node, weight) else [0, *summed]
-            stored = np.ascontiguousarray(weight.transpose(order))
-            graph.constants[node.inputs[1]] = stored.transpose(np.argsort(order))
+def _laid_out(weight: Array, layout: WeightLayout) -> NDArray[Any]:
+    stored = np.zeros([layout.shape[axis] for axis in layout.order], weight.dtype)
+    result = stored.transpose(np.argsort(layout.order))
+    copy_in_blocks(result[*map(slice, weight.shape)], np.asarray(weight))
+    return result

@@ -10,6 +10,7 @@ from .._device.device import DeviceLike, as_device
 from ._evaluation import Target
 from ._files import ModelSource
 from ._interface import NodeArg
+from ._loading import Loader
 from ._model import Model
 
 _PROVIDER = "VulkanExecutionProvider"
@@ -58,7 +59,8 @@ class InferenceSession:
             provider_options=provider_options,
             **kwargs,
         )
-        self._model = Model(path_or_bytes, Target(as_device(device), precision == "float16"))
+        target = Target(as_device(device), precision == "float16")
+        self._model = Model(Loader(path_or_bytes, target))
 
     def run(
         self,
@@ -78,6 +80,10 @@ class InferenceSession:
     def get_outputs(self) -> list[NodeArg]:
         """The `name`, `type` and `shape` of each output."""
         return [value._copy() for value in self._model.outputs]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The `name`, `type` and `shape` of each input that has a default, and may be fed."""
+        return [value._copy() for value in self._model.overridable]
 
     def get_providers(self) -> list[str]:
         """`["VulkanExecutionProvider"]`"""

@@ -1,6 +1,6 @@
 """Moving constants to the device."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, MutableMapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from .. import _array as gpu
 from .._base.dtypes import float32
 from .._device.device import Device
 from .._tensor.tensor import Tensor
+from ._deferred import Deferred, detached, owner_of, without_repeats
 from ._graph import Array, OnnxGraph, is_known
 from ._precision import halved
 
@@ -27,36 +28,46 @@ def on_gpu(value: Array) -> Tensor:
 
 
 def upload_weights(
-    graph: OnnxGraph, on_host: Collection[str], device: Device, to_halve: Collection[str]
+    graph: OnnxGraph,
+    on_host: Collection[str],
+    device: Device,
+    to_halve: Collection[str],
+    uploaded: MutableMapping[Hashable, Tensor],
 ) -> list[Tensor]:
     """Replace the constants that only the device reads by tensors, which all workloads share.
 
-    Each keeps its order in memory, and a matrix and its transpose share one buffer. Returns
-    one tensor for each buffer.
+    Each keeps its order in memory, and a matrix and its transpose share one buffer, which is
+    found in `uploaded` or added to it. Returns one tensor for each buffer.
     """
-    uploaded: dict[Hashable, Tensor] = {}
-    # `uploaded` goes by address, so the arrays must all live until the end.
-    for name, array in list(graph.constants.items()):
+    weights: dict[Hashable, Tensor] = {}
+    this_graph = object()
+
+    def placed(name: str, constant: NDArray[Any] | Deferred) -> Array:
+        array = np.asarray(constant)
         stored, order = _in_memory_order(array)
         if name in on_host or stored.size <= 1 or array.dtype == np.float64:
-            continue
-        half = name in to_halve
-        key = (stored.ctypes.data, stored.shape, stored.strides, stored.dtype, half)
-        if key not in uploaded:
-            uploaded[key] = gpu.asarray(halved(stored) if half else stored, device=device)
-        graph.constants[name] = _like(array, uploaded[key], order)
-    weights = list(uploaded.values())
+            return detached(array)
+        owner, half = owner_of(array), name in to_halve
+        source = constant.source if isinstance(constant, Deferred) else (this_graph, id(owner))
+        offset = stored.ctypes.data - owner.ctypes.data
+        key = (source, offset, stored.shape, stored.strides, stored.dtype, half)
+        if (tensor := uploaded.get(key)) is None:
+            tensor = uploaded[key] = gpu.asarray(halved(stored) if half else stored, device=device)
+        weights[key] = tensor
+        return _like(array, tensor, order)
+
+    graph.constants = {name: placed(name, x) for name, x in graph.constants.items()}
+    found = list(weights.values())
     for node in graph.nodes:
         for subgraph in node.subgraphs:
-            weights += upload_weights(subgraph, on_host, device, to_halve)
-    return weights
+            found += upload_weights(subgraph, on_host, device, to_halve, uploaded)
+    return found
 
 
 def _in_memory_order(array: NDArray[Any]) -> tuple[NDArray[Any], list[int]]:
     """The array without the repeats of a broadcast and with its widest stride first."""
-    distinct = array[(*(slice(None if step else 1) for step in array.strides), ...)]
     order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-    return distinct.transpose(order), order
+    return without_repeats(array).transpose(order), order
 
 
 def _like(array: NDArray[Any], stored: Tensor, order: list[int]) -> Tensor:

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from .._array.creation import empty
 from .._array.linear_algebra import product
-from .._array.manipulation import matrix_transpose
+from .._array.manipulation import matrix_transpose, moveaxis
 from .._base.dtypes import float32
 from .._base.layout import Shape, broadcasts_to
+from .._kernels.weight_layouts import matrix_layout
 from .._tensor.info import TensorInfo
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -81,9 +82,13 @@ class Gemm(Operator):
     def _bind(self, inputs: Sequence[Any], out: Tensor) -> Callable[[], object]:
         a, b, *c = inputs
         b = matrix_transpose(b) if self.transpose_b else b
-        if not self.constant_b or b._layout.is_contiguous:
+        order = matrix_layout(b.shape).order
+        wanted = b._layout.permute(order)
+        if not self.constant_b or wanted.is_contiguous:
             return super()._bind(inputs, out)
-        packed = empty(b.shape, b.dtype, device=b.device)
+        packed = moveaxis(
+            empty(wanted.shape, b.dtype, device=b.device), tuple(range(b.ndim)), order
+        )
         plain = replace(self, transpose_b=False, constant_b=False)
         multiply = plain._bind([a, packed, *c], out)
         unpacked = [b]

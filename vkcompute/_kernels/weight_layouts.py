@@ -1,0 +1,41 @@
+"""How the kernels want their weights to lie in memory.
+
+They take any layout, but read these fastest, and a convolution packs any other on every run. So
+whoever knows that a weight is constant asks here, and stores it that way once.
+"""
+
+import math
+from typing import NamedTuple
+
+from .._base.layout import Shape
+from .._hooks.cursor import VECTOR_BYTES
+from .convolution.narrow_groups import are_narrow
+
+# Zero channels are added to make loads a whole vector wide, unless the work grows more than this.
+_MOST_CHANNEL_GROWTH = 3
+
+
+class WeightLayout(NamedTuple):
+    shape: Shape
+    """The weight's own, or a larger one that zeros fill up."""
+    order: tuple[int, ...]
+    """The axes, from the widest stride to the narrowest."""
+
+
+def matrix_layout(shape: Shape) -> WeightLayout:
+    """For the right operand of a product, (..., K, N)."""
+    return WeightLayout(shape, tuple(range(len(shape))))
+
+
+def filter_layout(shape: Shape, groups: int, itemsize: int) -> WeightLayout:
+    """For a convolution's (outputs, channels of a group, *window).
+
+    The kernel for narrow groups runs along the outputs, and a product along the channels.
+    """
+    outputs, channels, *window = shape
+    summed = (*range(2, len(shape)), 1)
+    if are_narrow(groups, channels, outputs // groups, math.prod(window)):
+        return WeightLayout(shape, (*summed, 0))
+    filled = channels + -channels % (VECTOR_BYTES // itemsize)
+    channels = filled if filled <= channels * _MOST_CHANNEL_GROWTH else channels
+    return WeightLayout((outputs, channels, *window), (0, *summed))

@@ -1,0 +1,63 @@
+"""From a model's file to a graph whose weights are on the device."""
+
+from collections.abc import Collection, Hashable
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from .._tensor.tensor import Tensor
+from ._demands import Demands
+from ._evaluation import Target
+from ._files import ModelReader, ModelSource, check_fits
+from ._graph import OnnxGraph
+from ._halving import weights_to_halve
+from ._importing import import_graph, overridable_inputs
+from ._interface import NodeArg
+from ._rewrites import prepared
+from ._weights import upload_weights
+
+
+class Loaded(NamedTuple):
+    graph: OnnxGraph
+    inputs: list[NodeArg]
+    decides_shapes: list[bool]
+    """For each input, whether the host must know its values."""
+    weights: list[Tensor]
+    """One for each buffer."""
+
+
+class Loader:
+    """A checked model whose large tensors are still in their files."""
+
+    def __init__(self, source: ModelSource, target: Target) -> None:
+        reader = ModelReader(source, target.device)
+        self._graph, outputs = import_graph(reader)
+        self._uploaded: WeakValueDictionary[Hashable, Tensor] = WeakValueDictionary()
+        self.target = target
+        self.data_paths = reader.data_paths
+        self.inputs = [
+            NodeArg._of(x) for x in reader.model.graph.input if x.name in self._graph.inputs
+        ]
+        self.overridable = [NodeArg._of(value) for value in overridable_inputs(reader.model)]
+        self.outputs = [NodeArg._of(value) for value in outputs]
+        for value in (*self.inputs, *self.outputs):
+            sizes = [size if isinstance(size, int) else 1 for size in value.shape]
+            check_fits(repr(value.name), sizes, value._dtype.itemsize, target.device)
+
+    def load(self, overridden: Collection[str] = ()) -> Loaded:
+        """With those initializers as further inputs. Loads share the weights that they can."""
+        inputs = self.inputs + [value for value in self.overridable if value.name in overridden]
+        graph = self._graph.copy()
+        graph.inputs = [value.name for value in inputs]
+        graph.constants = {k: x for k, x in graph.constants.items() if k not in overridden}
+        demands = Demands(graph)
+        doubles = [("the type double", repr(x.name)) for x in inputs if x._dtype == np.float64]
+        for problem, place in (*doubles, *demands.problems):
+            raise NotImplementedError(
+                f"with {sorted(overridden)} fed, the model has {problem} ({place})"
+            )
+        graph = prepared(graph, self.target)
+        to_halve = weights_to_halve(graph) if self.target.half else set()
+        weights = upload_weights(graph, demands.names, self.target.device, to_halve, self._uploaded)
+        return Loaded(graph, inputs, [value.name in demands.names for value in inputs], weights)
