@@ -1,4 +1,8 @@
+import errno
+import os
 import re
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -70,9 +74,83 @@ def test_random_inputs():
         (["--size", "btach=2"], "no free size 'btach': it has ['batch']"),
         (["both.npz", "--size", "batch=2"], "--size is for random inputs"),
         (["-o", "absent/out.npz"], "no folder 'absent'"),
+        (["-o", "."], "is a folder"),
         (["both.npz", "-o", "both.npz"], "would overwrite"),
     ],
 )
 def test_bad_arguments(arguments, message, capsys):
     assert main(["run", "mon modèle.onnx", *arguments]) == 1
     assert message in capsys.readouterr().err
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().iterdir()}
+
+
+@pytest.mark.parametrize("link", [None, os.symlink, os.link])
+@pytest.mark.parametrize("name", ["m.onnx", "w", "unused", "a.npy"])
+def test_never_overwrites_an_input(name, link, capsys):
+    model = parse("(float[2, 3] a) => (float[2, 3] y) { y = Add(a, w) }", w=B, unused=B)
+    options = {"all_tensors_to_one_file": False, "size_threshold": 0}
+    onnx.save(model, "m.onnx", save_as_external_data=True, **options)
+    if link:
+        link(name, "m.outputs.npz")
+    before = contents()
+    assert main(["run", "m.onnx", "a=a.npy", *([] if link else ["-o", name])]) == 1
+    assert f"would overwrite {name!r}" in capsys.readouterr().err
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [(KeyboardInterrupt, 130), (OSError(errno.ENOSPC, "No space"), 1)]
+)
+@pytest.mark.parametrize("output", ["both.npz", "new.npz"])
+def test_a_failed_write_changes_nothing(monkeypatch, output, error, status):
+    def fail(file, array):
+        file.write(b"half")
+        raise error
+
+    before = contents()
+    monkeypatch.setattr(np, "save", fail)
+    assert main(["run", "mon modèle.onnx", "-o", output]) == status
+    assert contents() == before
+
+
+def test_an_earlier_output_keeps_its_link_and_mode():
+    os.chmod("cut.npz", 0o640)
+    os.symlink("cut.npz", "out.npz")
+    assert main(["run", "mon modèle.onnx", "both.npz", "-o", "out.npz"]) == 0
+    assert os.path.islink("out.npz") and os.stat("cut.npz").st_mode & 0o777 == 0o640
+    with np.load("cut.npz") as outputs:
+        np.testing.assert_array_equal(outputs["file"], A - B)
+
+
+def test_writes_into_a_pipe():
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        assert main(["run", "mon modèle.onnx", "both.npz", "-o", "pipe"]) == 0
+        Path("out.npz").write_bytes(reader.read())
+    with np.load("out.npz") as outputs:
+        np.testing.assert_array_equal(outputs["file"], A - B)
+
+
+@pytest.mark.parametrize("name", ["a.npy", "both.npz", "packed.npz"])
+def test_any_damage_to_an_input_gives_one_line(name, rng, capsys):
+    np.savez_compressed("packed.npz", a=A, b=B)
+    data, statuses = Path(name).read_bytes(), set()
+    for position in range(0, len(data), 3):
+        damaged = bytearray(data)
+        damaged[position] ^= rng.integers(1, 256)
+        Path("bad").write_bytes(damaged)
+        others = ["x=b.npy"] if name == "a.npy" else []
+        status = main(["run", "mon modèle.onnx", "bad", *others, "--runs", "1"])
+        assert len(capsys.readouterr().err.splitlines()) == status
+        statuses.add(status)
+    assert 1 in statuses
+
+
+def test_an_archive_of_other_files(capsys):
+    with zipfile.ZipFile("text.npz", "w") as archive:
+        archive.writestr("a.npy", "text")
+    assert main(["run", "mon modèle.onnx", "text.npz"]) == 1
+    assert "'text.npz' is not a whole" in capsys.readouterr().err

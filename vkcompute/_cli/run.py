@@ -3,7 +3,6 @@
 import argparse
 import statistics
 import time
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,7 @@ from .._base.dtypes import is_floating
 from .._device.device import Device
 from ..onnx import InferenceSession
 from ..onnx._interface import NodeArg
-
-Arrays = dict[str, NDArray[Any]]
+from .array_files import Arrays, check_destination, read_arrays, write_archive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,14 +62,12 @@ def run(arguments: argparse.Namespace) -> int:
     which = arguments.device
     device = Device(int(which) if which and which.isdecimal() else which)
     destination = arguments.output or Path(f"{arguments.model.stem}.outputs.npz")
-    if not destination.parent.is_dir():
-        raise FileNotFoundError(f"there is no folder {str(destination.parent)!r} for the outputs")
     sources = [arguments.model, *(Path(_name_and_path(item)[1]) for item in arguments.inputs)]
-    if destination.resolve() in [source.resolve() for source in sources]:
-        raise ValueError(f"the outputs would overwrite {str(destination)!r}, which is an input")
+    check_destination(destination, sources)
     if arguments.inputs and arguments.size:
         raise ValueError("--size is for random inputs: the input files have their own sizes")
     session = InferenceSession(arguments.model, device=device, precision=arguments.precision)
+    check_destination(destination, session._model.data_paths)
     if arguments.inputs:
         feeds = _read_feeds(arguments.inputs, [value.name for value in session.get_inputs()])
     else:
@@ -81,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
     results = session.run(None, feeds)
     first_run = time.perf_counter() - started
     outputs = {value.name: x for value, x in zip(session.get_outputs(), results, strict=True)}
-    _write_archive(destination, outputs)
+    write_archive(destination, outputs)
     latencies = []
     for _ in range(arguments.runs):
         started = time.perf_counter()
@@ -112,20 +108,16 @@ def _name_and_path(item: str) -> tuple[str, str]:
 
 
 def _read_feeds(items: Sequence[str], names: Sequence[str]) -> Arrays:
-    named, unnamed = [], []
+    named, unnamed = list[tuple[str, NDArray[Any]]](), []
     for item in items:
         name, path = _name_and_path(item)
-        try:
-            with open(path, "rb") as file:
-                loaded = np.load(file)
-                if not isinstance(loaded, np.ndarray):
-                    named += loaded.items()
-                elif name:
-                    named.append((name, loaded))
-                else:
-                    unnamed.append(loaded)
-        except (ValueError, EOFError, zipfile.BadZipFile):
-            raise ValueError(f"{path!r} is not a whole .npy or .npz file of numbers") from None
+        loaded = read_arrays(path)
+        if isinstance(loaded, dict):
+            named += loaded.items()
+        elif name:
+            named.append((name, loaded))
+        else:
+            unnamed.append(loaded)
     feeds = dict(named)
     free = [name for name in names if name not in feeds]
     if len(feeds) < len(named) or len(unnamed) > len(free):
@@ -148,11 +140,3 @@ def _random_feeds(inputs: Sequence[NodeArg], sizes: dict[str, int]) -> Arrays:
         )
         feeds[value.name] = np.asarray(values, value._dtype)
     return feeds
-
-
-def _write_archive(path: Path, arrays: Arrays) -> None:
-    # `np.savez` takes names as keywords, so it cannot write one called "file".
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array)
