@@ -76,6 +76,9 @@ def pieces(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
     return (flat[rows] for rows in row_blocks(flat))
 
 
-def copy_in_blocks(target: NDArray[Any], source: NDArray[Any]) -> None:
-    for rows in row_blocks(source):
-        target[rows] = source[rows]
+def copy_in_blocks(target: NDArray[Any], source: NDArray[Any]) -> NDArray[Any]:
+    """Returns `target`."""
+    to, origin = np.atleast_1d(target.squeeze(), source.squeeze())
+    for rows in row_blocks(origin):
+        to[rows] = origin[rows]
+    return target

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import onnx
@@ -88,6 +88,7 @@ class ModelReader:
         return Deferred(shape, dtype, make, source=object())
 
     def _parse(self, source: object, label: str) -> onnx.ModelProto:
+        file: BinaryIO | None
         if self._path and self._path.is_file():
             self._contents = MappedFile(self._path)
             file, size = self._contents.held, self._contents.size
@@ -124,7 +125,7 @@ class ModelReader:
                 f"the data of {label} does not match its shape: it has {length} bytes, not {size}"
             )
         if isinstance(file, bytes):
-            return partial(memoryview(file).__getitem__, slice(start, stop))
+            return lambda: memoryview(file)[start:stop]
         if stop > file.size:
             raise ValidationError(
                 f"{str(file.path)!r} is truncated: {label} ends at byte {stop:,} of {file.size:,}"

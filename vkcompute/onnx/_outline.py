@@ -33,9 +33,11 @@ class _Field(NamedTuple):
 def read_outline(file: BinaryIO, size: int) -> onnx.ModelProto:
     """Raises `DecodeError` for what is not a whole protocol buffer."""
     try:
-        return onnx.ModelProto.FromString(_message(file, range(size), onnx.ModelProto.DESCRIPTOR))
+        data = _message(file, range(size), onnx.ModelProto.DESCRIPTOR)
     except RecursionError:
         raise DecodeError from None
+    model: onnx.ModelProto = onnx.ModelProto.FromString(data)
+    return model
 
 
 def _message(file: BinaryIO, span: range, descriptor: Any) -> bytes:
