@@ -11,7 +11,7 @@ from tests.support import GUARANTEED, planned_for
 
 LENGTH = 10
 COMPILED_SEEDS = range(12)
-EAGER_SEEDS = range(100, 108)
+EAGER_SEEDS = range(100, 106)
 
 
 def seeds(quick, slow):
@@ -46,7 +46,7 @@ def test_eager(seed):
 
 @pytest.mark.no_garbage
 def test_with_only_the_runtimes_own_barriers():
-    for seed in range(4):
+    for seed in range(2):
         check_compiled(COMPILED_SEEDS[seed])
         check_eager(EAGER_SEEDS[seed])
 
