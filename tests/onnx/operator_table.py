@@ -33,6 +33,12 @@ only with these operators:
 |---|---|---|
 {limits}
 
+The steps of a loop count together with those of all loops and recurrent layers inside it.
+
+The device has no double. Inside a model, float32 stands in for one where the answer is the same: a
+float32 that is cast to double can be compared, selected, rearranged, and take part in one `Add`,
+`Sub`, `Mul`, `Div` or `Sqrt` before it is cast back. Anything else is refused.
+
 ## Expanded
 
 The onnx package defines these as functions of other operators. Each runs if its body, for the

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
+from vkcompute import nn
 from vkcompute.onnx import InferenceSession
 
 from .support import assert_agrees, normal, parse, reference
@@ -112,6 +113,13 @@ CASES = [
         19,
     ),
     case("AveragePool<kernel_shape=[2, 3], pads=[1, 1, 1, 1], strides=[2, 2], ceil_mode=1>(x)", 22),
+    case(
+        "AveragePool<kernel_shape=[3, 2], pads=[2, 1, 1, 0], dilations=[2, 3], strides=[2, 1]>(x)",
+        19,
+    ),
+    case("y, s, z = DynamicQuantizeLinear(x)", 11),
+    case("y, s, z = DynamicQuantizeLinear(x)", 11, f32([0, 1, 2, np.nan])),
+    case("y, s, z = DynamicQuantizeLinear(x)", 11, f32([np.nan, np.nan])),
     case("InstanceNormalization(x, s, s)", 9, s=normal(RNG, 4)),
     case('GridSample<padding_mode="reflection">(x, g)', 16, g=2 * normal(RNG, 2, 3, 5, 2)),
     case(
@@ -171,6 +179,17 @@ def test_sizes_that_are_refused(node, numbers, error, message):
     session = InferenceSession(parse(f"(float[2] x) => (float[?] y) {{ y = {node} }}", n=numbers))
     with pytest.raises(error, match=message):
         session.run(None, {"x": f32([1, 2])})
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16])
+@pytest.mark.parametrize("is_folded", [False, True])
+def test_quantization_gives_the_zero_point_for_nan_as_nn_does(dtype, is_folded):
+    x = f32([np.nan, 3, np.inf, -np.inf])
+    source = "c" if is_folded else "x"
+    model = model_of(f"QuantizeLinear({source}, s, z)", 21, x, c=x, s=f32(0.5), z=dtype(10))
+    (result,) = InferenceSession(model).run(None, {"x": x})
+    assert result.tolist() == [10, 16, np.iinfo(dtype).max, np.iinfo(dtype).min]
+    np.testing.assert_array_equal(result, nn.quantize(x, 0.5, 10, dtype).numpy(), strict=True)
 
 
 def test_mean_variance_normalization_of_data_with_an_offset():

@@ -3,6 +3,7 @@
 import numpy as np
 from onnx import TensorProto
 
+from ._doubles import TAKE_DOUBLES
 from ._graph import OnnxGraph, OnnxNode
 from ._operators import TRANSLATIONS
 
@@ -23,9 +24,8 @@ class Demands:
             if translation is None:
                 continue
             wanted = [i for i, name in enumerate(node.outputs) if name in self.names]
-            if node.op_type == "If":
-                for branch in node.subgraphs:
-                    self.names.update(name for i, name in enumerate(branch.outputs) if i in wanted)
+            if translation.is_control_flow:
+                self._trace_through(node, wanted)
             elif wanted and translation.folds:
                 self.names.update(_values_read(node))
             elif wanted:
@@ -33,19 +33,29 @@ class Demands:
                 self.problems.append((problem, repr(node.outputs[wanted[0]])))
             self.names.update(name for i, name in enumerate(node.inputs) if i in translation.static)
             self.names.discard("")
-            if node.op_type == "Loop":  # its condition must be known at each step
-                self.names.update(node.attributes["body"].outputs[:1])
-            for subgraph in node.subgraphs:
-                self._trace_back(subgraph)
-                self._check_carried(node, subgraph)
 
-    def _check_carried(self, node: OnnxNode, body: OnnxGraph) -> None:
-        carried = body.inputs[2:] if node.op_type == "Loop" else body.inputs
-        for name in self.names.intersection(carried):
-            self.problems.append((f"a {node.op_type} whose state decides a shape", repr(name)))
+    def _trace_through(self, node: OnnxNode, wanted: list[int]) -> None:
+        """A loop's state is known at each step if it starts so, and each step keeps it so."""
+        first = int(node.op_type == "Loop")  # its body's first output is the condition
+        for body in node.subgraphs:
+            results = body.outputs[first:]
+            self.names.update(
+                body.outputs[:first], (x for i, x in enumerate(results) if i in wanted)
+            )
+            sources = list(zip(body.inputs, node.inputs, strict=False))[2 * first :]
+            carried = sources[: len(sources) - node.attributes.get("num_scan_inputs", 0)]
+            self.names.update(name for i, (name, _) in enumerate(carried) if i in wanted)
+            count = -1
+            while count != len(self.names):
+                count = len(self.names)
+                self._trace_back(body)
+                for (name, _), result in zip(carried, results, strict=False):
+                    if name in self.names:
+                        self.names.add(result)
+            self.names.update(source for name, source in sources if name in self.names)
 
     def _find_doubles(self, graph: OnnxGraph, known: set[str]) -> None:
-        """Report the float64 casts and constants that would have to reach the device."""
+        """Report the operators for which float32 can never stand in for a double."""
         known.update(graph.constants)
         doubles = {name for name, array in graph.constants.items() if array.dtype == np.float64}
         for node in graph.nodes:
@@ -58,9 +68,10 @@ class Demands:
                 continue
             on_host = (*translation.static, *translation.prefers_known)
             read = (name for i, name in enumerate(node.inputs) if i not in on_host)
-            is_cast = node.op_type == "Cast" and node.attributes.get("to") == TensorProto.DOUBLE
-            if is_cast or not doubles.isdisjoint(read):
-                self.problems.append(("the type double", repr(node.outputs[0])))
+            if node.op_type == "Cast" and node.attributes.get("to") == TensorProto.DOUBLE:
+                doubles.update(node.outputs)
+            elif not (node.op_type in TAKE_DOUBLES or translation.is_control_flow):
+                self.problems += [("the type double", repr(x)) for x in read if x in doubles]
 
 
 def _values_read(node: OnnxNode) -> list[str]:

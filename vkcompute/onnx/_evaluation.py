@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +15,16 @@ from .._base.dtypes import float16, float32
 from .._base.errors import ValidationError
 from .._device.device import Device
 from .._tensor.tensor import Tensor
+from ._doubles import Doubles
 from ._files import check_fits
 from ._graph import Array, OnnxGraph, OnnxNode, is_known
 from ._halving import delicate_nodes
 from ._history import REARRANGEMENTS, History
 from ._operators import TRANSLATIONS
+from ._operators.limits import Steps, check_list
 from ._operators.registry import Call
 from ._patterns import recognise
-from ._precision import unified, widened
+from ._precision import converted, unified
 from ._weights import on_gpu
 
 _SEE_THE_TYPE = (("IsInf", 0), ("CastLike", 1))
@@ -38,11 +41,16 @@ class Target:
 class Scope:
     """The values of one graph, in front of those of the graphs around it."""
 
-    def __init__(self, target: Target, outer: Scope | None = None) -> None:
+    def __init__(
+        self, target: Target, outer: Scope | None = None, steps: Steps | None = None
+    ) -> None:
+        """`steps` are those of the loops around the graph."""
         self._target = target
+        self._steps = steps
         self.values: ChainMap[str, Array] = outer.values.new_child() if outer else ChainMap()
         constants = set(outer._history.constants) if outer else set()
         self._history: History = History(self.values, target.half, constants)
+        self._doubles: Doubles = Doubles(self.values, outer._doubles if outer else None)
         self._delicate: set[OnnxNode] = set()
 
     def evaluate(self, graph: OnnxGraph, inputs: Sequence[Array]) -> list[Array]:
@@ -53,6 +61,7 @@ class Scope:
             self._delicate = delicate_nodes(graph)
         for node in graph.nodes:
             self.add(node)
+        self._doubles.check_none(graph.outputs)
         return [self.values[name] for name in graph.outputs]
 
     def can_fold(self, node: OnnxNode) -> bool:
@@ -77,21 +86,50 @@ class Scope:
                 result = results[position]
                 if not isinstance(result, Tensor):
                     result = np.asarray(result)
-                    check_fits(repr(name), result.shape, result.itemsize, self._target.device)
+                    self._check_fits(name, result.shape, result.dtype)
                 self.values[name] = result
         self._history.add(node)
 
+    def _check_fits(self, name: str, shape: Iterable[int], dtype: Any) -> None:
+        """An empty axis counts as one, since a reduction or a table can drop it."""
+        sizes = (size or 1 for size in shape)
+        check_fits(repr(name), sizes, np.dtype(dtype).itemsize, self._target.device)
+
     def _results(self, node: OnnxNode) -> Sequence[Array]:
-        translation = TRANSLATIONS[node.op_type]
-        folds = self.can_fold(node)
+        translation, folds = TRANSLATIONS[node.op_type], self.can_fold(node)
+        self._check_inputs(node, folds)
         if not folds and (fused := recognise(self._history, node)) is not None:
             return [fused]
         inputs = [self._input(node, i, folds) if x else None for i, x in enumerate(node.inputs)]
-        if not folds:
-            inputs = self._operands(node, inputs)
-        call = Call(node, np if folds else gpu, self._target.half, self._evaluate_subgraph)
-        results = translation.translate(call, *inputs)
+        steps = self._steps or Steps()
+        call = Call(
+            node,
+            np if folds else gpu,
+            self._target.half,
+            functools.partial(self._evaluate_subgraph, steps),
+            self.values,
+            steps,
+            functools.partial(self._check_fits, node.outputs[0]),
+        )
+        results = translation.translate(call, *(inputs if folds else self._operands(node, inputs)))
         return results if isinstance(results, list | tuple) else [results]
+
+    def _check_inputs(self, node: OnnxNode, folds: bool) -> None:
+        translation, operands = TRANSLATIONS[node.op_type], []
+        for position, name in enumerate(node.inputs):
+            if name and position in translation.static:
+                if not is_known(self.values[name]):
+                    raise NotImplementedError(f"its input {position} depends on data")
+                check_list(self.values[name].size)
+            elif name and position not in translation.inspects:
+                stays_on_host = position in translation.prefers_known and is_known(
+                    self.values[name]
+                )
+                operands += [] if stays_on_host else [name]
+        if translation.is_control_flow:
+            self._doubles.check_none(operands)
+        elif not folds:
+            self._doubles.admit(node, operands)
 
     def _input(self, node: OnnxNode, position: int, folds: bool) -> Array:
         """An operator that computes takes float16 as float32."""
@@ -107,25 +145,23 @@ class Scope:
             or (self._target.half and not folds)
         ):
             return x
-        return widened(self._history.unrounded(name))
+        if is_known(x):
+            self._check_fits(name, x.shape, float32)
+        return converted(self._history.unrounded(name), float32)
 
     def _operands(self, node: OnnxNode, inputs: list[Array]) -> list[Array]:
         """The inputs as the operator takes them on the device."""
         translation = TRANSLATIONS[node.op_type]
-        for position in translation.static:
-            if position < len(inputs) and isinstance(inputs[position], Tensor):
-                raise NotImplementedError(f"its input {position} depends on data")
         if translation.is_control_flow:
             return inputs
         as_given = (*translation.static, *translation.inspects, *translation.prefers_known)
         positions = [i for i, x in enumerate(inputs) if x is not None and i not in as_given]
         operands = [inputs[position] for position in positions]
-        if any(x.dtype == np.float64 for x in operands):
-            raise NotImplementedError("it would compute with the type double on the device")
+        operands = [converted(x, float32) if x.dtype == np.float64 else x for x in operands]
         if self._target.half:
             operands = unified(operands, self._halved_dtype(node))
-        converted = dict(zip(positions, map(on_gpu, operands), strict=True))
-        return [converted.get(position, x) for position, x in enumerate(inputs)]
+        tensors = dict(zip(positions, map(on_gpu, operands), strict=True))
+        return [tensors.get(position, x) for position, x in enumerate(inputs)]
 
     def _halved_dtype(self, node: OnnxNode) -> np.dtype[Any] | None:
         """The operator's `halved_dtype`, unless this use of it would leave float16's range."""
@@ -137,5 +173,7 @@ class Scope:
         is_square = node.op_type == "Mul" and len(set(map(self._history.origin, node.inputs))) == 1
         return float32 if is_square else dtype
 
-    def _evaluate_subgraph(self, graph: OnnxGraph, inputs: Sequence[Array]) -> list[Array]:
-        return Scope(self._target, self).evaluate(graph, inputs)
+    def _evaluate_subgraph(
+        self, steps: Steps, graph: OnnxGraph, inputs: Sequence[Array]
+    ) -> list[Array]:
+        return Scope(self._target, self, steps if steps.taken else None).evaluate(graph, inputs)

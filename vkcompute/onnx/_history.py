@@ -48,7 +48,7 @@ class History:
         """The value as it was before a cast to float16, which arithmetic does not see."""
         name = self.origin(name)
         if self.values[name].dtype == float16 and (cast := self.made_by(name, *CASTS)):
-            return converted(self.values[cast.inputs[0]], float32)
+            return self.values[cast.inputs[0]]
         return self.values[name]
 
     def _is_constant(self, name: str) -> bool:

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from .._graph import Array, OnnxNode
-from .registry import DTYPES, Call, check_table, integers, translates
+from .limits import check_table
+from .registry import DTYPES, Call, integers, translates
 
 
 def _refuse_constant(node: OnnxNode) -> str | None:
@@ -36,7 +37,9 @@ def size(op: Call, x: Array) -> Array:
 @translates("EyeLike", folds=True, inspects=(0,))
 def eye_like(op: Call, x: Array) -> Array:
     rows, columns = x.shape
-    return np.eye(rows, columns, op["k"], DTYPES.get(op.get("dtype"), x.dtype))
+    dtype = DTYPES.get(op.get("dtype"), x.dtype)
+    op.will_build(x.shape, dtype)
+    return np.eye(rows, columns, op["k"], dtype)
 
 
 @translates("Range", folds=True, static=(0, 1, 2))
@@ -44,4 +47,5 @@ def range_(op: Call, start: Array, limit: Array, delta: Array) -> Array:
     first, step = start.item(), delta.item()
     count = max(math.ceil((limit.item() - first) / step), 0)
     check_table(count)
-    return (first + np.arange(count) * step).astype(start.dtype)
+    op.will_build((count,), start.dtype)
+    return (first + np.arange(count) * step).astype(start.dtype, copy=False)

@@ -45,16 +45,19 @@ _VARIADIC = {"Max": "maximum", "Min": "minimum", "Sum": "add"}
 @translates(*_COMPARISONS, folds=True, halved_dtype=float32)
 @translates(*_FUNCTIONS.keys() - _COMPARISONS, folds=True)
 def same_function(op: Call, *operands: Array) -> Array:
+    op.will_broadcast(*operands, dtype=bool if op.node.op_type in _COMPARISONS else None)
     return getattr(op.xp, _FUNCTIONS[op.node.op_type])(*operands)
 
 
 @translates(*_VARIADIC, folds=True)
 def variadic(op: Call, *operands: Array) -> Array:
+    op.will_broadcast(*operands)
     return functools.reduce(getattr(op.xp, _VARIADIC[op.node.op_type]), operands)
 
 
 @translates("Mean", folds=True)
 def mean(op: Call, *operands: Array) -> Array:
+    op.will_broadcast(*operands)
     total = functools.reduce(op.xp.add, map(op.widened, operands))
     return op.cast(total / len(operands), operands[0].dtype)
 
@@ -71,6 +74,7 @@ def erf(op: Call, x: Array) -> Array:
 
 @translates("Div", folds=True, keeps_weights=True)
 def divide(op: Call, a: Array, b: Array) -> Array:
+    op.will_broadcast(a, b)
     if is_floating(a.dtype):
         return a / b
     return (a - _truncated_remainder(op, a, b)) // b
@@ -78,6 +82,7 @@ def divide(op: Call, a: Array, b: Array) -> Array:
 
 @translates("Mod", folds=True, halved_dtype=float32)
 def modulo(op: Call, a: Array, b: Array) -> Array:
+    op.will_broadcast(a, b)
     return _truncated_remainder(op, a, b) if op["fmod"] else a % b
 
 
@@ -91,6 +96,7 @@ def _truncated_remainder(op: Call, a: Array, b: Array) -> Array:
 
 @translates("Pow", folds=True, prefers_known=(1,), halved_dtype=float32)
 def power(op: Call, base: Array, exponent: Array) -> Array:
+    op.will_broadcast(base, exponent, dtype=base.dtype)
     if is_known(exponent) and exponent.shape == () and exponent.item() in (2, 3):
         x = op.widened(base)
         return op.cast(x * x if exponent == 2 else x * x * x, base.dtype)
@@ -119,6 +125,7 @@ def _whole_power(op: Call, base: Array, exponent: Array) -> Array:
 
 @translates("BitShift", folds=True)
 def bit_shift(op: Call, x: Array, count: Array) -> Array:
+    op.will_broadcast(x, count)
     return x << count if op["direction"] == "LEFT" else x >> count
 
 
@@ -130,6 +137,7 @@ def is_infinite(op: Call, x: Array) -> Array:
 
 @translates("Clip", folds=True)
 def clip(op: Call, x: Array, low: Array = None, high: Array = None) -> Array:
+    op.will_broadcast(*(value for value in (x, low, high) if value is not None))
     if op.node.opset < 11:
         low, high = op["min"], op["max"]
     if low is not None:
@@ -149,6 +157,8 @@ def cast_like(op: Call, x: Array, like: Array) -> Array:
 
 
 def _cast(op: Call, x: Array, dtype: np.dtype[Any]) -> Array:
+    if op.xp is gpu and dtype == np.float64:  # see `Doubles`
+        dtype = float32
     if op.half and op.xp is gpu and x.dtype == np.float16 and dtype == np.float32:
         return x
     return op.cast(x, dtype)

@@ -15,6 +15,7 @@ def gather(op: Call, x: Array, indices: Array) -> Array:
         return along(x, axis, int(indices))
     flat = op.xp.reshape(on_gpu(indices) if op.xp is gpu else indices, (indices.size,))
     shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+    op.will_build(shape, x.dtype)
     return op.xp.reshape(op.xp.take(x, flat, axis=axis), shape)
 
 
@@ -37,15 +38,18 @@ def _tuple_key(op: Call, indices: Array) -> tuple[Array, ...]:
 
 @translates("GatherElements", folds=True)
 def gather_elements(op: Call, x: Array, indices: Array) -> Array:
+    op.will_build(indices.shape, x.dtype)
     return x[_element_key(op, indices)]
 
 
 @translates("GatherND", folds=True)
 def gather_tuples(op: Call, x: Array, indices: Array) -> Array:
+    batch_rank = op.get("batch_dims", 0)
+    shape = (*indices.shape[:-1], *x.shape[batch_rank + indices.shape[-1] :])
+    op.will_build(shape, x.dtype)
     if indices.shape[-1] == 0:
-        batch_rank = op.get("batch_dims", 0)
         spread = x[(*[slice(None)] * batch_rank, *[None] * (indices.ndim - 1 - batch_rank), ...)]
-        return op.xp.broadcast_to(spread, (*indices.shape[:-1], *x.shape[batch_rank:]))
+        return op.xp.broadcast_to(spread, shape)
     return x[_tuple_key(op, indices)]
 
 
@@ -64,6 +68,9 @@ def _refuse_reduction(node: OnnxNode) -> str | None:
 )
 def scatter(op: Call, x: Array, indices: Array, updates: Array) -> Array:
     key = _tuple_key if op.node.op_type == "ScatterND" else _element_key
+    if op.node.op_type == "ScatterND":  # NumPy would broadcast the updates, however far
+        shape = (*indices.shape[:-1], *x.shape[indices.shape[-1] :])
+        op.will_build(shape, x.dtype)
     result = op.xp.asarray(x, copy=True)
     if updates.size:
         result[key(op, indices)] = updates
@@ -86,6 +93,8 @@ def tensor_scatter(op: Call, cache: Array, update: Array, starts: Array = None) 
 @translates("OneHot", folds=True, static=(1,))
 def one_hot(op: Call, indices: Array, depth: Array, values: Array) -> Array:
     count, axis = int(depth.item()), checked_axis(op["axis"], indices.ndim + 1)
+    op.will_build((*indices.shape, count), values.dtype)
+    op.will_build((count,), np.int64)
     indices = op.xp.expand_dims(op.cast(indices, np.int64), axis=axis)
     classes = on_axis(op.xp.arange(count), axis, indices.ndim)
     return op.xp.where((indices == classes) | (indices == classes - count), values[1], values[0])

@@ -3,6 +3,7 @@
 from ... import _array as gpu
 from ... import nn
 from .._graph import Array, OnnxNode
+from .limits import Steps
 from .registry import Call, along, checked_axis, on_axis, translates
 from .shapes import padded
 
@@ -84,6 +85,8 @@ def lp_norm(op: Call, x: Array) -> Array:
 @translates("LRN")
 def local_response_norm(op: Call, x: Array) -> Array:
     size, wide = op["size"], op.widened(x)
-    around = padded(op, wide, 1, (size - 1) // 2, size // 2)
-    squares = sum(gpu.square(along(around, 1, slice(i, i + x.shape[1]))) for i in range(size))
+    before, after = (min(reach, x.shape[1]) for reach in ((size - 1) // 2, size // 2))
+    around, taps = padded(op, wide, 1, before, after), before + 1 + after
+    Steps().take(taps)
+    squares = sum(gpu.square(along(around, 1, slice(i, i + x.shape[1]))) for i in range(taps))
     return op.cast(wide / (op["bias"] + op["alpha"] / size * squares) ** op["beta"], x.dtype)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ... import _array as gpu
 from ..._base.dtypes import float32, int32, uint8
+from ..._base.integers import ceil_divide
 from .._graph import Array
 from .convolution import convolve
 from .registry import DTYPES, Call, along, on_axis, translates
@@ -21,13 +22,25 @@ def _spread(op: Call, parameter: Array, x: Array) -> Array:
         return op.xp.reshape(parameter, ())
     axis = op.get("axis", 1)
     if block := op.get("block_size"):
-        return along(op.xp.repeat(parameter, block, axis=axis), axis, slice(x.shape[axis]))
-    return on_axis(parameter, axis, x.ndim)
+        blocks = list(x.shape)
+        blocks[axis] = ceil_divide(x.shape[axis], block)
+        if list(parameter.shape) != blocks:
+            raise ValueError(f"blocks of {block} need parameters of shape {tuple(blocks)}")
+        spread = op.xp.repeat(parameter, min(block, x.shape[axis]), axis=axis)
+        return along(spread, axis, slice(x.shape[axis]))
+    spread = on_axis(parameter, axis, x.ndim)
+    op.will_broadcast(x, spread, dtype=float32)
+    return spread
+
+
+def _without_nan(op: Call, x: Array) -> Array:
+    return op.xp.where(op.xp.isnan(x), 0, x)
 
 
 def _saturated(op: Call, scaled: Array, zero_point: Array, dtype: np.dtype[np.integer]) -> Array:
-    limits = np.iinfo(dtype)
-    return op.cast(op.xp.clip(op.xp.round(scaled) + zero_point, limits.min, limits.max), dtype)
+    """NaN gives the zero point, as in `nn.quantize`."""
+    limits, steps = np.iinfo(dtype), op.xp.round(_without_nan(op, scaled))
+    return op.cast(op.xp.clip(steps + zero_point, limits.min, limits.max), dtype)
 
 
 @translates("QuantizeLinear", folds=True, halved_dtype=float32)
@@ -40,10 +53,20 @@ def quantize(op: Call, x: Array, scale: Array, zero_point: Array = None) -> Arra
     return _saturated(op, scaled, op.cast(_spread(op, zero_point, x), np.float32), zero_point.dtype)
 
 
+@translates("DynamicQuantizeLinear", halved_dtype=float32)
+def quantize_dynamically(op: Call, x: Array) -> list[Array]:
+    """Its function body lets one NaN into the scale of all elements."""
+    numbers = _without_nan(op, x) if x.size else gpu.zeros(1, dtype=float32)
+    low, high = gpu.minimum(gpu.min(numbers), 0), gpu.maximum(gpu.max(numbers), 0)
+    scale = gpu.where(high == low, 1, (high - low) / _LARGEST_BYTE)
+    zero_point = _saturated(op, -low / scale, 0, uint8)
+    return [quantize(op, x, scale, zero_point), scale, zero_point]
+
+
 @translates("DequantizeLinear", folds=True, halved_dtype=float32)
 def dequantize(op: Call, x: Array, scale: Array, zero_point: Array = None) -> Array:
-    centred = _centred(op, x, None if zero_point is None else _spread(op, zero_point, x))
-    result = centred * op.widened(_spread(op, scale, x))
+    result = _centred(op, x, None if zero_point is None else _spread(op, zero_point, x))
+    result = result * op.widened(_spread(op, scale, x))
     return op.cast(result, DTYPES.get(op.get("output_dtype"), scale.dtype))
 
 

@@ -1,5 +1,6 @@
 """Recurrent layers, unrolled over time."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,11 +8,27 @@ from ... import _array as gpu
 from ... import nn
 from ..._base.dtypes import float32
 from .._graph import Array, OnnxNode
-from .control_flow import UNROLLED, check_steps
+from .limits import UNROLLED
 from .registry import Call, translates
 from .shapes import reversed_sequences
 
-_ACTIVATIONS = {"Relu": "relu", "Sigmoid": "sigmoid", "Tanh": "tanh"}
+_ACTIVATIONS: dict[str, tuple[Callable[..., Array], dict[str, float]]] = {
+    "affine": (lambda x, alpha, beta: alpha * x + beta, {"alpha": 1, "beta": 0}),
+    "elu": (nn.elu, {"alpha": 1}),
+    "hardsigmoid": (
+        lambda x, alpha, beta: gpu.clip(alpha * x + beta, 0, 1),
+        {"alpha": 0.2, "beta": 0.5},
+    ),
+    "leakyrelu": (lambda x, alpha: nn.leaky_relu(x, alpha), {"alpha": 0.01}),
+    "relu": (nn.relu, {}),
+    "scaledtanh": (lambda x, alpha, beta: alpha * nn.tanh(beta * x), {"alpha": 1, "beta": 1}),
+    "sigmoid": (nn.sigmoid, {}),
+    "softplus": (lambda x: gpu.logaddexp(x, 0), {}),
+    "softsign": (nn.softsign, {}),
+    "tanh": (nn.tanh, {}),
+    "thresholdedrelu": (lambda x, alpha: gpu.where(x < alpha, 0, x), {"alpha": 1}),
+}
+"""Each function, and the parameters that it takes with their defaults."""
 _DEFAULT_ACTIVATIONS = {
     "RNN": ["Tanh"],
     "GRU": ["Sigmoid", "Tanh"],
@@ -24,7 +41,7 @@ class _Cell:
     """One direction's weights. A step maps the projected input and the state to a new state."""
 
     op: Call
-    activations: list[str]
+    activations: list[Callable[[Array], Array]]
     recurrence: Array
     bias: Array
     peepholes: Array
@@ -32,7 +49,7 @@ class _Cell:
     def activate(self, which: int, x: Array) -> Array:
         if (limit := self.op.get("clip")) is not None:
             x = gpu.clip(x, -limit, limit)
-        return getattr(nn, _ACTIVATIONS[self.activations[which]])(x)
+        return self.activations[which](x)
 
     def gates(self, x: Array) -> list[Array]:
         width = self.recurrence.shape[1]
@@ -61,19 +78,27 @@ class _Cell:
         forget = 1 - enter if self.op["input_forget"] else self.activate(0, forget)
         cell = forget * cell + enter * self.activate(1, new)
         leave = self.activate(0, leave + peepholes[1] * cell if peepholes else leave)
-        return [leave * getattr(nn, _ACTIVATIONS[self.activations[2]])(cell), cell]
+        return [leave * self.activations[2](cell), cell]
 
 
 def _refuse_activation(node: OnnxNode) -> str | None:
     names = node.attributes.get("activations", ())
-    return next((f"the activation {name}" for name in names if name not in _ACTIVATIONS), None)
+    return next((f"the activation {x}" for x in names if x.lower() not in _ACTIVATIONS), None)
+
+
+def _activations(op: Call, directions: int) -> list[Callable[[Array], Array]]:
+    """The alphas and betas go, in order, to the functions that take one."""
+    given = {key: iter(op.get(f"activation_{key}", ())) for key in ("alpha", "beta")}
+    functions: list[Callable[[Array], Array]] = []
+    for name in op.get("activations") or _DEFAULT_ACTIVATIONS[op.node.op_type] * directions:
+        function, defaults = _ACTIVATIONS[name.lower()]
+        parameters = {key: next(given[key], default) for key, default in defaults.items()}
+        functions.append(functools.partial(function, **parameters))
+    return functions
 
 
 @translates(
-    *_DEFAULT_ACTIVATIONS,
-    halved_dtype=float32,
-    refuses=_refuse_activation,
-    limits=f"{UNROLLED}; activations {', '.join(_ACTIVATIONS)}",
+    *_DEFAULT_ACTIVATIONS, halved_dtype=float32, refuses=_refuse_activation, limits=UNROLLED
 )
 def recurrent(
     op: Call,
@@ -90,16 +115,16 @@ def recurrent(
     initial = [hidden, cell] if kind == "LSTM" else [hidden]
     if batch_first:
         x, *initial = (None if v is None else gpu.moveaxis(v, 0, 1) for v in (x, *initial))
-    check_steps(x.shape[0])
+    op.steps.take(x.shape[0])
     directions, rows, width = recurrences.shape
     zeros = gpu.zeros((directions, x.shape[1], width), dtype=x.dtype)
     biases = gpu.zeros((directions, 2 * rows), dtype=x.dtype) if biases is None else biases
-    activations = op.get("activations") or _DEFAULT_ACTIVATIONS[kind] * directions
+    activations = _activations(op, directions)
     results = []
     for d in range(directions):
-        names = activations[d * len(_DEFAULT_ACTIVATIONS[kind]) :]
+        own = activations[d * len(_DEFAULT_ACTIVATIONS[kind]) :]
         layer = _Cell(
-            op, names, recurrences[d], biases[d, rows:], None if peepholes is None else peepholes[d]
+            op, own, recurrences[d], biases[d, rows:], None if peepholes is None else peepholes[d]
         )
         is_reversed = d == 1 or op["direction"] == "reverse"
         projected = nn.linear(_in_order(x, lengths, is_reversed), weights[d], biases[d, :rows])
@@ -129,4 +154,4 @@ def _unrolled(
             is_active = time < lengths[:, None]
             state = [gpu.where(is_active, *pair) for pair in zip(new, state, strict=True)]
             outputs.append(gpu.where(is_active, new[0], 0))
-    return gpu.stack(outputs), state
+    return gpu.stack(outputs) if outputs else state[0][None][:0], state

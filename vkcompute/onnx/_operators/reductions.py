@@ -9,7 +9,7 @@ import numpy as np
 from ... import nn
 from ..._base.dtypes import bool_, float32, is_floating, is_integer
 from .._graph import Array
-from .registry import Call, along, translates
+from .registry import Call, along, checked_axis, translates
 
 Axes = tuple[int, ...]
 
@@ -70,7 +70,8 @@ def reduce(op: Call, x: Array, axes: Array = None) -> Array:
 @translates("ArgMax", "ArgMin", folds=True)
 def find_extreme(op: Call, x: Array) -> Array:
     find = op.xp.argmax if op.node.op_type == "ArgMax" else op.xp.argmin
-    axis, keepdims = op["axis"], bool(op["keepdims"])
+    axis, keepdims = checked_axis(op["axis"], x.ndim), bool(op["keepdims"])
+    op.will_build((*x.shape[:axis], *x.shape[axis + 1 :]), np.int64)
     if op.get("select_last_index"):
         return x.shape[axis] - 1 - find(op.xp.flip(x, axis=axis), axis=axis, keepdims=keepdims)
     return find(x, axis=axis, keepdims=keepdims)

@@ -1,6 +1,6 @@
 """The table of operators, and what a translation is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -8,10 +8,9 @@ import numpy as np
 import onnx
 
 from .._graph import Array, OnnxGraph, OnnxNode
+from .limits import Steps
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-_LONGEST_TABLE = 1 << 27
 
 DTYPES: dict[int, np.dtype[Any]] = {
     onnx.helper.np_dtype_to_tensor_dtype(dtype): dtype
@@ -32,6 +31,11 @@ class Call:
     """Whether float16 may stand in for the model's float32."""
     evaluate: Callable[[OnnxGraph, Sequence[Array]], list[Array]]
     """Gives the outputs of a subgraph."""
+    values: Mapping[str, Array]
+    """All that a subgraph can capture."""
+    steps: Steps
+    check_fits: Callable[[Iterable[int], Any], None]
+    """Refuses a result of a shape and dtype that the device could not hold."""
 
     def __getitem__(self, name: str) -> Any:
         return self.node.attributes[name]
@@ -48,7 +52,21 @@ class Call:
         return any(self.node.outputs[output : output + 1])
 
     def cast(self, x: Array, dtype: Any) -> Array:
-        return x if x.dtype == dtype else self.xp.astype(x, dtype)
+        if x.dtype == dtype:
+            return x
+        self.will_build(x.shape, dtype)
+        return self.xp.astype(x, dtype)
+
+    def will_build(self, shape: Iterable[int], dtype: Any) -> None:
+        """Comes before each array that can outgrow the inputs, since NumPy builds it at once."""
+        if self.xp is np:
+            self.check_fits(shape, dtype)
+
+    def will_broadcast(self, *operands: Array, dtype: Any = None) -> None:
+        """The same for an element-wise result, by default of the operands' common dtype."""
+        if self.xp is np:
+            shape = np.broadcast_shapes(*(x.shape for x in operands))
+            self.check_fits(shape, np.result_type(*operands) if dtype is None else dtype)
 
     def widened(self, x: Array) -> Array:
         """float16 as float32, so that a formula of several steps rounds once."""
@@ -92,14 +110,6 @@ def translates(*names: str, **traits: Any) -> Callable[[_Function], _Function]:
         return translate
 
     return register
-
-
-def check_table(count: int) -> None:
-    """Refuse a list of positions that is too long to be made on the host."""
-    if count > _LONGEST_TABLE:
-        raise NotImplementedError(
-            f"it makes {count:,} positions, and the limit is {_LONGEST_TABLE:,}"
-        )
 
 
 def integers(values: Any) -> list[int]:

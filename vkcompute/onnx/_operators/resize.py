@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from ... import _array as gpu
 from ..._base.dtypes import float32, is_integer
 from .._graph import Array
-from .registry import Call, check_table, checked_axis, integers, on_axis, translates
+from .limits import Steps, check_table
+from .registry import Call, checked_axis, integers, on_axis, translates
 
 Table = NDArray[Any]
 
@@ -44,12 +45,19 @@ def resize(
         roi, scales = None, roi
     chosen = [checked_axis(axis, x.ndim) for axis in op.get("axes") or range(x.ndim)]
     axes = _axes(op, [x.shape[axis] for axis in chosen], roi, scales, sizes)
+    shape = list(x.shape)
+    for place, axis in zip(chosen, axes, strict=True):
+        shape[place] = axis.resized
+        taps = 1 if op["mode"] == "nearest" else 2 * _radius(op, axis)
+        check_table(axis.resized * taps)
+        Steps().take(taps)
+    op.check_fits(shape, x.dtype)
     # Convolutions give and take images channels-last.
     order = [0, 2, 3, 1] if x.ndim == 4 else list(range(x.ndim))
     result, outside = gpu.permute_dims(x, order), []
     for place, axis in zip(map(order.index, chosen), axes, strict=True):
         positions = _positions(op, axis)
-        if not np.array_equal(positions, np.arange(axis.length)):
+        if axis.resized != axis.length or np.any(positions != np.arange(axis.length)):
             result = _sampled(op, result, place, positions, axis)
         if op.get("coordinate_transformation_mode") == "tf_crop_and_resize":
             is_outside = (positions < 0) | (positions > axis.length - 1)
@@ -90,7 +98,6 @@ def _as_meant(scale: np.float32) -> float:
 def _positions(op: Call, axis: _Axis) -> Table:
     """Where each output lies in the input."""
     length, resized, scale, (start, end) = axis
-    check_table(resized)
     outputs = np.arange(resized, dtype=np.float64)
     centres = (outputs + 0.5) / scale
     match op.get("coordinate_transformation_mode", "asymmetric"):
@@ -113,6 +120,14 @@ def _positions(op: Call, axis: _Axis) -> Table:
             raise ValueError(f"unknown coordinate_transformation_mode {mode!r}")
 
 
+def _sharpness(op: Call, axis: _Axis) -> float:
+    return min(axis.scale, 1) if op.get("antialias") and axis.resized else 1
+
+
+def _radius(op: Call, axis: _Axis) -> int:
+    return math.ceil((2 if op["mode"] == "cubic" else 1) / _sharpness(op, axis))
+
+
 def _sampled(op: Call, x: Array, place: int, positions: Table, axis: _Axis) -> Array:
     def take(indices: Table) -> Array:
         inside = np.clip(indices, 0, axis.length - 1).astype(np.int32)
@@ -122,10 +137,9 @@ def _sampled(op: Call, x: Array, place: int, positions: Table, axis: _Axis) -> A
         rounding = op.get("nearest_mode", "floor" if axis.scale >= 1 else "ceil")
         # A position that is a tie but for the rounding of the scale must count as one.
         return take(_ROUNDINGS[rounding](np.round(positions, 9)))
-    sharpness = min(axis.scale, 1) if op.get("antialias") else 1
-    radius = math.ceil((2 if op["mode"] == "cubic" else 1) / sharpness)
+    radius = _radius(op, axis)
     indices = np.floor(positions) + np.arange(1 - radius, radius + 1)[:, None]
-    distances = np.abs(indices - positions) * sharpness
+    distances = np.abs(indices - positions) * _sharpness(op, axis)
     if op["mode"] == "cubic":
         weights = cubic_weights(np, distances, op["cubic_coeff_a"])
     else:

@@ -8,7 +8,8 @@ import numpy as np
 from ... import _array as gpu
 from ..._base.dtypes import float32, int32
 from .._graph import Array
-from .registry import Call, check_table, integers, on_axis, translates
+from .limits import check_table
+from .registry import Call, integers, on_axis, translates
 from .resize import cubic_weights
 
 
@@ -19,10 +20,11 @@ def affine_grid(op: Call, theta: Array, size: Array) -> Array:
     rank = len(sizes)
     if theta.shape != (batch, rank, rank + 1):
         raise ValueError(f"a size of {integers(size)} needs theta of {(batch, rank, rank + 1)}")
+    check_table(max(sizes, default=0))
+    op.check_fits((batch, *sizes, rank), theta.dtype)
     columns = op.widened(theta)[(slice(None), *[None] * rank)]
     grid = columns[..., rank]
     for axis, count in enumerate(sizes):
-        check_table(count)
         reach = 1 if op["align_corners"] or not count else 1 - 1 / count
         places = gpu.asarray(np.linspace(reach, -reach, count)[::-1])  # a single one is the last
         grid = grid + on_axis(places, axis + 1, rank + 2) * columns[..., rank - 1 - axis]

@@ -9,7 +9,8 @@ from ... import _array as gpu
 from ..._base.integers import ceil_divide
 from .._graph import Array
 from .._weights import on_gpu
-from .registry import Call, along, check_table, checked_axis, integers, on_axis, translates
+from .limits import check_table
+from .registry import Call, along, checked_axis, integers, on_axis, translates
 
 
 @translates("Reshape", folds=True, static=(1,))
@@ -53,13 +54,21 @@ def expand(op: Call, x: Array, shape: Array) -> Array:
 
 @translates("Tile", folds=True, static=(1,))
 def tile(op: Call, x: Array, repeats: Array) -> Array:
-    return op.xp.tile(x, tuple(integers(repeats)))
+    counts = integers(repeats)
+    sizes = itertools.zip_longest(x.shape[::-1], counts[::-1], fillvalue=1)
+    op.will_build([size * count for size, count in sizes][::-1], x.dtype)
+    return op.xp.tile(x, tuple(counts))
 
 
 @translates("Concat", folds=True)
 def concat(op: Call, *parts: Array) -> Array:
     filled = [part for part in parts if part.shape != (0,)] or parts[:1]
-    return filled[0] if len(filled) == 1 else op.xp.concat(filled, axis=op["axis"])
+    if len(filled) == 1:
+        return filled[0]
+    shape, axis = list(filled[0].shape), checked_axis(op["axis"], filled[0].ndim)
+    shape[axis] = sum(part.shape[axis] for part in filled)
+    op.will_build(shape, filled[0].dtype)
+    return op.xp.concat(filled, axis=axis)
 
 
 @translates("Split", folds=True, static=(1,))
@@ -102,16 +111,22 @@ def pad(op: Call, x: Array, pads: Array = None, fill: Array = None, axes: Array 
     amounts = op.integers("pads", pads) or []
     chosen = op.integers("axes", axes) or range(x.ndim)
     fill = op.get("value", 0) if fill is None or fill.size == 0 else op.xp.reshape(fill, ())
-    for axis, before, after in zip(
-        chosen, amounts[: len(chosen)], amounts[len(chosen) :], strict=True
-    ):
+    sides = list(zip(chosen, amounts[: len(chosen)], amounts[len(chosen) :], strict=True))
+    shape = list(x.shape)
+    for axis, before, after in sides:
+        shape[axis] += before + after
+        if op["mode"] != "constant" and (before or after):
+            check_table(max(before, 0) + x.shape[axis] + max(after, 0))
+    op.check_fits(shape, x.dtype)
+    # What is cropped goes first, so that no step is larger than the input or the result.
+    for axis, before, after in sorted(sides, key=lambda side: side[1] + side[2] > 0):
         if op["mode"] == "constant":
             x = padded(op, x, axis, before, after, fill)
         elif before or after:
-            check_table(before + x.shape[axis] + after)
-            kept = np.arange(x.shape[axis])[max(-before, 0) : x.shape[axis] + min(after, 0)]
+            kept = np.arange(x.shape[axis], dtype=np.int32)
+            kept = kept[max(-before, 0) : x.shape[axis] + min(after, 0)]
             sources = np.pad(kept, (max(before, 0), max(after, 0)), op["mode"])
-            x = op.xp.take(x, op.xp.asarray(sources.astype(np.int32)), axis=axis)
+            x = op.xp.take(x, op.xp.asarray(sources), axis=axis)
     return x
 
 
