@@ -85,7 +85,7 @@ def _scatter(view: Tensor, indices: list[Any], axis: int, values: Any, is_unique
         values, view, (*target.shape[:axis], *positions.shape, *target.shape[axis + 1 :])
     )
     differ = values._layout.permute(range(axis, axis + positions.ndim)).span
-    may_conflict = not is_unique and len(differ) > 1 and values.size > 0 and extent > 0
+    may_conflict = not is_unique and differ.size > 1 and values.size > 0 and extent > 0
     if may_conflict:
         positions = reshape(_last_occurrences(reshape(positions, -1), extent), positions.shape)
     indices = element_indices(target, positions, axis)

@@ -23,8 +23,9 @@ _MOST_FUSED_PIECES = 8
 
 @traced
 def stacked(pieces: list[Any], axis: int) -> Tensor:
-    if len(shapes := {x.shape for x in pieces}) > 1:
-        raise ValueError(f"stack: all tensors must have the same shape: got {sorted(shapes)}")
+    if any(x.shape != pieces[0].shape for x in pieces):
+        shapes = sorted({x.shape for x in pieces})
+        raise ValueError(f"stack: all tensors must have the same shape: got {shapes}")
     axis = normalize_axis_index(axis, pieces[0].ndim + 1) if pieces else 0
     return concatenated([x[(*[slice(None)] * axis, None)] for x in pieces], axis)
 
@@ -67,7 +68,7 @@ def concatenated(pieces: list[Any], axis: int | None) -> Tensor:
 
 def _fits_one_binding(piece: Tensor) -> bool:
     """A fused join binds each piece whole, while plain copies can be done in parts."""
-    return len(piece._layout.span) * piece.dtype.itemsize <= Limits().binding_bytes
+    return piece._layout.span.size * piece.dtype.itemsize <= Limits().binding_bytes
 
 
 def _placed(piece: Tensor, shape: Shape, axis: int, start: int) -> Tensor:

@@ -30,12 +30,12 @@ def download(tensors: Sequence[Tensor]) -> list[NDArray[Any]]:
         start = tensor._layout.offset * array.itemsize
         requests.append(Download(tensor._storage.buffer, start, array.reshape(-1).view(np.uint8)))
         arrays.append(array if order is None else array.transpose(np.argsort(order)))
-        sources.append(tensor)
+        sources.append(tensor._storage)
     if sources:
-        sources[0].device._download(requests)
+        sources[0].device._faults.download(requests, sources)
     return [np.asarray(array, order="C") for array in arrays]
 
 
 def _fits_one_binding(tensor: Tensor) -> bool:
     reach = min(tensor.device._runtime.info.limits.binding_bytes - ALIGNMENT, INDEX_LIMIT)
-    return len(tensor._layout.span) * tensor._dtype.itemsize <= reach
+    return tensor._layout.span.size * tensor._dtype.itemsize <= reach

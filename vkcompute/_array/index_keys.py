@@ -1,6 +1,5 @@
 """What the key in `x[key]` selects."""
 
-import operator
 from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any, NamedTuple
@@ -9,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.dtypes import bool_, is_exact
-from .._base.layout import Layout, Shape, broadcast_shapes
+from .._base.layout import Layout, Shape, broadcast_shapes, sliced
+from .._base.sizes import as_index
 from .._tensor.tensor import Tensor
 from .compaction import eager_input, nonzero_indices
 from .conversion import as_argument, is_recorded
@@ -76,12 +76,12 @@ def select(x: Tensor, key: Any) -> Selection:
         elif isinstance(item, int):
             size, stride = next(old_axes)
             _check_bounds(item, size)
-            offset += item % size * stride
+            offset += (item + size if item < 0 else item) * stride
         elif isinstance(item, slice):
             size, stride = next(old_axes)
-            chosen = range(size)[item]
-            offset += chosen.start * stride if chosen else 0
-            axes.append((len(chosen), stride * chosen.step if len(chosen) > 1 else stride))
+            first, count, step = sliced(size, item)
+            offset += first * stride if count else 0
+            axes.append((count, stride * step if step != 1 and count > 1 else stride))
         else:
             taken = [next(old_axes) for _ in range(_axes_taken(item))]
             if not taken:  # a 0-d mask selects from a new axis
@@ -139,7 +139,7 @@ def _as_item(item: Any) -> _Item:
     if type(item) in _BASIC_TYPES:
         return item  # type: ignore[no-any-return]
     if hasattr(item, "__index__") and not hasattr(item, "__len__") and not isinstance(item, bool):
-        return operator.index(item)
+        return as_index(item)
     return as_index_array(item)
 
 

@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 
 from .._base.dtypes import int32, uint32
+from .._base.integers import ceil_divide
 from .._base.layout import Layout
+from .._base.sizes import step
 from .._hooks.index import INDEX_LIMIT
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -28,15 +30,15 @@ def merge_indexed_axes(view: Tensor, indices: Sequence[Tensor], axis: int) -> tu
         return view, positions_along(indices[0], shape[axis])
     # The new axis steps through all the memory that the indexed ones reach.
     reached = Layout(shape[axis:stop], strides[axis:stop])
-    unit = math.gcd(*(stride for _, stride in reached.modes)) or 1
-    extent = len(reached.span[::unit])
+    unit = step(math.gcd, *(stride for _, stride in reached.modes)) or 1
+    extent = ceil_divide(reached.span.size, unit)
     if extent > INDEX_LIMIT:
         raise IndexError(f"arrays index at most 2**31 positions: these axes span {extent:,}")
     positions = record.constant(-reached.span.start // unit, uint32)
     for index, size, stride in zip(indices, reached.shape, reached.strides, strict=True):
-        step = record.constant(stride // unit if size > 1 else 0, int32)
+        distance = record.constant(stride // unit if size > 1 else 0, int32)
         wrapped = positions_along(index, size)
-        positions = record.apply("advance_position", uint32, positions, wrapped, step)
+        positions = record.apply("advance_position", uint32, positions, wrapped, distance)
     merged = Layout(
         (*shape[:axis], extent, *shape[stop:]),
         (*strides[:axis], unit, *strides[stop:]),

@@ -111,16 +111,19 @@ def _sum_of_terms(a: Tensor, b: Tensor, dtype: DType) -> Tensor:
 def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
     """The matrix product, with NumPy's rules for vectors and batches. Floats sum in float32."""
     a, b = promote(x1, x2)
-    shapes = f"x1 is {a.shape}, x2 is {b.shape}"
+
+    def refusal(problem: str) -> ValueError:
+        return ValueError(f"matmul: {problem}: x1 is {a.shape}, x2 is {b.shape}")
+
     if a.ndim == 0 or b.ndim == 0:
-        raise ValueError(f"matmul: an operand has no dimensions: {shapes}")
+        raise refusal("an operand has no dimensions")
     left, right = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
     if left.shape[-1] != right.shape[-2]:
-        raise ValueError(f"matmul: inner sizes differ: {shapes}")
+        raise refusal("inner sizes differ")
     try:
         batch = broadcast_shapes(left.shape[:-2], right.shape[:-2])
     except ValueError:
-        raise ValueError(f"matmul: batch sizes do not broadcast: {shapes}") from None
+        raise refusal("batch sizes do not broadcast") from None
     rows, columns = a.shape[-2:-1], b.shape[-1:] if b.ndim > 1 else ()
     return reshape(_contract(left, right), (*batch, *rows, *columns))
 

@@ -112,7 +112,7 @@ def reshape(x: Tensor, /, shape: ShapeLike, *, copy: bool | None = None) -> Tens
     wanted = as_integers(shape)
     known = math.prod(size for size in wanted if size != -1)
     sizes = tuple(x.size // known if size == -1 and known else size for size in wanted)
-    if wanted.count(-1) > 1 or min(sizes, default=0) < 0 or math.prod(sizes) != x.size:
+    if wanted.count(-1) > 1 or any(size < 0 for size in sizes) or math.prod(sizes) != x.size:
         raise ValueError(f"cannot reshape a tensor of shape {x.shape} into shape {wanted}")
     layout = None if copy else x._layout.reshape(sizes)
     if layout is not None:

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from .._base.dtypes import DType, as_dtype, is_floating, narrowed
 from .._base.layout import Shape
+from .._base.sizes import step
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .conversion import asarray
@@ -18,7 +19,8 @@ Operand = Tensor | Scalar
 
 def common_dtype(*operands: Any) -> DType:
     """Of tensors, dtypes and scalars. A Python scalar gives way to a dtype of its own kind."""
-    return narrowed(np.result_type(*(x.dtype if isinstance(x, Tensor) else x for x in operands)))
+    kinds = (x.dtype if isinstance(x, Tensor) else x for x in operands)
+    return narrowed(step(np.result_type, *kinds))
 
 
 def as_operand(x: Any) -> Any:

@@ -17,6 +17,7 @@ from .._base.dtypes import (
     widened,
 )
 from .._base.layout import Shape
+from .._base.sizes import step
 from .._kernels.reduction.accumulators import Accumulator, Fold
 from .._kernels.reduction.reduce import Reduce
 from .._tensor.tensor import Tensor
@@ -153,7 +154,7 @@ def count_nonzero(x: Tensor, /, axis: Axes | None = None, *, keepdims: bool = Fa
 def float32_mean(x: Tensor, axis: Axes | None, keepdims: bool, correction: float = 0) -> Tensor:
     """Inside a traced function: the sum, divided by `correction` less than the count."""
     total = fold("sum", "add", float32, x, axis, keepdims)
-    divisor = record.constant(builtins.max(_count(x, axis) - correction, 0), float32)
+    divisor = record.constant(step(builtins.max, _count(x, axis) - correction, 0), float32)
     return record.apply("op_divide", float32, total, divisor)
 
 

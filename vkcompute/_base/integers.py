@@ -1,9 +1,15 @@
 """Rounding sizes and counts up."""
 
+from .sizes import step
+
 
 def ceil_divide(a: int, b: int) -> int:
     return -(-a // b)
 
 
 def next_power_of_two(n: int) -> int:
+    return step(_next_power_of_two, n)
+
+
+def _next_power_of_two(n: int) -> int:
     return 1 << max(n - 1, 0).bit_length()

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, SupportsIndex
+
+from .integers import ceil_divide
+from .sizes import Tracked, as_index
 
 MAX_RANK = 8
 Shape = tuple[int, ...]
@@ -15,19 +18,57 @@ ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 def as_integers(given: ShapeLike) -> tuple[int, ...]:
     """From one integer or several, of any type."""
     is_sequence = isinstance(given, Iterable) and getattr(given, "ndim", 1) > 0
-    return tuple(map(operator.index, given if is_sequence else [given]))  # type: ignore[arg-type]
+    return tuple(map(as_index, given if is_sequence else [given]))  # type: ignore[arg-type]
 
 
-def span_of(offset: int, modes: Iterable[tuple[int, int]]) -> range:
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A `range` with a step of 1, whose ends may be tracked."""
+
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    def __len__(self) -> int:
+        return self.size
+
+
+def sliced(size: int, selection: slice) -> tuple[int, int, int]:
+    """The first position that a slice takes from an axis, how many it takes, and its step."""
+    start, stop = selection.start, selection.stop
+    if Tracked not in (type(size), type(start), type(stop)):
+        chosen = range(size)[selection]
+        return chosen.start, len(chosen), chosen.step
+    step = selection.indices(0)[2]
+    least, most = (0, size) if step > 0 else (-1, size - 1)
+
+    def end(given: int | None, default: int) -> int:
+        if given is None:
+            return default
+        given = as_index(given)
+        return max(given + size, least) if given < 0 else min(given, most)
+
+    start, stop = end(start, least if step > 0 else most), end(stop, most if step > 0 else least)
+    return start, max(ceil_divide(stop - start, step), 0), step
+
+
+def span_of(offset: int, modes: Iterable[tuple[int, int]]) -> Span:
     """The positions from the lowest to the highest that these sizes and strides reach."""
-    reaches = [(size - 1) * stride for size, stride in modes]
-    low = offset + sum(reach for reach in reaches if reach < 0)
-    return range(low, low + sum(map(abs, reaches)) + 1)
+    low = high = offset
+    for size, stride in modes:
+        if stride < 0:
+            low += (size - 1) * stride
+        else:
+            high += (size - 1) * stride
+    return Span(low, high + 1)
 
 
 def as_shape(shape: ShapeLike) -> Shape:
     sizes = as_integers(shape)
-    if min(sizes, default=0) < 0:
+    if any(size < 0 for size in sizes):
         raise ValueError(f"negative dimensions are not allowed: got shape {sizes}")
     return sizes
 
@@ -99,9 +140,9 @@ class Layout(NamedTuple):
         return self.size > 0 and any(stride == 0 for _, stride in self.modes)
 
     @property
-    def span(self) -> range:
+    def span(self) -> Span:
         """From the lowest position that is used to the highest."""
-        return span_of(self.offset, self.modes) if self.size else range(0)
+        return span_of(self.offset, self.modes) if self.size else Span(0, 0)
 
     @property
     def memory_order(self) -> tuple[int, ...]:
@@ -131,11 +172,11 @@ class Layout(NamedTuple):
         return Layout(shape, (0,) * added + tuple(kept), self.offset)
 
     def slice_axis(self, axis: int, selection: slice) -> Layout:
-        chosen = range(self.shape[axis])[selection]
+        first, count, step = sliced(self.shape[axis], selection)
         shape, strides = list(self.shape), list(self.strides)
-        offset = self.offset + (chosen.start * strides[axis] if chosen else 0)
-        shape[axis] = len(chosen)
-        strides[axis] *= chosen.step if len(chosen) > 1 else 1
+        offset = self.offset + (first * strides[axis] if count else 0)
+        shape[axis] = count
+        strides[axis] *= step if step != 1 and count > 1 else 1
         return Layout(tuple(shape), tuple(strides), offset)
 
     def reshape(self, shape: Shape) -> Layout | None:

@@ -6,18 +6,19 @@ import atexit
 import functools
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextvars import ContextVar
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from .._base.errors import DeviceError
-from .._base.lru import LruCache
+from .._base.lru import MemoryCache
 from .._hooks.shader import transfer_shader
 from .._runtime.info import DeviceInfo, up_to_tier
-from .._runtime.interface import Buffer, Download, Finalized, Runtime, size_class
+from .._runtime.interface import Buffer, Finalized, Runtime, size_class
 from .._runtime.selection import choose_device, choose_runtime, is_fallback
+from .faults import Faults, Suspicion
 
 _CACHED_PLANS = 2048  # of all library functions together
 
@@ -85,8 +86,8 @@ class Memory:
         return self._runtime.reserved_bytes
 
     def release(self) -> None:
-        """Return pooled memory to the driver."""
-        self._runtime.release_pool()
+        """Return pooled memory to the driver, with the tables that cached plans hold."""
+        self._runtime.release_all()
 
     def __repr__(self) -> str:
         return f"Memory(used={self.used}, reserved={self.reserved})"
@@ -95,11 +96,12 @@ class Memory:
 class Storage(Finalized):
     """The buffer that a tensor shares with its views. It returns to the pool with the last."""
 
-    __slots__ = ("buffer", "device")
+    __slots__ = ("buffer", "device", "suspicions")
 
     def __init__(self, device: Device, buffer: Any) -> None:
         self.device = device
         self.buffer = buffer
+        self.suspicions: Collection[Suspicion] = ()
         self.__del__ = buffer.release
 
     def __reduce__(self) -> NoReturn:
@@ -116,9 +118,8 @@ class Device:
 
     _info: DeviceInfo
     _runtime: Runtime[Any]
-    _plans: LruCache[Any, Any]
-    _fault: Storage | None
-    _fault_is_possible: bool
+    _plans: MemoryCache[Any, Any]
+    _faults: Faults
 
     def __new__(
         cls, which: int | str | DeviceInfo | None = None, *, runtime: str | None = None
@@ -155,9 +156,8 @@ class Device:
         else:
             self._runtime = DirectRuntime(physical, allowed)
         self._info = info
-        self._plans = LruCache(_CACHED_PLANS)
-        self._fault = None
-        self._fault_is_possible = False
+        self._plans = MemoryCache(_CACHED_PLANS)
+        self._faults = Faults(self._runtime)
 
     @property
     def info(self) -> DeviceInfo:
@@ -173,7 +173,7 @@ class Device:
 
     def synchronize(self) -> None:
         """Wait for all queued work."""
-        self._download([])
+        self._faults.download([], [])
         self._runtime.synchronize()
 
     def close(self) -> None:
@@ -184,7 +184,6 @@ class Device:
                 del _open_devices[key]
                 self._runtime.close()
                 self._plans.clear()
-                self._fault = None
 
     def __enter__(self) -> Self:
         _entered.set((*_entered.get(), self))
@@ -208,27 +207,6 @@ class Device:
         storage = self._allocate(array.nbytes)
         self._runtime.upload(storage.buffer, array.reshape(-1).view(np.uint8))
         return storage
-
-    def _fault_word(self) -> Storage:
-        """The word that a shader sets when it meets an index out of range."""
-        with self._runtime.lock:
-            if self._fault is None:
-                self._fault = self._upload(np.zeros(1, np.uint32))
-            return self._fault
-
-    def _download(self, requests: Sequence[Download]) -> None:
-        runtime = self._runtime
-        with runtime.lock:  # no thread may queue work between reading the word and clearing it
-            if not self._fault_is_possible:
-                runtime.download(requests)
-                return
-            fault, word = self._fault_word().buffer, np.zeros(4, np.uint8)
-            runtime.download([*requests, Download(fault, 0, word)])
-            if is_set := word.any():
-                runtime.upload(fault, np.zeros(4, np.uint8))
-            self._fault_is_possible = False
-        if is_set:
-            raise IndexError("an index on the device was out of range, in work since the last read")
 
 
 DeviceLike = Device | DeviceInfo | int | str

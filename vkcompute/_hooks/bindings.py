@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .._base.sizes import larger, pinned, smaller
 from .._nodes.node import Node
 from .._runtime.interface import ALIGNMENT
 from .index import INDEX_LIMIT, Index
@@ -34,12 +35,12 @@ class Bindings:
             (
                 w
                 for w in self.windows
-                if w.slot == slot and w.start <= low <= high <= w.start + reach
+                if w.slot == slot and w.start <= low and high <= w.start + reach
             ),
             None,
         )
         if window is None:
-            window = Window(slot, 0 if high <= reach else low // ALIGNMENT * ALIGNMENT)
+            window = Window(slot, 0 if high <= reach else pinned(low // ALIGNMENT) * ALIGNMENT)
             if high > window.start + reach:
                 name = "maxStorageBufferRange" if reach == limit else "the limit of 2**31 elements"
                 self.work.exceed(
@@ -49,6 +50,6 @@ class Bindings:
             self.windows.append(window)
         window.reads |= not writes
         window.writes |= writes
-        touched = min(len(span), elements) * itemsize * (window.reads + window.writes)
-        window.traffic = max(window.traffic, touched)
+        touched = smaller(span.size, elements) * itemsize * (window.reads + window.writes)
+        window.traffic = larger(window.traffic, touched)
         return self.windows.index(window), index.shifted(-window.start // itemsize)

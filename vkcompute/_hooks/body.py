@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from .._base.sizes import pinned
 from .._spirv.program import Statement
 
 Value = int
@@ -41,11 +42,11 @@ class Body:
 
     def literal(self, bits: int, type_name: str = "uint") -> Value:
         """A value that is part of the shader."""
-        return self.emit("literal", detail=(type_name, bits & WORD_MASK))
+        return self.emit("literal", detail=(type_name, pinned(bits) & WORD_MASK))
 
     def number(self, value: int) -> Value:
         """A size, stride or offset."""
-        return self._parameter(value & WORD_MASK, value & WORD_MASK, is_scalar=False)
+        return self._parameter(value, value, is_scalar=False)
 
     def scalar(self, key: Hashable, bits: int) -> Value:
         """A word of one of the user's scalars, with a push constant of its own."""

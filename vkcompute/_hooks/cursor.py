@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._base.dtypes import DType
+from .._base.layout import Span
 from .._nodes.node import Node
 from .bindings import Bindings
 from .body import Body, Value
@@ -23,12 +24,12 @@ class Axis(NamedTuple):
     size: int
     lanes: int = 1
     """On one axis at most. The kernel passes multiples of it; later lanes may be past the end."""
-    part: range | None = None
+    part: Span | None = None
     """The stretch that this dispatch covers. The kernel counts from its start."""
 
     @property
-    def covered(self) -> range:
-        return self.part or range(self.size)
+    def covered(self) -> Span:
+        return Span(0, self.size) if self.part is None else Span(self.part.start, self.part.stop)
 
 
 class Cursor:
@@ -54,21 +55,21 @@ class Cursor:
         self.coordinates = list(map(self._coordinate, coordinates, axes))
         self.index = row_major(self.coordinates, [axis.size for axis in axes])
         """The row-major number of the element at the hook's coordinates."""
-        self._elements = math.prod(len(axis.covered) for axis in axes)
+        self._elements = math.prod(axis.covered.size for axis in axes)
 
     def _coordinate(self, first: Value, axis: Axis) -> Index:
         body, part = self.body, axis.covered
-        if len(part) > INDEX_LIMIT:
-            self._work.exceed(f"one dispatch covers at most 2**31 elements, not {len(part):,}")
+        if part.size > INDEX_LIMIT:
+            self._work.exceed(f"one dispatch covers at most 2**31 elements, not {part.size:,}")
         later = [body.emit("add", first, body.literal(lane)) for lane in range(1, axis.lanes)]
-        if len(part) % axis.lanes:
-            end = body.number(len(part))
+        if part.size % axis.lanes:
+            end = body.number(part.size)
             self._lanes_left = body.emit("subtract", end, first)
             self.in_range = [None, *(body.emit("less", value, end) for value in later)]
             # Lanes past the end repeat the last element, so that all their loads are in bounds.
             last = body.emit("subtract", end, body.literal(1))
             later = [body.call("smaller", value, last) for value in later]
-        term = Term([first, *later], len(part), consecutive=axis.lanes > 1)
+        term = Term([first, *later], part.size, consecutive=axis.lanes > 1)
         return Index.of(term).shifted(part.start)
 
     def argument(self, position: int) -> Value:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .._nodes.node import Node, View
 from .._nodes.operations import Apply, Constant, Copy, Gather, Iota, Update
-from .body import WORD_MASK, Value
+from .body import Value
 from .cursor import Cursor
 from .index import Index, Term, row_major
 from .lanes import Lanes
@@ -22,6 +22,8 @@ class Store(NamedTuple):
 
 
 class Hook(Cursor):
+    _primitive: Lanes
+
     def read(
         self, view: View, index: Index | None = None, only_if: Sequence[Value | None] = ()
     ) -> Lanes:
@@ -41,7 +43,7 @@ class Hook(Cursor):
         """All of `finish` but its stores, which come last: they may overwrite what is loaded."""
         work, index = self._work, self.index if index is None else index
         if work.primitive is not None:
-            self._known[work.primitive, index] = self.results(work.primitive.dtype, results)
+            self._primitive = self.results(work.primitive.dtype, results)
         return [
             self._update(node.operation, node, index)
             if isinstance(node.operation, Update)
@@ -50,6 +52,8 @@ class Hook(Cursor):
         ]
 
     def _evaluate(self, node: Node, index: Index) -> Lanes:
+        if node is self._work.primitive:  # only what is aligned with it is fused after it
+            return self._primitive
         lanes = self._known.get((node, index))
         if lanes is None:
             if self._work.computes(node):
@@ -63,7 +67,7 @@ class Hook(Cursor):
         body, dtype = self.body, node.dtype
         match node.operation:
             case Constant(bits):
-                value = body.scalar((node, 0), bits & WORD_MASK)
+                value = body.scalar((node, 0), bits)
                 if dtype.itemsize == 8:
                     high = body.scalar((node, 1), bits >> 32)
                     value = body.emit("construct", value, high, detail="uvec2")

@@ -8,11 +8,11 @@ used; from how the terms differ between lanes follows whether one wide load serv
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._base.layout import Layout, span_of
+from .._base.layout import Layout, Span, span_of
+from .._base.sizes import example, step, sure_common_divisor, surely_divides
 from .body import Body, Value
 
 INDEX_LIMIT = 1 << 31
@@ -53,7 +53,7 @@ class Index(NamedTuple):
         return Index(self.offset + distance, self.terms)
 
     @property
-    def span(self) -> range:
+    def span(self) -> Span:
         return span_of(self.offset, ((term.extent, factor) for term, factor in self.terms))
 
     def is_consecutive(self, lanes: int) -> bool:
@@ -122,10 +122,9 @@ class Indexer:
         return position.plus(element, times=modes[0][1]) if modes else position
 
     def divmod(self, index: Index, divisor: int) -> tuple[Index, Index]:
-        rest = Index(index.offset, tuple(item for item in index.terms if item[1] % divisor))
+        multiples, rest = _by_divisibility(index, divisor)
         carried = rest.span.start // divisor
         rest = rest.shifted(-carried * divisor)
-        multiples = tuple((term, c // divisor) for term, c in index.terms if c % divisor == 0)
         quotient = Index(carried, multiples)
         if rest.span.stop <= divisor:
             return quotient, rest
@@ -138,13 +137,13 @@ class Indexer:
     def _divide_coarsely(self, index: Index, divisor: int) -> tuple[Index, Index] | None:
         """`g * a + b`, with `b` in `range(g)`, divided by `g * d` needs only `a` divided by `d`."""
         common = divisor
-        for coefficient in sorted((abs(c) for _, c in index.terms), reverse=True):
-            common = math.gcd(common, coefficient)
+        for coefficient in sorted((abs(c) for _, c in index.terms), key=example, reverse=True):
+            common = sure_common_divisor(common, coefficient)
             if common == 1:
                 break
-            fine = Index(index.offset % common, tuple(t for t in index.terms if t[1] % common))
+            coarse, fine = _by_divisibility(index, common)
+            fine = fine._replace(offset=index.offset % common)
             if fine.span.start >= 0 and fine.span.stop <= common:
-                coarse = tuple((term, c // common) for term, c in index.terms if c % common == 0)
                 quotient, rest = self.divmod(
                     Index(index.offset // common, coarse), divisor // common
                 )
@@ -158,7 +157,7 @@ class Indexer:
             )
         body = self._body
         shift = (divisor - 1).bit_length()
-        multiplier = (((1 << shift) - divisor) << 32) // divisor + 1
+        multiplier = step(_multiplier, divisor, shift)
         numerators = self.values(index)
         consecutive = index.is_consecutive(self._lanes) and divisor % self._lanes == 0
         quotients = [
@@ -173,3 +172,15 @@ class Indexer:
             Index.of(Term(quotients, (index.span.stop - 1) // divisor + 1)),
             Index.of(Term(remainders, divisor, consecutive)),
         )
+
+
+def _by_divisibility(index: Index, divisor: int) -> tuple[tuple[tuple[Term, int], ...], Index]:
+    """The terms that `divisor` divides, divided by it, and the rest of the index."""
+    multiples = tuple((term, c // divisor) for term, c in index.terms if surely_divides(divisor, c))
+    rest = tuple((term, c) for term, c in index.terms if not surely_divides(divisor, c))
+    return multiples, Index(index.offset, rest)
+
+
+def _multiplier(divisor: int, shift: int) -> int:
+    """For `divide` of `shaders/library/addressing.comp`."""
+    return (((1 << shift) - divisor) << 32) // divisor + 1

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from .._base.errors import DeviceError
+from .._base.sizes import deferred, is_tracked, pinned
 from .._nodes.node import Node, View
 from .._runtime.interface import Binding, Dispatch, fold_groups
 from .._spirv import catalog
@@ -23,6 +24,10 @@ def _word(value: int | float) -> int:
     if isinstance(value, float):
         return int.from_bytes(struct.pack("<f", value), "little")
     return value & WORD_MASK
+
+
+def packed_words(*values: int | float) -> bytes:
+    return struct.pack(f"<{len(values)}I", *map(_word, values))
 
 
 class Launch:
@@ -81,8 +86,10 @@ class Launch:
                 f"maxPerStageDescriptorStorageBuffers is {info.limits.bindings} on {info.name}"
             )
         program, pushed = self._program()
-        words = [_word(push[name]) for name in variant.push_constants] + pushed
-        by_id = {number: _word(constants[name]) for name, number in variant.constants.items()}
+        words = [push[name] for name in variant.push_constants] + pushed
+        by_id = {
+            number: _word(pinned(constants[name])) for name, number in variant.constants.items()
+        }
         shader = LinkedShader(
             variant,
             program,
@@ -94,8 +101,8 @@ class Launch:
             Dispatch(
                 shader,
                 tuple(bindings),
-                struct.pack(f"<{len(words)}I", *words),
-                fold_groups(groups),
+                deferred(packed_words, *words),
+                deferred(fold_groups, groups),
                 traffic=sum(window.traffic for window in self.bindings.windows),
                 flops=flops,
                 label=self.work.label,
@@ -121,7 +128,9 @@ class Launch:
             if statement.kind == "parameter"
         )
         room = self.work.info.limits.push_constant_bytes // 4 - len(self._variant.push_constants)
-        pushed: list[Parameter] = sorted(dict.fromkeys(used), key=lambda p: not p.is_scalar)[:room]
+        pushed: list[Parameter] = sorted(dict.fromkeys(used), key=lambda p: not p.is_scalar)
+        if len(pushed) > room:  # a literal would pin a tracked size
+            pushed = sorted(pushed, key=lambda p: not (p.is_scalar or is_tracked(p.bits)))[:room]
         words = {parameter: word for word, parameter in enumerate(pushed)}
 
         def resolved(statements: Sequence[Statement]) -> tuple[Statement, ...]:
@@ -130,7 +139,7 @@ class Launch:
                 if statement.kind != "parameter"
                 else Statement("push", words[statement.detail], ())
                 if statement.detail in words
-                else Statement("literal", ("uint", statement.detail.bits), ())
+                else Statement("literal", ("uint", pinned(statement.detail.bits) & WORD_MASK), ())
                 for statement in statements
             )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 from .._base.dtypes import DType
 from .._base.integers import ceil_divide
-from .._base.layout import Shape
+from .._base.layout import Shape, Span
 from .._nodes.node import Node, Source, View
 from .._nodes.operations import Gather, Iota
 from .._runtime.info import DeviceInfo
@@ -32,6 +33,12 @@ def halvings(count: int, multiple: int = 1) -> Iterator[tuple[int, int]]:
         yield 1 << power, length
         if length <= multiple:
             return
+
+
+def cut(count: int, length: int) -> list[Span]:
+    """`range(count)` in stretches of that length."""
+    starts = [part * length for part in range(ceil_divide(count, length) if count > length else 1)]
+    return [Span(start, stop) for start, stop in itertools.pairwise([*starts, count])]
 
 
 class Location(NamedTuple):
@@ -90,13 +97,13 @@ class Work:
             if not self.excess:
                 return
 
-    def in_parts(self, count: int, plan: Callable[[range], None], multiple: int = 1) -> None:
+    def in_parts(self, count: int, plan: Callable[[Span], None], multiple: int = 1) -> None:
         """Call `plan` on the fewest stretches of `range(count)` that fit."""
 
         def plan_all(step: int) -> None:
-            for start in range(0, count, step):
+            for part in cut(count, step):
                 if not self.excess:
-                    plan(range(start, min(start + step, count)))
+                    plan(part)
 
         self.first_that_fits(partial(plan_all, step) for _, step in halvings(count, multiple))
 

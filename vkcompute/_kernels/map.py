@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from .._base.integers import ceil_divide
+from .._base.layout import Span
 from .._hooks.cursor import VECTOR_BYTES, Axis
 from .._hooks.launch import Launch
 from .._hooks.work import Work
@@ -37,15 +38,15 @@ def plan_map(work: Work) -> None:
         lanes, tiling = _choose_lanes(work, views), _choose_tiling(work, views[0])
     columns = size // tiling.rows
 
-    def plan(rows: range, part: range) -> None:
+    def plan(rows: Span, part: Span) -> None:
         launch = Launch(work, "map")
         launch.hook("compute", Axis(tiling.rows, part=rows), Axis(columns, lanes, part)).finish()
-        launch_map(launch, len(rows), len(part), lanes, tiling)
+        launch_map(launch, rows.size, part.size, lanes, tiling)
 
     if tiling is _FLAT:
-        work.in_parts(columns, lambda part: plan(range(1), part), multiple=lanes)
+        work.in_parts(columns, lambda part: plan(Span(0, 1), part), multiple=lanes)
     else:
-        work.in_parts(tiling.rows, lambda rows: plan(rows, range(columns)))
+        work.in_parts(tiling.rows, lambda rows: plan(rows, Span(0, columns)))
 
 
 def launch_map(

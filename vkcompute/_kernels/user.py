@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 
 from .._base.errors import DeviceError
+from .._base.sizes import deferred
+from .._hooks.launch import packed_words
 from .._hooks.primitive import Primitive
 from .._hooks.work import Work
 from .._nodes.node import Node
@@ -37,7 +39,7 @@ class UserDispatch(Primitive):
     label: str
     module: ForeignModule
     groups: tuple[int, int, int]
-    push_constants: bytes
+    push_words: tuple[int, ...]
     repeatable = False
     has_epilogue = False
 
@@ -58,7 +60,7 @@ class UserDispatch(Primitive):
             Dispatch(
                 shader,
                 bindings,
-                self.push_constants,
+                deferred(packed_words, *self.push_words),
                 self.groups,
                 traffic=sum(sizes),
                 label=work.label,
@@ -77,7 +79,7 @@ class UserDispatch(Primitive):
         needs = [
             ("maxComputeWorkGroupInvocations", math.prod(module.local_size), limits.threads),
             ("maxComputeSharedMemorySize", module.shared_bytes, limits.shared_memory_bytes),
-            ("maxPushConstantsSize", len(self.push_constants), limits.push_constant_bytes),
+            ("maxPushConstantsSize", 4 * len(self.push_words), limits.push_constant_bytes),
             ("maxPerStageDescriptorStorageBuffers", len(sizes), limits.bindings),
             ("maxStorageBufferRange", max(sizes, default=0), binding_bytes),
         ]

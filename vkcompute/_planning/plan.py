@@ -1,16 +1,18 @@
 """A computation made ready to run on one device."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 
+from .._base.resolver import varies
 from .._device.device import Device, Storage, check_same_device
 from .._nodes.node import Node
-from .._nodes.operations import Clone, Constant
-from .._runtime.interface import Dispatch
-from .schedule import schedule
+from .._nodes.operations import Clone
+from .schedule import Schedule, schedule
+
+Outline = tuple[Schedule, list[NDArray[Any]]]
+"""All of a plan that depends on tracked numbers. The arrays are tables to upload."""
 
 
 class Computation(NamedTuple):
@@ -28,40 +30,58 @@ class Computation(NamedTuple):
 
 
 class Plan:
+    """One that was made with tracked numbers is an outline, and only what `resized` gives runs."""
+
     def __init__(self, computation: Computation, device: Device) -> None:
         nodes, arguments, captured, embedded, updates, results = computation
         for storage in captured:
             check_same_device(device, storage.device)
-        sources = [*captured.values(), *embedded, *arguments]
-        taken, outputs = set(sources), []
+        tables = {node: array for node, array in embedded.items() if varies(array)}
+        fixed = {node: array for node, array in embedded.items() if node not in tables}
+        sources = [*captured.values(), *fixed, *tables, *arguments]
+        taken, outputs, runtime = set(sources), [], device._runtime
         for node in results:
             if node in taken and node.size:
                 node = Node(Clone(), node.dtype, node.shape, (node.whole(),))
                 nodes.append(node)
             outputs.append(node)
             taken.add(node)
-            device._runtime.check_size(node.size * node.dtype.itemsize)
+            runtime.check_size(node.size * node.dtype.itemsize)
 
         self.device = device
-        self.schedule = schedule(nodes, sources, outputs, [*updates.values()], device._runtime.info)
-        device._runtime.check_size(max(self.schedule.scratch_sizes, default=0))
+        self.schedule = schedule(nodes, sources, outputs, [*updates.values()], runtime.info)
         self.captured = frozenset(captured)
         self.updated_arguments = [i for i, node in enumerate(arguments) if node in updates]
         self._updated_captures = {s for s, node in captured.items() if node in updates}
-        scalars = [node.dtype for node in nodes if isinstance(node.operation, Constant)]
-        self.scalar_dtype = scalars[0] if len(scalars) == 1 and scalars[0].itemsize <= 4 else None
-        """If it has exactly one scalar, of one word."""
-        self._held = [*captured, *map(device._upload, embedded.values())]
-        self._held_buffers = [storage.buffer for storage in self._held]
-        self._fault = device._fault_word() if self.schedule.reports_faults else None
-        self._queue = device._runtime.prepare(self.schedule.dispatches, fixed=len(self._held))
+        self._reports_faults = self.schedule.reports_faults
+        self._fixed = len(captured) + len(fixed)
+        self._hold([*captured, *map(device._upload, fixed.values())])
+        self.outline: Outline = (self.schedule, [*tables.values()])
+        dispatches = self.schedule.dispatches
+        if varies(self.outline):
+            varying = [varies(dispatch) for dispatch in dispatches]
+            self._prepare = runtime.prepare_resizable(dispatches, self._fixed, varying)
+        else:
+            runtime.check_size(max(self.schedule.scratch_sizes, default=0))
+            self._queue = runtime.prepare(dispatches, self._fixed)
 
-    def with_dispatches(self, dispatches: list[Dispatch]) -> Self:
-        """A plan that queues these instead, on the same buffers."""
-        plan = copy.copy(self)
-        plan.schedule = self.schedule._replace(dispatches=dispatches)
-        plan._queue = self.device._runtime.prepare(dispatches, fixed=len(self._held))
+    def resized(self, outline: Outline) -> Self:
+        """The plan for other numbers, from the `outline` with those filled in."""
+        if outline is self.outline:  # nothing in it varies
+            return self
+        plan = object.__new__(type(self))
+        vars(plan).update(vars(self))
+        plan.schedule, tables = outline
+        plan._queue = self._prepare(plan.schedule.dispatches)
+        if tables:
+            plan._hold([*self.held[: self._fixed], *map(self.device._upload, tables)])
         return plan
+
+    def _hold(self, storages: list[Storage]) -> None:
+        self.held = storages
+        self.own_bytes = sum(storage.buffer.size for storage in storages[len(self.captured) :])
+        """The device memory that goes when the plan does."""
+        self._held_buffers = [storage.buffer for storage in storages]
 
     def check_aliases(self, arguments: Sequence[Storage]) -> None:
         """The plan takes its inputs for separate memory, so it would miss such an update."""
@@ -81,25 +101,31 @@ class Plan:
         allocate, (_, output_sizes, scratch_sizes) = device._runtime.allocate, self.schedule
         if self._updated_captures or self.updated_arguments:
             self.check_aliases(storages)
+        given_count = len(storages)
         if outputs:
             for given, size in zip(outputs, output_sizes, strict=True):
                 storages.append(given or Storage(device, allocate(size)))
         else:
             for size in output_sizes:
                 storages.append(Storage(device, allocate(size)))
-        buffers = self._held_buffers.copy()
+        buffers, is_suspect = self._held_buffers.copy(), self._reports_faults
         for storage in storages:
             buffers.append(storage.buffer)
-        if not scratch_sizes and self._fault is None:
+            if storage.suspicions:
+                is_suspect = True
+        if not (scratch_sizes or is_suspect):
             self._queue(buffers)
             return
         scratch = [Storage(device, allocate(size)) for size in scratch_sizes]
         buffers += [storage.buffer for storage in scratch]
-        if self._fault is not None:
-            buffers.append(self._fault.buffer)
+        if self._reports_faults:
+            buffers.append(device._faults.own_word().buffer)
         self._queue(buffers)
-        if self._fault is not None:
-            device._fault_is_possible = True
+        if is_suspect:
+            written = [*storages[given_count:], *(storages[i] for i in self.updated_arguments)]
+            device._faults.pass_on(
+                storages, [*written, *self._updated_captures], self._reports_faults
+            )
         # They go back to the pool in reverse order, so the next run gets the same ones.
         while scratch:
             scratch.pop()

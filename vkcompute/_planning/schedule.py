@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from .._base.dtypes import uint32
 from .._base.errors import DeviceError
+from .._base.sizes import deferred, example
 from .._hooks.primitive import Primitive
 from .._hooks.work import Work
 from .._kernels.map import plan_map
 from .._kernels.user import Written
 from .._nodes.node import Node, Source
 from .._nodes.operations import Constant, Iota, Update
-from .._runtime.info import DeviceInfo
+from .._runtime.info import DeviceInfo, Limits
 from .._runtime.interface import Dispatch, size_class
 from .grouping import Group, Grouping
 
@@ -73,12 +74,20 @@ def schedule(
             raise DeviceError(work.excess)
         dispatches += work.dispatches
 
-    def buffer_size(node: Node) -> int:
-        return size_class(node.size * node.dtype.itemsize, info.limits)
+    def buffer_size(*nodes: Node) -> int:
+        sizes = dict.fromkeys(node.size * node.dtype.itemsize for node in nodes)
+        return deferred(_capacity, info.limits, *sizes)
 
-    sizes = {slot: buffer_size(node) for node, slot in slots.items()}
-    dispatches, scratch_sizes = _share_scratch(dispatches, sizes, first_scratch)
-    return Schedule(dispatches, [buffer_size(node) for node in outputs], scratch_sizes)
+    held = {slot: node for node, slot in slots.items()}
+    sizes = {slot: example(node.size) * node.dtype.itemsize for slot, node in held.items()}
+    classes = {slot: size_class(size, info.limits) for slot, size in sizes.items()}
+    dispatches, sharers = _share_scratch(dispatches, classes, first_scratch)
+    scratch_sizes = [buffer_size(*(held[slot] for slot in shared)) for shared in sharers]
+    return Schedule(dispatches, list(map(buffer_size, outputs)), scratch_sizes)
+
+
+def _capacity(limits: Limits, *sizes: int) -> int:
+    return size_class(max(sizes), limits)
 
 
 def _plan(work: Work, group: Group) -> None:
@@ -96,8 +105,8 @@ def _label(nodes: Sequence[Node]) -> str:
 
 def _share_scratch(
     dispatches: Sequence[Dispatch], sizes: dict[int, int], first_scratch: int
-) -> tuple[list[Dispatch], list[int]]:
-    """Give values whose lifetimes do not overlap the same buffer."""
+) -> tuple[list[Dispatch], list[list[int]]]:
+    """Give values whose lifetimes do not overlap the same buffer. Also: the slots in each."""
     last_use = {b.slot: number for number, d in enumerate(dispatches) for b in d.bindings}
     capacities: list[int] = []
     idle: list[tuple[int, int]] = []  # capacity and buffer, sorted
@@ -122,4 +131,7 @@ def _share_scratch(
         for slot in scratch:
             if last_use[slot] == number:
                 bisect.insort(idle, (capacities[assigned[slot]], assigned[slot]))
-    return shared, capacities
+    sharers: list[list[int]] = [[] for _ in capacities]
+    for slot, buffer in assigned.items():
+        sharers[buffer].append(slot)
+    return shared, sharers

@@ -8,18 +8,20 @@ from __future__ import annotations
 
 import threading
 import time
+import weakref
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.errors import DeviceError, OutOfMemoryError
 from .._base.integers import ceil_divide
+from .._base.lru import MemoryCache
 from .info import DeviceInfo, Limits
 
 Bytes = NDArray[np.uint8]
@@ -28,6 +30,7 @@ Bytes = NDArray[np.uint8]
 # it too, so a vector load that starts inside a buffer ends inside it.
 ALIGNMENT = 256
 _SPARE_POOL_BYTES = 64 << 20
+_MOST_CACHED_BYTES = 128 << 20  # in each cache
 _FLOPS_PER_BYTE = 16  # a GPU does about this many in the time that it moves a byte
 # About half a second of `Dispatch.work`. A much longer submission could trip a desktop's watchdog.
 _LONG_WORK = 8 << 30
@@ -113,6 +116,10 @@ class Finalized:
     __slots__ = ("__del__",)
     __del__: Callable[[], None]
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """A copy must not finalize the original."""
+        return object, ()
+
 
 class Download(NamedTuple):
     buffer: Buffer
@@ -156,6 +163,7 @@ class Runtime(ABC, Generic[BufferT]):
         self._buffer_bytes = 0
         self._peak_used_bytes = 0
         self._timings: list[Timing] | None = None
+        self._caches: dict[int, weakref.ref[MemoryCache[Any, Any]]] = {}
 
     def check_usable(self) -> None:
         if self.failure is not None:
@@ -190,7 +198,7 @@ class Runtime(ABC, Generic[BufferT]):
             return attempt()
         except OutOfMemoryError:
             pass
-        self.release_pool()
+        self.release_all()
         return attempt()
 
     def _create_within_heap(self, size: int) -> BufferT:
@@ -207,6 +215,18 @@ class Runtime(ABC, Generic[BufferT]):
     @property
     def reserved_bytes(self) -> int:
         return self._buffer_bytes
+
+    def charge(self, cache: MemoryCache[Any, Any], key: Any, size: int) -> None:
+        """Note that an entry of a cache holds this much of the device's memory."""
+        self._caches[id(cache)] = weakref.ref(cache, partial(self._caches.pop, id(cache)))
+        cache.charge(key, size, min(self.info.memory_bytes // 16, _MOST_CACHED_BYTES))
+
+    def release_all(self) -> None:
+        """Give back all that no tensor needs: what caches hold, and the pool."""
+        for reference in self._caches.copy().values():
+            if (cache := reference()) is not None:
+                cache.release()
+        self.release_pool()
 
     def release_pool(self) -> None:
         """Give the pooled buffers back to the driver."""
@@ -285,6 +305,15 @@ class Runtime(ABC, Generic[BufferT]):
 
         The first `fixed` buffers are the same on every call.
         """
+
+    def prepare_resizable(
+        self, dispatches: Sequence[Dispatch], fixed: int, varying: Sequence[bool]
+    ) -> Callable[[Sequence[Dispatch]], Callable[[Sequence[BufferT]], None]]:
+        """A quick `prepare` for dispatches with the shaders and bindings of these.
+
+        Only the `varying` ones differ at all.
+        """
+        return partial(self.prepare, fixed=fixed)
 
     @abstractmethod
     def upload(self, buffer: BufferT, data: Bytes) -> None:

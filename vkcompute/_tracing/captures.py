@@ -8,13 +8,14 @@ from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
+from .._base.sizes import Tracked, example
 from .._device.device import Storage
 from .._tensor.tensor import Symbolic, Tensor, inspected
-from .calls import Trace
 from .graph import Variable
 from .reads import Reads
 from .references import UNBOUND, Link, references
-from .trees import outer_state
+from .trace import Trace
+from .trees import map_leaves, outer_state
 from .watch import NOT_PLAIN, Watch
 
 _MOST_LINKS = 100_000  # a search must end soon even if the function can reach a data set
@@ -71,23 +72,36 @@ class _Search:
 
 
 def watched_trace(
-    make_trace: Callable[[], Trace], roots: list[Any], passed: Collection[int]
-) -> tuple[Trace, Watch, list[tuple[str, Any]]]:
-    """A trace, what it depends on, and what of that the function changed, as a replay would not.
+    make_trace: Callable[[], Trace], roots: list[Any], passed: Collection[int], is_trial: bool
+) -> Trace:
+    """A trace, with a `watch` of what it depends on.
 
-    `passed` has the ids of the containers whose items are arguments of the trace.
+    `passed` has the ids of the containers whose items are arguments of the trace. After a trial
+    that raises the function is called again, so what it changed is put back.
     """
     before, seen = _Search(roots, passed), set[Storage | Symbolic]()
     context = contextvars.copy_context()  # which is left wherever Ctrl-C strikes
     context.run(inspected.set, seen)
-    trace = context.run(make_trace)
+    try:
+        trace = context.run(make_trace)
+    except Exception:
+        if is_trial:
+            _restore(link for _, link in (*before.reads.links, *before.reads.counters))
+        raise
     used = trace.captured | {storage for storage in seen if isinstance(storage, Storage)}
     after = _Search(roots, passed, trace.result)
     _check_no_placeholder_is_stored(trace, before, after)
     changed = [*before.watch(trace, used).changes(by_the_function=True)]
     changed += [(name, NOT_PLAIN) for name in before.reads.generators_drawn_from()]
-    watch = after.watch(trace, used, *after.reads.assigned)
-    watch.start()
+    for name, link in (*after.reads.links, *after.reads.assigned):
+        if Tracked in map(type, link.value if type(link.value) is tuple else [link.value]):
+            trace.refusal = f"a size that is stored in `{name}`"
+            link._replace(value=map_leaves(example, link.value)).restore()
+    if trace.refusal:
+        after = _Search(roots, passed, trace.result)
+    trace.watch = after.watch(trace, used, *after.reads.assigned)
+    trace.watch.spoilt_by = changed
+    trace.watch.start()
 
     if not after.is_whole and used - {x._storage for x in after.tensors}:
         warn(
@@ -103,7 +117,14 @@ def watched_trace(
     for name, link in before.reads.counters if not changed else ():
         if link.current() is not link.value:
             warn(f"`{name}` counts traces, not calls. To count calls, {STATE_ADVICE}")
-    return trace, watch, changed
+    return trace
+
+
+def _restore(links: Iterable[Link]) -> None:
+    for link in links:
+        with suppress(*UNBOUND):
+            if link.current() is not link.value:
+                link.restore()
 
 
 def _check_no_placeholder_is_stored(trace: Trace, before: _Search, after: _Search) -> None:
@@ -128,10 +149,7 @@ def _check_no_placeholder_is_stored(trace: Trace, before: _Search, after: _Searc
         if is_new and type(link.container) is dict:
             link.container.pop(link.key, None)
     stored = (old[link.place] for _, link in paths if link.place in old)
-    for link in (*stored, *(link for _, link in before.reads.links)):
-        with suppress(*UNBOUND):
-            if link.current() is not link.value:
-                link.restore()
+    _restore([*stored, *(link for _, link in before.reads.links)])
     raise TypeError(
         f"a compiled function stored a placeholder in `{name}`, which later calls would not "
         f"update. Return it, write it into a tensor with `old[...] = new`, or {STATE_ADVICE}"

@@ -2,42 +2,37 @@
 
 import functools
 import sys
-import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from types import MethodType
 from typing import Any, ParamSpec, TypeVar
 
-from .._base.lru import LruCache
+from .._base.lru import MemoryCache
 from .._device.device import Device
 from .._planning.schedule import fusion_is_on
-from .._runtime.info import DeviceInfo
-from .calls import (
-    Trace,
-    check_no_array_is_written,
-    common_device,
-    graph_of,
-    record_call,
-    uploaded,
-)
+from .._tensor.tensor import Tensor
+from .calls import check_no_array_is_written, common_device, graph_of, record_call, uploaded
+from .captures import STATE_ADVICE, warn, watched_trace
+from .families import Cache, Shelf, keep, new_trace, report
 from .graph import recording
 from .state import State
+from .trace import Arguments, Trace, Tracking
 from .trees import Identity, describe, leaves, outer_state
-from .variants import Variants
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
-_TRACES_PER_FUNCTION = 64
+_TRACES_PER_FUNCTION = 128
+_TRACES_BEFORE_WARNING = 7  # in a row
 
 
 class _Compiled:
-    __slots__ = ("__dict__", "__weakref__", "_entries", "_state")
+    __slots__ = ("__dict__", "__weakref__", "_entries", "_state", "_traces_in_a_row")
     __wrapped__: Callable[..., Any]
 
     def __init__(self, function: Callable[..., Any], state: Any) -> None:
         functools.update_wrapper(self, function, updated=())
         self._state = state
-        self._entries: LruCache[Hashable, tuple[DeviceInfo, Variants]]
-        self._entries = LruCache(_TRACES_PER_FUNCTION)
+        self._entries: Cache = MemoryCache(_TRACES_PER_FUNCTION)
+        self._traces_in_a_row = 0
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (graph := recording.get()) is not None:
@@ -55,31 +50,46 @@ class _Compiled:
             signature = [next(originals) if type(part) is Identity else part for part in copied]
             device = next(iter(storages)).device
         key = (device, fusion_is_on(), *signature)
-        entry = self._entries.find(key)
-        if entry is None or entry[0] is not device._runtime.info:
-            entry = self._new_entry(key, device)
-        if (trace := entry[1].find()) is None:
-            function = functools.partial(_call_checked, self.__wrapped__)
-            if state is not None:
-                function = functools.partial(state.call, function)
-            trace = entry[1].add(
-                functools.partial(Trace, function, arguments, device),
-                [self.__wrapped__, *outer_state((args, kwargs))],
-                () if state is None else state.containers,
-            )
+        shelf = self._entries.find(key)
+        if shelf is None or (trace := shelf.find()) is None:
+            shelf = shelf or Shelf(key)
+            make = functools.partial(self._trace, shelf, state, (args, kwargs), arguments, device)
+            shelf.add(trace := new_trace(self._entries, key, device, make))
+            keep(self._entries, key, shelf, device)
+        else:
+            self._traces_in_a_row = 0
         if arguments is not given and trace.plan.updated_arguments:
             check_no_array_is_written(given, list(storages), trace)
         result = trace.run(list(storages))
         return result if state is None else state.update(result)
 
-    def _new_entry(self, key: tuple[Hashable, ...], device: Device) -> tuple[DeviceInfo, Variants]:
-        for old_key, (_, variants) in list(self._entries.items()):
-            if variants.is_dropped:
-                self._entries.pop(old_key, None)
-        parts = (part.reference if type(part) is Identity else part for part in key)
-        objects = (part() for part in parts if isinstance(part, weakref.ref))
-        variants = Variants(x for x in objects if x is not None)
-        return self._entries.remember(key, (device._runtime.info, variants))
+    def _trace(
+        self,
+        earlier: Shelf,
+        state: State | None,
+        given: Arguments,
+        arguments: Arguments,
+        device: Device,
+        tracking: Tracking | None,
+    ) -> Trace:
+        function = functools.partial(_call_checked, self.__wrapped__)
+        if state is not None:
+            function = functools.partial(state.call, function)
+        causes = [change for trace in earlier.traces[:1] for change in trace.watch.changes()]
+        trace = watched_trace(
+            functools.partial(Trace, function, arguments, device, tracking),
+            [self.__wrapped__, *outer_state(given)],
+            () if state is None else state.containers,
+            is_trial=tracking is not None,
+        )
+        names = [f"`{n}`" for n, old in trace.watch.spoilt_by or causes if type(old) is not Tensor]
+        self._traces_in_a_row += bool(names)
+        if names and self._traces_in_a_row == _TRACES_BEFORE_WARNING:
+            warn(
+                f"each call is traced anew, which is slow, because of changes to "
+                f"{', '.join(names[:3])}. Pass what changes as an argument, or {STATE_ADVICE}"
+            )
+        return trace
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else MethodType(self, instance)
@@ -102,6 +112,9 @@ class _Compiled:
 
     def __repr__(self) -> str:
         return f"vkcompute.compile({self.__wrapped__!r})"
+
+    def __str__(self) -> str:
+        return f"{self!r}: {report(self._entries)}"
 
 
 def _signature(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], dict[Any, int]]:

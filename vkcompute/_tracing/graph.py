@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -11,6 +11,8 @@ import numpy as np
 from .._base.dtypes import DType
 from .._base.errors import ValidationError
 from .._base.layout import Layout, Shape, check_rank
+from .._base.sizes import deferred
+from .._base.tape import Tape
 from .._device.device import Device, Storage, check_same_device
 from .._nodes.node import Node, Operation, Source, View
 from .._nodes.operations import Clone, Constant
@@ -53,9 +55,10 @@ class Input(NamedTuple):
 
 
 class Graph:
-    def __init__(self, device: Device | None) -> None:
+    def __init__(self, device: Device | None, tape: Tape | None = None) -> None:
         """A sketch has no device until it is compiled."""
         self.device = device
+        self.tape = tape or Tape()
         self.nodes: list[Node] = []
         self.arguments: list[Input] = []
         self.captured: dict[Storage, Input] = {}
@@ -71,9 +74,10 @@ class Graph:
             node = Node(Source(), dtype, shape)
         elif operation.repeatable:
             key = (operation, dtype, shape, *map(_identity, operands))
-            if key in self._known:
-                return self._known[key]
-            self._known[key] = node
+            with self.tape.lenient():
+                known = self._known.setdefault(key, node)
+            if known is not node:
+                return known
         self.nodes.append(node)
         return node
 
@@ -93,6 +97,11 @@ class Graph:
         """Host data that is uploaded once, with the plan."""
         node = self.add(Source(), array.dtype, array.shape)
         self.embedded[node] = array.copy()
+        return self.placeholder(node)
+
+    def table(self, shape: Shape, dtype: DType, make: Callable[..., Any], *numbers: Any) -> Tensor:
+        node = self.add(Source(), dtype, shape)
+        self.embedded[node] = deferred(_as_table, make, dtype, *numbers)
         return self.placeholder(node)
 
     def variable(self, tensor: Tensor) -> Variable:
@@ -125,6 +134,7 @@ class Graph:
     def finish(self) -> None:
         """Let go of tensors and arrays now: a graph is a cycle, which is collected much later."""
         self.is_finished = True
+        self.tape.close()
         for part in (self.nodes, self.arguments, self.captured, self.embedded, self._known):
             part.clear()
 
@@ -148,6 +158,10 @@ class Graph:
             updates,
             results,
         )
+
+
+def _as_table(make: Callable[..., Any], dtype: DType, *numbers: Any) -> np.ndarray[Any, Any]:
+    return np.array(make(*numbers), dtype, order="C")
 
 
 def _identity(view: View) -> Hashable:

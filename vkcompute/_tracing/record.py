@@ -1,13 +1,14 @@
 """The operations that `traced` functions are made of. They check nothing: their callers do."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._base.dtypes import DType, bool_, compute_type, int32
 from .._base.layout import Layout, Shape, broadcast_shapes
+from .._base.sizes import step
 from .._hooks.primitive import Primitive
 from .._kernels.user import UserDispatch, Written
 from .._nodes.node import Elementwise, Source, View
@@ -16,20 +17,27 @@ from .._tensor.tensor import Tensor
 from .graph import Graph, Variable, recording
 
 
-def _graph() -> Graph:
+def current_graph() -> Graph:
     graph = recording.get()
     assert graph is not None, "only a traced function can record"
     return graph
 
 
-def scalar_bits(value: Any, dtype: DType) -> int:
+def _bits(value: Any, dtype: DType) -> int:
     with np.errstate(over="ignore"):
         return int.from_bytes(np.array(value, dtype).tobytes(), sys.byteorder)
 
 
 def constant(value: Any, dtype: DType) -> Tensor:
     """A 0-d tensor whose value travels in push constants."""
-    return _graph().placeholder(_graph().add(Constant(scalar_bits(value, dtype)), dtype, ()))
+    return current_graph().placeholder(
+        current_graph().add(Constant(step(_bits, value, dtype)), dtype, ())
+    )
+
+
+def table(shape: Shape, dtype: DType, make: Callable[..., Any], *numbers: Any) -> Tensor:
+    """The array `make(*numbers)`. It is made on the host, again for each value of a tracked one."""
+    return current_graph().table(shape, dtype, make, *numbers)
 
 
 def coordinates(shape: Shape, strides: Sequence[int], offset: int = 0) -> Tensor:
@@ -38,17 +46,17 @@ def coordinates(shape: Shape, strides: Sequence[int], offset: int = 0) -> Tensor
     As an index of `gather` it is understood symbolically: loads stay wide, and need no bounds test
     where it cannot leave the range.
     """
-    iota = _graph().placeholder(_graph().add(Iota(), int32, (1,)))
+    iota = current_graph().placeholder(current_graph().add(Iota(), int32, (1,)))
     return iota._view(Layout(shape, tuple(strides), offset))
 
 
-def axis_coordinates(shape: Shape, axis: int, step: int = 1, offset: int = 0) -> Tensor:
-    """`offset + step * coordinate[axis]`"""
-    return coordinates(shape, [step * (i == axis) for i in range(len(shape))], offset)
+def axis_coordinates(shape: Shape, axis: int, stride: int = 1, offset: int = 0) -> Tensor:
+    """`offset + stride * coordinate[axis]`"""
+    return coordinates(shape, [stride * (i == axis) for i in range(len(shape))], offset)
 
 
 def uninitialized(shape: Shape, dtype: DType) -> Tensor:
-    graph = _graph()
+    graph = current_graph()
     tensor = graph.placeholder(graph.add(Source(), dtype, shape))
     graph.variable(tensor).is_writable = True
     return tensor
@@ -56,7 +64,7 @@ def uninitialized(shape: Shape, dtype: DType) -> Tensor:
 
 def _elementwise(operation: Elementwise, dtype: DType, operands: Sequence[Tensor]) -> Tensor:
     """The result is laid out like its largest operand, as in NumPy."""
-    graph = _graph()
+    graph = current_graph()
     shape = broadcast_shapes(*(operand.shape for operand in operands))
     layouts = [operand._layout.broadcast_to(shape) for operand in operands]
     in_memory = [x.size * (not graph.view(x).node.is_free) for x in operands]
@@ -89,17 +97,21 @@ def bitcast(x: Tensor, dtype: DType) -> Tensor:
 
 def copy(x: Tensor) -> Tensor:
     """A row-major copy. It is only really made if it is returned or written to."""
-    return _graph().placeholder(_graph().add(Copy(), x.dtype, x.shape, _graph().view(x)))
+    return current_graph().placeholder(
+        current_graph().add(Copy(), x.dtype, x.shape, current_graph().view(x))
+    )
 
 
 def pack(x: Tensor) -> Tensor:
     """A row-major copy that is really made, for a kernel that reads faster from it."""
-    return _graph().placeholder(_graph().add(Pack(), x.dtype, x.shape, _graph().view(x)))
+    return current_graph().placeholder(
+        current_graph().add(Pack(), x.dtype, x.shape, current_graph().view(x))
+    )
 
 
 def standalone(x: Tensor) -> Tensor:
     """`x`, or a copy if it is a view of `coordinates`, which can have no buffer."""
-    return copy(x) if isinstance(_graph().view(x).node.operation, Iota) else x
+    return copy(x) if isinstance(current_graph().view(x).node.operation, Iota) else x
 
 
 def gather(source: Tensor, indices: Sequence[Tensor], *, checked: bool = False) -> Tensor:
@@ -108,7 +120,7 @@ def gather(source: Tensor, indices: Sequence[Tensor], *, checked: bool = False) 
     The indices broadcast. One that is out of range, as every negative one is, gives zero; if
     `checked`, it also makes the next read raise `IndexError`.
     """
-    graph = _graph()
+    graph = current_graph()
     shape = broadcast_shapes(*(index.shape for index in indices))
     if source.size == 0:
         if checked and 0 not in shape:
@@ -124,7 +136,7 @@ def assign(target: Tensor, values: Tensor) -> None:
     order = target._layout.memory_order
     values = _spread(values, target.shape)
     target, values = (x._view(x._layout.permute(order)) for x in (target, values))
-    graph = _graph()
+    graph = current_graph()
     variable = graph.variable(target)
     if graph.variable(values) is variable and values._layout == target._layout:
         return  # as in the last step of `x[key] += y`
@@ -158,7 +170,7 @@ def in_place(operation: UserDispatch, tensors: Sequence[Tensor], writes: Sequenc
 
     A view that is no such buffer goes through a copy.
     """
-    graph = _graph()
+    graph = current_graph()
     targets = [x for x, is_written in zip(tensors, writes, strict=True) if is_written and x.size]
     for target in targets:
         _check_target(target)
@@ -215,7 +227,7 @@ def _changes_over(target: Tensor, before: Tensor, after: Tensor) -> Tensor:
 def _check_target(target: Tensor) -> None:
     if target._layout.repeats_elements:
         raise ValueError("assignment destination is read-only: it is a broadcast view")
-    if not (_graph().sees_every_call or isinstance(target._storage, Variable)):
+    if not (current_graph().sees_every_call or isinstance(target._storage, Variable)):
         raise TypeError(
             "a placeholder can be written into a real tensor only inside `with sketch:`. Outside, "
             "later calls on that tensor would run at once and miss the write"
@@ -224,7 +236,7 @@ def _check_target(target: Tensor) -> None:
 
 def _update(operation: Update, target: Tensor, *operands: Tensor) -> None:
     _check_target(target)
-    graph = _graph()
+    graph = current_graph()
     variable = graph.variable(target)
     # An operand that overlaps the target needs a node of its own, which can be stored first.
     views = [graph.view(copy(x) if graph.variable(x) is variable else x) for x in operands]
@@ -236,7 +248,7 @@ def _update(operation: Update, target: Tensor, *operands: Tensor) -> None:
 
 def primitive(operation: Primitive, dtype: DType, shape: Shape, *operands: Tensor) -> Tensor:
     """A row-major result. If it is empty, no kernel runs."""
-    graph = _graph()
+    graph = current_graph()
     return graph.placeholder(graph.add(operation, dtype, shape, *map(graph.view, operands)))
 
 

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from types import FrameType, FunctionType, GeneratorType, MemberDescriptorType, ModuleType
 from typing import Any, Literal, NamedTuple
 
+from .._base.sizes import Tracked
 from .usage import usage
 
 UNBOUND = (LookupError, AttributeError, ValueError)  # from a container, a slot and a cell
 LONGEST_CONTAINER = 10_000
-SCALARS = frozenset({bool, int, float, str, bytes, type(None)})
+SCALARS = frozenset({Tracked, bool, int, float, str, bytes, type(None)})
 _SHORT_CONTAINER = 16
 _LIBRARIES = sys.stdlib_module_names | {
     "numpy",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from contextvars import Token
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from .._device.device import DeviceLike, as_device
 from .._nodes.node import Node
 from .._nodes.operations import Copy
 from .._planning.plan import Plan
+from .._runtime.interface import Finalized
 from .._tensor.info import TensorInfo
 from .._tensor.tensor import Tensor
 from .graph import FOREIGN_PLACEHOLDER, Graph, recording
@@ -33,7 +33,8 @@ class Sketch:
         self._inputs: list[Port] = []
         self._outputs: list[tuple[Node, Port]] = []
         self._entries: list[Token[Graph | None]] = []
-        weakref.finalize(self, self._graph.captured.clear)
+        self._finalizer = Finalized()  # the graph is a cycle, which is collected much later
+        self._finalizer.__del__ = self._graph.captured.clear
 
     def input(self, info: TensorInfo) -> Tensor:
         """A placeholder for the workload's next argument."""

@@ -10,26 +10,28 @@ from typing import Any
 import numpy as np
 
 from .._base.dtypes import DTYPES
+from .._base.sizes import Tracked, pinned
 from .._tensor.tensor import Tensor
 from .references import Attributes, Namespace, slot_names
 
 _PLAIN = frozenset({int, bool, str, bytes, type, type(None), *map(type, DTYPES)})
-_LEAVES = _PLAIN | {Tensor, float, np.ndarray}
+_LEAVES = _PLAIN | {Tensor, Tracked, float, np.ndarray}
 
 
 class Returned:
-    """A tensor in a trace's result, by its position among a run's storages."""
+    """A tensor or a tracked number in a trace's result."""
 
-    __slots__ = ("dtype", "info", "layout", "position")
+    __slots__ = ("dtype", "info", "position", "value")
 
-    def __init__(self, position: int, tensor: Tensor) -> None:
+    def __init__(self, value: int, position: int = 0, dtype: Any = None, info: Any = None) -> None:
+        """Its place among the trace's values, and for a tensor that among a run's storages."""
+        self.value = value
         self.position = position
-        self.layout = tensor._layout
-        self.dtype = tensor._dtype
-        self.info = tensor._info
+        self.dtype = dtype
+        self.info = info
 
 
-_PASSED = _PLAIN | {Tensor, Returned, float}
+_PASSED = _PLAIN | {Tensor, Returned, Tracked, float}
 
 _HOST_DATA = object()
 """Stands for all NumPy arrays among the storages of a signature."""
@@ -159,6 +161,8 @@ def describe(values: Iterable[Any], signature: list[Any], storages: dict[Any, in
             describe(value, signature, storages)
         elif isinstance(value, np.ndarray):
             storages[_HOST_DATA] = -1
+        elif kind is Tracked:  # a size that a compiled function has left behind
+            describe([pinned(value)], signature, storages)
         elif (parts := _parts(value)) is not None:
             items, attributes = parts
             keys = tuple(value) if isinstance(value, dict) else len(items)

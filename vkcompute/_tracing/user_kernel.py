@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import numbers
 import os
+import struct
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from .._base.dtypes import DType
 from .._base.errors import ValidationError
+from .._base.integers import ceil_divide
+from .._base.sizes import as_index
 from .._kernels.user import UserDispatch
 from .._spirv import tools
 from .._spirv.foreign import Buffer, ForeignModule, pack_value
@@ -17,7 +20,7 @@ from .._spirv.module import is_spirv
 from .._spirv.types import Type
 from .._tensor.tensor import Tensor
 from . import record
-from .scalars import traced_for_any_push_constants
+from .calls import traced
 
 __all__ = ["Kernel"]
 
@@ -81,18 +84,18 @@ class Kernel:
                 )
         _run(self._name, self._module, _as_groups(groups), self._pack(push_constants), *tensors)
 
-    def _pack(self, values: Mapping[str, Any]) -> bytes:
+    def _pack(self, values: Mapping[str, Any]) -> tuple[int, ...]:
         members = self._module.push_constants
         if values.keys() != {member.name for member in members}:
             raise TypeError(
                 f"{self._name} takes the push constants {list(self.push_constants)}: "
                 f"got {list(values)}"
             )
-        block = bytearray(self._push_bytes)
+        block = bytearray(ceil_divide(self._push_bytes, 4) * 4)
         for member in members:
             packed = pack_value(f"push constant {member.name}", member.type, values[member.name])
             block[member.offset : member.offset + member.size] = packed
-        return bytes(block)
+        return struct.unpack(f"<{len(block) // 4}I", block)
 
     def __repr__(self) -> str:
         parameters = [*self.bindings, *(f"{n}: {t}" for n, t in self.push_constants.items())]
@@ -124,13 +127,17 @@ def _as_groups(groups: Any) -> tuple[int, int, int]:
         raise TypeError(f"groups is one, two or three integers: got {groups!r}")
     if min(counts) < 0:
         raise ValueError(f"groups cannot be negative: got {groups!r}")
-    x, y, z, *_ = map(int, [*counts, 1, 1])
+    x, y, z, *_ = map(as_index, [*counts, 1, 1])
     return x, y, z
 
 
-@traced_for_any_push_constants
+@traced
 def _run(
-    name: str, module: ForeignModule, groups: tuple[int, int, int], push: bytes, *tensors: Tensor
+    name: str,
+    module: ForeignModule,
+    groups: tuple[int, int, int],
+    push: tuple[int, ...],
+    *tensors: Tensor,
 ) -> None:
     operation = UserDispatch(name, module, groups, push)
     for tensor, buffer in zip(tensors, module.buffers, strict=True):

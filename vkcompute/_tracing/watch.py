@@ -42,6 +42,8 @@ class Watch:
         self._sizes, self._data = reads.sizes, reads.data
         self._views: list[list[weakref.ref[Tensor]]] = []
         self._dead: list[object] = []
+        self.spoilt_by: list[tuple[str, Any]] = []
+        """What the function itself changed, as a replay would not."""
 
     def start(self) -> None:
         """Prepare for `is_unchanged`, while all is as it was found."""
@@ -86,6 +88,8 @@ class Watch:
 
     def is_unchanged(self) -> bool:
         items, attributes, lengths, containers, addresses = self._checks
+        if self.spoilt_by:
+            return False
         try:
             for container, key, old in items:
                 if container[key] is not old and not self._is_as_good(old, container[key]):
@@ -104,6 +108,10 @@ class Watch:
             if contents(data) != old:
                 return False
         return not (self._dead and self._has_lost_a_tensor())
+
+    def may_hold_again(self) -> bool:
+        """A flag or a number may come back. Any other old value would only take up memory."""
+        return not self.spoilt_by and all(is_plain(old) for _, old in self.changes())
 
     def _is_harmless(self) -> bool:
         """If a change is, the containers that it touched are not surveyed again."""

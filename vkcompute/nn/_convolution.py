@@ -162,7 +162,7 @@ def _transposed(
         (length - 1) * s.stride + s.reach - s.before - s.after + extra
         for length, s, extra in zip(x.shape[-rank:], slides, extras, strict=True)
     )
-    if min(counts) < 1:
+    if any(count < 1 for count in counts):
         raise ValueError(f"{name}: padding {padding} leaves an output of size {counts}")
     images, filters = _grouped(x, rank, groups), moveaxis(_split(weight, 0, groups), 1, -1)
     return _finish(correlate_transposed(images, filters, slides, counts), bias, x)

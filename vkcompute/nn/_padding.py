@@ -1,11 +1,11 @@
 """Padding and cropping."""
 
-import operator
 from collections.abc import Sequence
 
 from .._array.elementwise import clip, where
 from .._array.manipulation import broadcast_to, permute_dims
 from .._array.promotion import as_tensor
+from .._base.sizes import as_index
 from .._hooks.index import INDEX_LIMIT
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -25,7 +25,7 @@ def pad(
 
     A negative amount crops. `mode` is "constant", "reflect", "replicate" or "circular".
     """
-    x, amounts = as_tensor(input), [operator.index(amount) for amount in pad]
+    x, amounts = as_tensor(input), [as_index(amount) for amount in pad]
     if mode not in _MODES:
         raise ValueError(f"pad: mode must be one of {', '.join(_MODES)}: got {mode!r}")
     if len(amounts) % 2 or len(amounts) > 2 * x.ndim:

@@ -1,6 +1,5 @@
 """Pooling: reductions over the input's windows."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._array import reductions
-from .._array.conversion import asarray
-from .._array.elementwise import isnan, where
+from .._array.elementwise import isnan, maximum, minimum, where
 from .._array.manipulation import moveaxis, reshape
 from .._array.promotion import as_tensor
 from .._base.dtypes import float32, int32, int64, is_floating, is_integer
 from .._base.layout import Layout, Shape
+from .._base.sizes import step
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
@@ -234,25 +233,43 @@ def _adaptive_avg_pool(rank: int, x: Tensor, output_size: int | Sequence[int | N
         return _avg_pool(x, [Slide(length // count, length // count) for length, count in axes])
     sums, divisors = _planes(x, rank), []
     for axis, (length, count) in enumerate(axes, 1):
-        edges = np.arange(count + 1) * length
-        starts, stops = edges[:-1] // count, -(-edges[1:] // count)
-        sums = _sum_stretches(sums, axis, starts, stops)
-        divisors.append(stops - starts)
+        sums = _sum_stretches(sums, axis, count)
+        divisors.append(record.table((count,), int32, _stretch_lengths, length, count))
     return _like_input(record.cast(sums / _outer_product(divisors), x.dtype), x)
 
 
-def _sum_stretches(x: Tensor, axis: int, starts: NDArray[Any], stops: NDArray[Any]) -> Tensor:
-    outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis + 1 :])
+def _stretches(length: int, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    edges = np.arange(count + 1) * length
+    return edges[:-1] // count, -(-edges[1:] // count)
+
+
+def _stretch_lengths(length: int, count: int) -> Any:
+    starts, stops = _stretches(length, count)
+    return stops - starts
+
+
+def _longest_stretch(length: int, count: int) -> int:
+    return int(_stretch_lengths(length, count).max())
+
+
+def _stretch_indices(length: int, count: int) -> NDArray[Any]:
+    """A row for each stretch, filled up with -1."""
+    starts, stops = _stretches(length, count)
     table = starts[:, None] + np.arange((stops - starts).max())
-    shape = (outer, *table.shape, inner)
+    return np.where(table < stops[:, None], table, -1)
+
+
+def _sum_stretches(x: Tensor, axis: int, count: int) -> Tensor:
+    outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis + 1 :])
+    shape = (outer, count, step(_longest_stretch, x.shape[axis], count), inner)
     indices = [
         record.axis_coordinates(shape, 0),
-        asarray(np.where(table < stops[:, None], table, -1)[..., None].astype(int32)),
+        record.table(shape[1:3], int32, _stretch_indices, x.shape[axis], count)[..., None],
         record.axis_coordinates(shape, 3),
     ]
     terms = record.gather(reshape(x, (outer, x.shape[axis], inner)), indices)
     sums = reductions.sum(record.cast(terms, float32), axis=2)
-    return reshape(sums, (*x.shape[:axis], len(starts), *x.shape[axis + 1 :]))
+    return reshape(sums, (*x.shape[:axis], count, *x.shape[axis + 1 :]))
 
 
 def _slides(
@@ -303,15 +320,18 @@ def _flat_windows(planes: Tensor, slides: Sequence[Slide], counts: Shape) -> Ten
     return reshape(windows(planes, slides, counts), shape)
 
 
-def _taps_inside(slide: Slide, length: int, count: int, count_include_pad: bool) -> NDArray[Any]:
+def _taps_inside(slide: Slide, length: int, count: int, count_include_pad: bool) -> Tensor | int:
     """For each window along an axis, how many of its elements count."""
     low, high = (-slide.before, length + slide.after) if count_include_pad else (0, length)
-    starts = np.arange(count) * slide.stride - slide.before
-    return np.asarray(np.minimum(starts + slide.size, high) - np.maximum(starts, low))
+    if low <= -slide.before and (count - 1) * slide.stride - slide.before + slide.size <= high:
+        return slide.size
+    starts = record.coordinates((count,), (slide.stride,), -slide.before)
+    return minimum(starts + slide.size, high) - maximum(starts, low)
 
 
-def _outer_product(factors: Sequence[NDArray[Any]]) -> Tensor | int:
+def _outer_product(factors: Sequence[Tensor | int]) -> Any:
     """Broadcasts against (outer, *counts, inner)."""
-    varying = [factor[:1] if np.ptp(factor) == 0 else factor for factor in factors]
-    table = functools.reduce(np.multiply.outer, varying)
-    return int(table.item()) if table.size == 1 else asarray(table[..., None].astype(float32))
+    return math.prod(
+        x[(..., *[None] * (len(factors) - axis))] if isinstance(x, Tensor) else x
+        for axis, x in enumerate(factors)
+    )

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._array.conversion import asarray
 from .._array.manipulation import permute_dims, reshape
 from .._array.promotion import as_tensor
 from .._base.dtypes import float32, int32, is_floating
@@ -50,17 +49,20 @@ def interpolate(
         given = each_axis("interpolate", "scale_factor", scale_factor, len(lengths))
         if not all(0 < factor < math.inf for factor in given):
             raise ValueError(f"interpolate: scale_factor must be positive: got {scale_factor}")
-        size = [math.floor(n * float(f)) for n, f in zip(lengths, given, strict=True)]
+        size = [_scaled(n, float(f)) for n, f in zip(lengths, given, strict=True)]
         factors = factors if recompute_scale_factor else given
     counts = output_sizes("interpolate", size, len(lengths))
     result = x
     for axis in reversed(range(len(lengths))):
         length, count, factor = lengths[axis], counts[axis], factors[axis]
-        step = np.float32(1 / factor) if factor else np.float32(length) / np.float32(count)
         if mode in _NEAREST_MODES:
-            result = _resample(result, axis + 2, _nearest(length, count, step, mode))
+            indices = record.table((1, count), int32, _nearest, length, count, factor, mode)
+            result = _resample(result, axis + 2, indices)
         elif count != length:
-            result = _resample(result, axis + 2, *_linear(length, count, step, bool(align_corners)))
+            numbers = (length, count, factor, bool(align_corners))
+            indices = record.table((2, count), int32, _neighbours, *numbers)
+            shares = record.table((2, count), float32, _shares, *numbers)
+            result = _resample(result, axis + 2, indices, shares)
     return record.bitcast(x, x.dtype) if result is x else record.cast(result, x.dtype)
 
 
@@ -82,27 +84,38 @@ def _check_mode(x: Tensor, mode: str, align_corners: bool | None) -> None:
         raise TypeError(f"interpolate: mode {mode!r} takes float16 or float32: got {x.dtype}")
 
 
-def _nearest(length: int, count: int, step: np.float32, mode: str) -> NDArray[Any]:
+def _scaled(length: int, factor: float) -> int:
+    return length * int(factor) if factor.is_integer() else math.floor(length * factor)
+
+
+def _spacing(length: int, count: int, factor: float | None) -> np.float32:
+    return np.float32(1 / factor) if factor else np.float32(length) / np.float32(count)
+
+
+def _nearest(length: int, count: int, factor: float | None, mode: str) -> NDArray[Any]:
     """PyTorch's choice of elements, which depends on how float32 rounds."""
     centres = np.arange(count, dtype=float32) + np.float32(0.5 * (mode == "nearest-exact"))
-    return np.atleast_2d(np.minimum((centres * step).astype(np.int64), length - 1))
+    chosen = (centres * _spacing(length, count, factor)).astype(np.int64)
+    return np.atleast_2d(np.minimum(chosen, length - 1))
 
 
-def _linear(
-    length: int, count: int, step: np.float32, align_corners: bool
-) -> tuple[NDArray[Any], NDArray[Any]]:
+def _positions(length: int, count: int, factor: float | None, align_corners: bool) -> NDArray[Any]:
     if align_corners:
-        positions = np.linspace(0, length - 1, count)
-    else:
-        positions = np.clip((np.arange(count) + 0.5) * step - 0.5, 0, length - 1)
-    fractions, lower = np.modf(positions)
-    upper = np.minimum(lower + 1, length - 1)
-    return np.stack([lower, upper]), np.stack([1 - fractions, fractions])
+        return np.linspace(0, length - 1, count)
+    return np.clip((np.arange(count) + 0.5) * _spacing(length, count, factor) - 0.5, 0, length - 1)
 
 
-def _resample(
-    x: Tensor, axis: int, indices: NDArray[Any], weights: NDArray[Any] | None = None
-) -> Tensor:
+def _neighbours(length: int, *others: Any) -> NDArray[Any]:
+    lower = np.floor(_positions(length, *others))
+    return np.stack([lower, np.minimum(lower + 1, length - 1)])
+
+
+def _shares(*numbers: Any) -> NDArray[Any]:
+    fractions = np.modf(_positions(*numbers))[0]
+    return np.stack([1 - fractions, fractions])
+
+
+def _resample(x: Tensor, axis: int, indices: Tensor, weights: Tensor | None = None) -> Tensor:
     """`sum(weights * x[indices])` along an axis, in float32.
 
     Both tables have the shape (taps, outputs). Without weights there is one tap, and the dtype is
@@ -112,14 +125,14 @@ def _resample(
     source, place = permute_dims(x, order), order.index(axis)
     shape = (*source.shape[:place], indices.shape[1], *source.shape[place + 1 :])
     table_shape = (*indices.shape, *[1] * (x.ndim - place - 1))
-    table = reshape(asarray(indices.astype(int32)), table_shape)
+    table = reshape(indices, table_shape)
     others = [record.axis_coordinates(shape, i) for i in range(x.ndim)]
     taps = [
         record.gather(source, [*others[:place], table[tap], *others[place + 1 :]])
         for tap in range(len(indices))
     ]
     if weights is not None:
-        shares = reshape(asarray(weights.astype(float32)), table_shape)
+        shares = reshape(weights, table_shape)
         taps = [record.cast(tap, float32) * shares[i] for i, tap in enumerate(taps)]
     result = functools.reduce(operator.add, taps)
     return permute_dims(result, [order.index(i) for i in range(x.ndim)])

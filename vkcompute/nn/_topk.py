@@ -1,6 +1,5 @@
 """The largest or smallest elements along an axis."""
 
-import operator
 from typing import Any, NamedTuple
 
 from .._array.conversion import as_argument
@@ -9,6 +8,7 @@ from .._array.ordering import order_keys
 from .._array.searching import first_largest
 from .._array.sorting import at_columns, sorting_columns
 from .._base.dtypes import int64
+from .._base.sizes import as_index
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
@@ -26,7 +26,7 @@ def topk(input: Tensor, k: int, axis: int = -1, largest: bool = True, sorted: bo
 
     NaN is the largest value. Of equal values the earliest come first.
     """
-    return _topk(as_argument(input), operator.index(k), axis, largest)
+    return _topk(as_argument(input), as_index(k), axis, largest)
 
 
 @traced

@@ -1,6 +1,5 @@
 """Sliding windows, which convolution and pooling are made of. They take no memory."""
 
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ from .._array.manipulation import broadcast_to
 from .._base.dtypes import bool_
 from .._base.integers import ceil_divide
 from .._base.layout import Shape
+from .._base.sizes import as_index
 from .._hooks.index import INDEX_LIMIT
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -53,10 +53,10 @@ def sizes(function: str, name: str, value: Any, rank: int, least: int = 1) -> Sh
     """An argument as one integer for each spatial axis."""
     items = each_axis(function, name, value, rank)
     try:
-        numbers = tuple(map(operator.index, items))
+        numbers = tuple(map(as_index, items))
     except TypeError:
         raise TypeError(f"{function}: {name} must be whole numbers: got {value}") from None
-    if min(numbers) < least:
+    if any(number < least for number in numbers):
         raise ValueError(f"{function}: {name} must be at least {least}: got {value}")
     return numbers
 
@@ -64,7 +64,7 @@ def sizes(function: str, name: str, value: Any, rank: int, least: int = 1) -> Sh
 def output_sizes(function: str, value: Any, rank: int, least: int = 1) -> Shape:
     """`sizes`, for a function that lists on the host where each output along an axis comes from."""
     counts = sizes(function, "the output's size", value, rank, least)
-    if max(counts) > _LONGEST_TABLE:
+    if any(count > _LONGEST_TABLE for count in counts):
         raise ValueError(f"{function}: an axis of the output is limited to 2**27: got {counts}")
     return counts
 
@@ -83,12 +83,12 @@ def window_counts(
     """The output's size along each spatial axis."""
     counts = tuple(s.count(n, ceil_mode) for s, n in zip(slides, lengths, strict=True))
     padded = tuple(s.before + n + s.after for s, n in zip(slides, lengths, strict=True))
-    if min(counts) < 1:
+    if any(count < 1 for count in counts):
         raise ValueError(
             f"{function}: a window that spans {tuple(slide.reach for slide in slides)} does not "
             f"fit in the padded input, of size {padded}"
         )
-    if max(padded) >= INDEX_LIMIT:
+    if any(length >= INDEX_LIMIT for length in padded):
         raise ValueError(f"{function}: a padded axis must be shorter than 2**31: got {padded}")
     return counts
 

@@ -77,7 +77,7 @@ class Model:
 
     def weight_bytes(self, workload: Workload) -> int:
         """The device memory of the weights, and of the constants that one workload adds."""
-        storages: set[Any] = {*workload._plan._held, *(x._storage for x in self._weights)}
+        storages: set[Any] = {*workload._plan.held, *(x._storage for x in self._weights)}
         return sum(storage.buffer.size for storage in storages)
 
     def __reduce__(self) -> NoReturn:

@@ -1,11 +1,10 @@
 """Diagonal and triangular matrices."""
 
-import operator
-
 from numpy.typing import DTypeLike
 
 from ..._base.dtypes import DType, float32
 from ..._base.layout import Shape, as_shape
+from ..._base.sizes import as_index
 from ..._device.device import DeviceLike
 from ..._hooks.index import INDEX_LIMIT
 from ..._tensor.tensor import Tensor
@@ -30,7 +29,7 @@ def eye(
 ) -> Tensor:
     """A matrix with ones on diagonal `k` and zeros elsewhere, float32 by default."""
     shape = as_shape((n_rows, n_rows if n_cols is None else n_cols))
-    return _eye(shape, operator.index(k), dtype_or(dtype, float32), device=device)
+    return _eye(shape, as_index(k), dtype_or(dtype, float32), device=device)
 
 
 @traced
@@ -60,6 +59,4 @@ def _past_diagonal(shape: Shape, k: int) -> Tensor:
     rows, columns = shape[-2:]
     if rows + columns >= INDEX_LIMIT:
         raise ValueError(f"rows and columns together must be fewer than 2**31: got shape {shape}")
-    return record.coordinates(
-        (rows, columns), (-1, 1), -min(max(operator.index(k), -rows), columns)
-    )
+    return record.coordinates((rows, columns), (-1, 1), -min(max(as_index(k), -rows), columns))

@@ -2,13 +2,13 @@
 
 import math
 import numbers
-import operator
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..._base.dtypes import DType, bool_, float32, int64, is_floating, uint32, uint64
+from ..._base.sizes import as_index, is_tracked
 from ..._device.device import DeviceLike
 from ..._hooks.index import INDEX_LIMIT
 from ..._tensor.tensor import Tensor
@@ -58,7 +58,7 @@ def _arange(
         return record.cast(_ramp(start, step, _counter(count)), dtype)
     if dtype == bool_:
         raise TypeError("arange: the dtype must be numeric: got bool")
-    first, stride = int(start), int(start + step) - int(start)  # NumPy's rule for fractions
+    first, stride = math.trunc(start), math.trunc(start + step) - math.trunc(start)  # as in NumPy
     last, limits = first + (count - 1) * stride, np.iinfo(dtype)
     if count and not limits.min <= min(first, last) <= max(first, last) <= limits.max:
         raise OverflowError(f"arange: the values from {first} to {last} do not fit {dtype}")
@@ -79,7 +79,7 @@ def linspace(
     endpoint: bool = True,
 ) -> Tensor:
     """`num` evenly spaced values from `start` to `stop`, float32 by default."""
-    num, dtype = operator.index(num), dtype_or(dtype, float32)
+    num, dtype = as_index(num), dtype_or(dtype, float32)
     if num < 0:
         raise ValueError(f"linspace: num must not be negative: got {num}")
     if not is_floating(dtype):
@@ -120,6 +120,8 @@ def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tens
 def _number(value: object) -> float:
     if isinstance(value, Tensor | np.ndarray):
         value = value.item()
+    if is_tracked(value):
+        return cast(float, value)
     if not isinstance(value, numbers.Real):
         raise TypeError(f"expected a real number: got {type(value).__name__}")
     return int(value) if isinstance(value, numbers.Integral) else float(value)
@@ -133,4 +135,4 @@ def _counter(count: int) -> Tensor:
 
 def _ramp(start: float, step: float, counter: Tensor) -> Tensor:
     step = min(max(step, -_LARGEST_FLOAT), _LARGEST_FLOAT)  # zero steps of infinity would be NaN
-    return record.cast(counter, float32) * float(step) + float(start)
+    return record.cast(counter, float32) * (step * 1.0) + start * 1.0

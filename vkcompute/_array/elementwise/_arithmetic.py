@@ -6,7 +6,6 @@ from ..._base.dtypes import float32, is_floating
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..._tracing.calls import traced
-from ..._tracing.scalars import traced_for_any_scalar
 from ..promotion import Operand, filled
 from ._comparison import equal
 from ._signs import abs
@@ -28,25 +27,25 @@ __all__ = [
 ]
 
 
-@traced_for_any_scalar
+@traced
 def add(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 + x2`"""
     return apply_as(np.add, "op_add", x1, x2)
 
 
-@traced_for_any_scalar
+@traced
 def subtract(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 - x2`"""
     return apply_as(np.subtract, "op_subtract", x1, x2)
 
 
-@traced_for_any_scalar
+@traced
 def multiply(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 * x2`"""
     return apply_as(np.multiply, "op_multiply", x1, x2)
 
 
-@traced_for_any_scalar
+@traced
 def divide(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 / x2`. Integers give float32."""
     return apply_as(np.divide, "op_divide", x1, x2)

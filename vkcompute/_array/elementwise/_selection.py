@@ -6,20 +6,19 @@ from ..._base.dtypes import bool_, is_integer
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..._tracing.calls import traced
-from ..._tracing.scalars import traced_for_any_scalar
 from ..promotion import Operand, as_tensor, promote
 from ._ufuncs import apply_as
 
 __all__ = ["clip", "maximum", "minimum", "where"]
 
 
-@traced_for_any_scalar
+@traced
 def maximum(x1: Operand, x2: Operand, /) -> Tensor:
     """The larger of each pair, or NaN if either is."""
     return apply_as(np.maximum, "op_maximum", x1, x2)
 
 
-@traced_for_any_scalar
+@traced
 def minimum(x1: Operand, x2: Operand, /) -> Tensor:
     """The smaller of each pair, or NaN if either is."""
     return apply_as(np.minimum, "op_minimum", x1, x2)

@@ -1,9 +1,10 @@
 """Planning convolutions with few channels in a group: `shaders/convolution/narrow_groups.comp`."""
 
-import math
 from dataclasses import dataclass
 
 from ..._base.integers import ceil_divide
+from ..._base.layout import Span
+from ..._base.sizes import common_divisor
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch
 from ..._hooks.primitive import Primitive
@@ -57,8 +58,8 @@ class NarrowGroups(Primitive):
         rows, row_taps, inputs, channels = weights.shape
         line_length, outputs = node.shape[-3], node.shape[-1]
         is_depthwise = inputs == outputs == 1
-        lanes = math.gcd(_LANES, channels if is_depthwise else outputs)
-        input_lanes, threads = math.gcd(_LANES, inputs), work.threads(_THREADS)
+        lanes = common_divisor(_LANES, channels if is_depthwise else outputs)
+        input_lanes, threads = common_divisor(_LANES, inputs), work.threads(_THREADS)
         per_thread = _pixels_per_thread(work, node.size // lanes, line_length)
         blocks_in_line = ceil_divide(line_length, per_thread)
         shares_loads = self.dilation == 1 and self.stride < row_taps <= _MOST_SHARING_TAPS
@@ -66,8 +67,8 @@ class NarrowGroups(Primitive):
         def first_pixel(block: int) -> int:
             return block // blocks_in_line * line_length + block % blocks_in_line * per_thread
 
-        def launch(blocks: range) -> None:
-            part = range(first_pixel(blocks.start), first_pixel(blocks.stop))
+        def launch(blocks: Span) -> None:
+            part = Span(first_pixel(blocks.start), first_pixel(blocks.stop))
             pixels, columns = Axis(images.shape[0], part=part), Axis(channels, lanes)
             sources = Axis(images.shape[-1], lanes if is_depthwise else input_lanes)
             launch = Launch(work, "narrow_groups")
@@ -75,7 +76,7 @@ class NarrowGroups(Primitive):
             launch.reader("read_weight", weights, *map(Axis, weights.shape[:3]), columns)
             launch.writer("write", pixels, columns)
             launch.dispatch(
-                ceil_divide(len(blocks) * (channels // lanes), threads),
+                ceil_divide(blocks.size * (channels // lanes), threads),
                 constants={
                     "THREADS": threads,
                     "LANES": lanes,
@@ -86,7 +87,7 @@ class NarrowGroups(Primitive):
                     "STEP": self.stride if shares_loads else 1,
                 },
                 push={
-                    "blocks": len(blocks),
+                    "blocks": blocks.size,
                     "skipped_blocks": blocks.start % blocks_in_line,
                     "line_length": line_length,
                     "rows": rows,
@@ -97,7 +98,7 @@ class NarrowGroups(Primitive):
                     "group_inputs": inputs,
                     "group_outputs": outputs,
                 },
-                flops=2 * len(part) * weights.layout.size,
+                flops=2 * part.size * weights.layout.size,
             )
 
         work.in_parts(images.shape[0] // line_length * blocks_in_line, launch)

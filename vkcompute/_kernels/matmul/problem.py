@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..._base.layout import Span
 from ..._hooks.cursor import Axis
 from ..._hooks.work import Work
 from ..._nodes.node import View
@@ -31,7 +32,7 @@ class Operand(NamedTuple):
             along_k = not 0 < width_step < k_step
         return Operand(view if along_k else transposed(view), width, depth, along_k)
 
-    def axes(self, batches: Axis, part: range, lanes: int) -> tuple[Axis, Axis, Axis]:
+    def axes(self, batches: Axis, part: Span, lanes: int) -> tuple[Axis, Axis, Axis]:
         if self.along_k:
             return batches, Axis(self.width, part=part), Axis(self.depth, lanes)
         return batches, Axis(self.depth), Axis(self.width, lanes, part)
@@ -45,9 +46,9 @@ def transposed(view: View) -> View:
 class Part(NamedTuple):
     """The share of the result that one dispatch computes."""
 
-    batches: range
-    rows: range
-    columns: range
+    batches: Span
+    rows: Span
+    columns: Span
 
 
 class Problem(NamedTuple):
@@ -70,16 +71,16 @@ class Problem(NamedTuple):
 
     def in_parts(self, work: Work, plan: Callable[[Part], None], multiple: int) -> None:
         """Plan it whole if the device can. Else cut the batches, or each one's rows or columns."""
-        rows, columns = range(self.a.width), range(self.b.width)
+        rows, columns = Span(0, self.a.width), Span(0, self.b.width)
 
-        def plan_batches(batches: range) -> None:
+        def plan_batches(batches: Span) -> None:
             def by_rows() -> None:
-                work.in_parts(len(rows), lambda part: plan(Part(batches, part, columns)), multiple)
+                work.in_parts(rows.size, lambda part: plan(Part(batches, part, columns)), multiple)
 
             def by_columns() -> None:
-                work.in_parts(len(columns), lambda part: plan(Part(batches, rows, part)), multiple)
+                work.in_parts(columns.size, lambda part: plan(Part(batches, rows, part)), multiple)
 
-            if len(batches) > 1:
+            if batches.size > 1:
                 plan(Part(batches, rows, columns))
             else:
                 work.first_that_fits([by_rows, by_columns])

@@ -26,8 +26,8 @@ class Results:
         self._batches = batches
         self._splits = splits
         self._axes = axes
-        self._sizes = [len(axis.covered) for axis in axes]
-        self.layers = len(batches.covered) * splits
+        self._sizes = [axis.covered.size for axis in axes]
+        self.layers = batches.covered.size * splits
         self._parts = work.scratch((self.layers, *self._sizes), float32)
 
     def define_write(self, launch: Launch) -> None:
@@ -54,7 +54,7 @@ class Results:
     def _hook_axes(self) -> list[Axis]:
         if self._splits == 1:
             return [self._batches, *self._axes]
-        return [Axis(self.layers), *(Axis(len(axis.covered), axis.lanes) for axis in self._axes)]
+        return [Axis(self.layers), *(Axis(axis.covered.size, axis.lanes) for axis in self._axes)]
 
     def _stores(self, hook: Hook, sums: Value) -> list[Store]:
         if self._splits == 1:
@@ -71,24 +71,24 @@ class Results:
         threads = work.threads(_THREADS)
         team = min(next_power_of_two(ceil_divide(splits, _PARTS_PER_THREAD)), threads // 8)
         launch = Launch(work, "vecmat")
-        axes = (Axis(len(batches.covered)), Axis(splits), Axis(count, lanes))
+        axes = (Axis(batches.covered.size), Axis(splits), Axis(count, lanes))
         launch.reader("read_matrix", self._parts.whole(), *axes)
         hook = launch.hook("write", batches, Axis(count, lanes))
         batch, rest = hook.coordinates
         coordinates: list[Index] = []
         for axis in reversed(self._axes):
-            rest, coordinate = hook.indexer.divmod(rest, len(axis.covered))
+            rest, coordinate = hook.indexer.divmod(rest, axis.covered.size)
             coordinates.insert(0, coordinate.shifted(axis.covered.start))
         shape = [axis.size for axis in (batches, *self._axes)]
         hook.finish(hook.components(hook.argument(2)), row_major([batch, *coordinates], shape))
         launch.dispatch(
-            len(batches.covered) * ceil_divide(count, threads // team * lanes),
+            batches.covered.size * ceil_divide(count, threads // team * lanes),
             {"THREADS": threads, "TEAM": team, "LANES": lanes},
             {
                 "columns": count,
                 "depth": splits,
                 "split_depth": splits,
                 "splits": 1,
-                "layers": len(batches.covered),
+                "layers": batches.covered.size,
             },
         )

@@ -4,6 +4,8 @@ import math
 
 from ..._base.dtypes import float16
 from ..._base.integers import ceil_divide
+from ..._base.layout import Span
+from ..._base.sizes import smaller
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch, reads_vectors
 from ..._hooks.work import Work
@@ -50,7 +52,7 @@ def _lanes(choice: tiles.Choice) -> int:
 def _with_wide_loads(work: Work, operand: Operand, batches: int, choice: tiles.Choice) -> Operand:
     """The operand, or a copy that zeros pad to whole cache lines and whole slices."""
     lanes, dtype = _lanes(choice), operand.view.dtype
-    axes = operand.axes(Axis(batches), range(operand.width), lanes)
+    axes = operand.axes(Axis(batches), Span(0, operand.width), lanes)
     depth = ceil_divide(operand.depth, choice.tile.depth) * choice.tile.depth
     width = operand.width if operand.along_k else ceil_divide(operand.width, 64) * 64
     shape = (batches, width, depth) if operand.along_k else (batches, depth, width)
@@ -85,9 +87,9 @@ def _launch(
     part: Part,
 ) -> None:
     tile, _, split_depth, matrix_shape = choice
-    flops = 2 * math.prod(map(len, part)) * problem.depth
+    flops = 2 * math.prod(span.size for span in part) * problem.depth
     most_flops = _MOST_FLOPS_PER_UNIT * work.compute_units * (8 if matrix_shape else 1)
-    if flops > most_flops and (len(part.batches) > 1 or len(part.rows) > _PART_MULTIPLE):
+    if flops > most_flops and (part.batches.size > 1 or part.rows.size > _PART_MULTIPLE):
         work.exceed(f"{work.label} is too long for one dispatch: {flops:,} FLOPs")
     a, b = operands
     batches = Axis(problem.batches, part=part.batches)
@@ -105,7 +107,7 @@ def _launch(
     results = Results(work, batches, splits, result_axes)
     results.define_write_of_pieces(launch, 4 if _unrolls(work) else 1)
 
-    rows, columns = len(part.rows), len(part.columns)
+    rows, columns = part.rows.size, part.columns.size
     launch.dispatch(
         results.layers * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns),
         _constants(work, operands, choice, result_lanes),
@@ -155,6 +157,8 @@ def _constants(
     }
 
 
-def _reach(operand: Operand, part: range, lanes: int) -> range:
+def _reach(operand: Operand, part: Span, lanes: int) -> Span:
     """The part, with the padding after it if the operand has any."""
-    return range(part.start, min(ceil_divide(part.stop, lanes) * lanes, operand.width))
+    if part.stop == operand.width:
+        return part
+    return Span(part.start, smaller(ceil_divide(part.stop, lanes) * lanes, operand.width))

@@ -1,9 +1,11 @@
 """Choosing a tile and how far to split K: a pure function of the sizes and the device."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ..._base.integers import ceil_divide
+from ..._base.sizes import step
 from ..._runtime.info import DeviceInfo
 
 
@@ -48,6 +50,7 @@ SOFTWARE_MATRIX_TILES = (Tile(32, 32, 8, 16, 16, speed=1.0),)
 
 _LONGEST_SPLIT = 1 << 15  # keeps a thread under `LOOP_LIMIT`
 _SHORTEST_SPLIT = 64
+_SIZE_STEP = 32  # no tile is smaller
 # The partial sums may take this share of the larger operand's memory.
 _PARTIAL_SUMS_SHARE = 1 / 3
 
@@ -75,6 +78,9 @@ class Choice(NamedTuple):
     matrix_shape: tuple[int, int, int] | None
 
 
+Candidates = list[tuple[Tile, int, tuple[int, int, int] | None]]
+
+
 def matrix_shared_vectors(tile: Tile, matrix_rows: int, along_k: tuple[bool, bool]) -> int:
     """The 16-byte vectors of shared memory that `matmul_matrix.comp` needs."""
     slices = sum(
@@ -84,9 +90,7 @@ def matrix_shared_vectors(tile: Tile, matrix_rows: int, along_k: tuple[bool, boo
     return max(slices, tile.blocks * matrix_rows * (tile.block_columns // 4 + 1))
 
 
-def usable_tiles(
-    info: DeviceInfo, is_half: bool, along_k: tuple[bool, bool]
-) -> list[tuple[Tile, int, tuple[int, int, int] | None]]:
+def usable_tiles(info: DeviceInfo, is_half: bool, along_k: tuple[bool, bool]) -> Candidates:
     """Each with its thread count and, on matrix units, their shape."""
     limits = info.limits
 
@@ -118,13 +122,13 @@ def usable_tiles(
     ]
 
 
-def _split_depths(depth: int, step: int, wanted: int, most: int) -> Iterator[int]:
+def _split_depths(depth: int, multiple: int, wanted: int, most: int) -> Iterator[int]:
     fewest = ceil_divide(depth, _LONGEST_SPLIT)
     for splits in sorted(
         {fewest, 2, 3, 4, 6, 8, wanted // 2, wanted, 2 * wanted, 4 * wanted, most}
     ):
         if splits == fewest or fewest < splits <= most:
-            yield ceil_divide(depth, splits * step) * step
+            yield ceil_divide(depth, splits * multiple) * multiple
 
 
 def choose(
@@ -136,13 +140,36 @@ def choose(
 ) -> Choice:
     """The choice that the busiest of `units` compute units finishes soonest.
 
-    `sizes` are batches, M, N and K.
+    `sizes` are batches, M, N and K. They count as rounded up, so that few choices are ever made.
     """
+    batches, *extents = sizes
+    choice = step(_chooser(info, units, is_half, along_k), batches, *map(_rounded, extents))
+    return choice._replace(split_depth=choice.split_depth or _whole(sizes[-1], choice.tile))
+
+
+def _rounded(size: int) -> int:
+    return ceil_divide(size, _SIZE_STEP) * _SIZE_STEP
+
+
+def _whole(depth: int, tile: Tile) -> int:
+    return ceil_divide(depth, tile.depth) * tile.depth
+
+
+@lru_cache(64)
+def _chooser(
+    info: DeviceInfo, units: int, is_half: bool, along_k: tuple[bool, bool]
+) -> Callable[..., Choice]:
+    """A plan's guard calls this on each new shape, so it remembers its answers."""
+    return lru_cache(4096)(partial(_cheapest, usable_tiles(info, is_half, along_k), units, is_half))
+
+
+def _cheapest(candidates: Candidates, units: int, is_half: bool, *sizes: int) -> Choice:
+    """Its `split_depth` is 0 if K is not split, so that the choice is the same for any K."""
     batches, rows, columns, depth = sizes
     room = _PARTIAL_SUMS_SHARE * max(rows, columns) * depth * (2 if is_half else 4)
     most_splits = min(depth // _SHORTEST_SPLIT, int(room / (4 * rows * columns)))
     estimates = []
-    for tile, threads, matrix_shape in usable_tiles(info, is_half, along_k):
+    for tile, threads, matrix_shape in candidates:
         costs = MATRIX_COSTS if matrix_shape else REGISTER_COSTS
         tiles = batches * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns)
         for split_depth in _split_depths(depth, tile.depth, units // tiles, most_splits):
@@ -156,5 +183,7 @@ def choose(
                 time += (
                     costs.second_dispatch + costs.partial_sum * batches * rows * columns * splits
                 )
-            estimates.append((time, Choice(tile, threads, split_depth, matrix_shape)))
+            estimates.append(
+                (time, Choice(tile, threads, split_depth * (splits > 1), matrix_shape))
+            )
     return min(estimates, key=lambda estimate: estimate[0])[1]

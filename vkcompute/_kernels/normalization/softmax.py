@@ -1,10 +1,11 @@
 """Planning softmax along the last axis: `softmax.comp` and `softmax_long.comp`."""
 
-import math
 from dataclasses import dataclass
 
 from ..._base.dtypes import float32
 from ..._base.integers import ceil_divide, next_power_of_two
+from ..._base.layout import Span
+from ..._base.sizes import common_divisor
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch, reads_vectors
 from ..._hooks.primitive import Primitive
@@ -40,7 +41,7 @@ class Softmax(Primitive):
     def plan(self, work: Work, node: Node) -> None:
         (source,) = node.operands
         columns = node.shape[-1]
-        lanes = math.gcd(columns, 4) if work.memory_step(source, 1) == 1 else 1
+        lanes = common_divisor(columns, 4) if work.memory_step(source, 1) == 1 else 1
         fits = columns <= work.threads(_LARGEST_TEAM) * _MOST_ELEMENTS
         plan = self._plan_in_registers if fits else self._plan_long
         # Parts of four rows start on a whole vector, whatever the rows' length.
@@ -60,13 +61,13 @@ class Softmax(Primitive):
             "BETA_SIGN": 0 if abs(self.beta) < 2.0**-126 else -1 if self.beta < 0 else 1,
         }
 
-    def _plan_in_registers(self, work: Work, source: View, rows: range, lanes: int) -> None:
+    def _plan_in_registers(self, work: Work, source: View, rows: Span, lanes: int) -> None:
         size, columns = source.layout.size, source.shape[-1]
         launch = Launch(work, "softmax")
         axes = [Axis(size // columns, part=rows), Axis(columns, lanes)]
-        flat = Axis(size, part=range(rows.start * columns, rows.stop * columns))
+        flat = Axis(size, part=Span(rows.start * columns, rows.stop * columns))
         # The kernel asks only for whole vectors, so the hooks need not know of a ragged end.
-        vectors = Axis(size, 4, flat.covered[: len(flat.covered) // 4 * 4])
+        vectors = Axis(size, 4, Span(flat.covered.start, flat.covered.stop - flat.covered.size % 4))
         has_loose_ends = (
             lanes < 4 and columns >= _LOOSE_ENDS_FROM and reads_vectors(work, source, vectors)
         )
@@ -87,23 +88,23 @@ class Softmax(Primitive):
             "WHOLE_CHUNKS": (chunks - has_loose_ends) // team,
             "LOOSE_ENDS": has_loose_ends,
         }
-        push = {"beta_magnitude": abs(self.beta), "rows": len(rows), "columns": columns}
-        launch.dispatch(ceil_divide(len(rows), threads // team), constants, push)
+        push = {"beta_magnitude": abs(self.beta), "rows": rows.size, "columns": columns}
+        launch.dispatch(ceil_divide(rows.size, threads // team), constants, push)
 
-    def _plan_long(self, work: Work, source: View, rows: range, lanes: int) -> None:
+    def _plan_long(self, work: Work, source: View, rows: Span, lanes: int) -> None:
         columns, threads = source.shape[-1], work.threads(_LONG_THREADS)
         axes = [Axis(source.layout.size // columns, part=rows), Axis(columns, lanes)]
         stride = threads * _LONG_ELEMENTS
         wanted = max(
-            work.compute_units * _GROUPS_PER_UNIT // len(rows),
+            work.compute_units * _GROUPS_PER_UNIT // rows.size,
             ceil_divide(columns, _LONGEST_SEGMENT),
         )
         length = ceil_divide(columns, min(wanted, threads) * stride) * stride
         segments = ceil_divide(columns, length)
-        summaries = work.scratch((len(rows), segments, 2), float32)
+        summaries = work.scratch((rows.size, segments, 2), float32)
         push = {
             "beta_magnitude": abs(self.beta),
-            "rows": len(rows),
+            "rows": rows.size,
             "columns": columns,
             "segment_length": length,
             "segments": segments,
@@ -121,7 +122,7 @@ class Softmax(Primitive):
                 "MEASURES": measures,
                 "WRITES": writes,
             }
-            launch.dispatch(len(rows) * segments, constants, push)
+            launch.dispatch(rows.size * segments, constants, push)
 
 
 def _define_summary_hook(launch: Launch, summaries: Node, writes: bool) -> None:

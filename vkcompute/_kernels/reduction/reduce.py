@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..._base.integers import ceil_divide, next_power_of_two
+from ..._base.layout import Span
 from ..._hooks.cursor import Axis
 from ..._hooks.hook import Hook
 from ..._hooks.launch import Launch
@@ -107,7 +108,7 @@ def reduce_segments(
     own_loads = ceil_divide(loads, team)
     chunks = ceil_divide(own_loads, ceil_divide(own_loads, most_chunks))
 
-    def launch(stretch: range, columns: range, part: range) -> None:
+    def launch(stretch: Span, columns: Span, part: Span) -> None:
         launch = Launch(work, "reduce")
         accumulator.define_hooks(launch, rows.row_lanes)
         row_axis = Axis(rows.number, rows.row_lanes, part)
@@ -117,7 +118,7 @@ def reduce_segments(
         hook = launch.hook("finish", row_axis, Axis(segments.number, part=stretch))
         sink(hook, unpack(hook, 2, accumulator.words, rows.row_lanes))
         launch.dispatch(
-            ceil_divide(len(part), threads // team * rows.row_lanes) * len(stretch),
+            ceil_divide(part.size, threads // team * rows.row_lanes) * stretch.size,
             constants={
                 "THREADS": threads,
                 "SHUFFLE_WIDTH": min(work.shuffle_width, threads),
@@ -129,10 +130,10 @@ def reduce_segments(
                 "CHUNKS_ARE_COLUMNS": is_short and chunks == loads,
             },
             push={
-                "rows": len(part),
-                "columns": len(columns),
+                "rows": part.size,
+                "columns": columns.size,
                 "segment_length": segments.length,
-                "segments": len(stretch),
+                "segments": stretch.size,
             },
         )
 

@@ -8,10 +8,12 @@ from functools import partial
 from typing import NamedTuple
 
 from ..._base.integers import ceil_divide
+from ..._base.layout import Span
+from ..._base.sizes import common_divisor
 from ..._hooks.cursor import VECTOR_BYTES
 from ..._hooks.hook import Hook
 from ..._hooks.states import VECTOR_WORDS, State, StateBuffer
-from ..._hooks.work import Work, halvings
+from ..._hooks.work import Work, cut, halvings
 from ..._nodes.node import View
 from .accumulators import Accumulator
 
@@ -51,11 +53,13 @@ class Rows(NamedTuple):
         row_step = work.memory_step(source, columns) if count > 1 else 0
         if 0 < row_step < (column_step or math.inf):
             run = _even_run(work, source, kept, columns)
-            lanes = math.gcd(lanes, VECTOR_WORDS // accumulator.words, run if row_step == 1 else 1)
+            lanes = common_divisor(
+                lanes, VECTOR_WORDS // accumulator.words, run if row_step == 1 else 1
+            )
             return rows._replace(side_by_side=run, row_lanes=lanes)
         run = _even_run(work, source, reduced, 1) if column_step == 1 else 1
         is_one_run = run == count * columns  # then a last, partial vector misaligns nothing
-        return rows._replace(column_lanes=lanes if is_one_run else math.gcd(lanes, run))
+        return rows._replace(column_lanes=lanes if is_one_run else common_divisor(lanes, run))
 
 
 def _even_run(work: Work, source: View, sizes: Sequence[int], spacing: int) -> int:
@@ -81,14 +85,13 @@ class Segments(NamedTuple):
         return ceil_divide(self.columns, self.length)
 
     def column_lanes(self, most: int) -> int:
-        return most if self.number == 1 else math.gcd(most, self.length)
+        return most if self.number == 1 else common_divisor(most, self.length)
 
-    def by_stretch(self) -> Iterator[tuple[range, range]]:
+    def by_stretch(self) -> Iterator[tuple[Span, Span]]:
         """The segments of each stretch, and its columns."""
-        step = ceil_divide(self.number, self.stretches)
-        for first in range(0, self.number, step):
-            columns = range(self.columns)[first * self.length : (first + step) * self.length]
-            yield range(self.number)[first : first + step], columns
+        for stretch in cut(self.number, ceil_divide(self.number, self.stretches)):
+            stop = self.columns if stretch.stop == self.number else stretch.stop * self.length
+            yield stretch, Span(stretch.start * self.length, stop)
 
     def totals(self, work: Work, rows: Rows, words: int) -> tuple[StateBuffer, Rows]:
         """Room for a state from each segment, and those states as shorter rows."""
@@ -104,5 +107,5 @@ def in_segments(work: Work, rows: Rows, length: int, plan: Callable[[Segments], 
             longest -= longest % _MOST_LANES
         plan(Segments(rows.columns, min(length, longest), stretches))
 
-    cuts = [(1, rows.columns)] if rows.are_totals else halvings(rows.columns)
-    work.first_that_fits(partial(plan_in, *cut) for cut in cuts)
+    ways = [(1, rows.columns)] if rows.are_totals else halvings(rows.columns)
+    work.first_that_fits(partial(plan_in, *way) for way in ways)

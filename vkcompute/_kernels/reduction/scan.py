@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..._base.integers import ceil_divide, next_power_of_two
-from ..._base.layout import Layout
+from ..._base.layout import Layout, Span
 from ..._hooks.cursor import Axis
 from ..._hooks.hook import Hook
 from ..._hooks.index import Index, Term, row_major
@@ -109,7 +109,7 @@ def _scan_segments(
     loads, words = ceil_divide(segments.length, lanes), accumulator.words
     team = _choose_team(work, rows, loads)
 
-    def launch(stretch: range, columns: range, part: range) -> None:
+    def launch(stretch: Span, columns: Span, part: Span) -> None:
         launch = Launch(work, "scan")
         row_axis = Axis(rows.number, rows.row_lanes, part)
         column_axis = Axis(rows.columns, lanes, columns)
@@ -130,7 +130,7 @@ def _scan_segments(
         pairs = zip(before, unpack(hook, 3, words, hook.lanes), strict=True)
         sink(hook, [accumulator.merge(hook, *pair) for pair in pairs])
         launch.dispatch(
-            ceil_divide(ceil_divide(len(part), rows.row_lanes) * len(stretch), threads // team),
+            ceil_divide(ceil_divide(part.size, rows.row_lanes) * stretch.size, threads // team),
             constants={
                 "THREADS": threads,
                 "SHUFFLE_WIDTH": min(work.shuffle_width, threads),
@@ -140,10 +140,10 @@ def _scan_segments(
                 "CHUNKS": min(ceil_divide(loads, team), _CHUNKS),
             },
             push={
-                "rows": len(part),
-                "columns": len(columns),
+                "rows": part.size,
+                "columns": columns.size,
                 "segment_length": segments.length,
-                "segments": len(stretch),
+                "segments": stretch.size,
             },
         )
 
@@ -157,7 +157,7 @@ def _define_total_before(
     running: StateBuffer | None,
     row_axis: Axis,
     segments: int,
-    stretch: range,
+    stretch: Span,
 ) -> None:
     hook = launch.hook("total_before", row_axis, Axis(segments, part=stretch))
     body = hook.body

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..._base.integers import ceil_divide
+from ..._base.layout import Span
 from ..._hooks.cursor import Axis
 from ..._hooks.hook import Hook
 from ..._hooks.launch import Launch
@@ -24,16 +25,16 @@ class SearchSorted(Primitive):
         elements, queries = node.operands
         threads = work.threads(_THREADS)
 
-        def launch(part: range) -> None:
+        def launch(part: Span) -> None:
             launch, query_axis = Launch(work, "search"), Axis(node.size, part=part)
             _return_key(launch.hook("element_key", Axis(elements.layout.size)), elements)
             _return_key(launch.hook("query_key", query_axis), queries)
             hook = launch.hook("finish", query_axis)
             hook.finish([hook.argument(1)])
             launch.dispatch(
-                ceil_divide(len(part), threads),
+                ceil_divide(part.size, threads),
                 constants={"THREADS": threads, "AFTER_EQUALS": self.after_equals},
-                push={"queries": len(part), "elements": elements.layout.size},
+                push={"queries": part.size, "elements": elements.layout.size},
             )
 
         work.in_parts(node.size, launch, multiple=threads)

@@ -86,7 +86,7 @@ class _Sort:
             run_length *= 2
 
     def _sort_tiles(self, records: _Records, kept: int) -> _Records:
-        rows, columns = len(self._rows.covered), records.columns
+        rows, columns = self._rows.covered.size, records.columns
         team = min(next_power_of_two(ceil_divide(columns, self._items)), self._threads)
         full_tiles, rest = divmod(columns, self._tile)
         launch = self._launch("sort_tiles", records)
@@ -101,7 +101,7 @@ class _Sort:
         return written
 
     def _merge(self, records: _Records, run_length: int) -> _Records:
-        rows, columns = len(self._rows.covered), records.columns
+        rows, columns = self._rows.covered.size, records.columns
         tiles, is_last = rows * ceil_divide(columns, self._tile), 2 * run_length >= columns
         kept = self._wanted if is_last else columns
         buffers = {"splits": self._work.scratch((tiles,), uint32)}
@@ -125,7 +125,7 @@ class _Sort:
             hook = launch.hook("write", self._rows, Axis(columns))
             hook.finish(hook.components(hook.argument(2)))
             return _Records(self._rows, 0, lambda hook: [])
-        rows = Axis(len(self._rows.covered))
+        rows = Axis(self._rows.covered.size)
         buffer = StateBuffer(self._work, rows.size * columns, self._words)
         hook = launch.hook("write", rows, Axis(columns))
         buffer.write(hook, unpack(hook, 2, self._words))

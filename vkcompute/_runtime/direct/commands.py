@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from ..api import Functions, check, ffi, vk
 from ..interface import Dispatch
@@ -36,18 +36,25 @@ _AFTER_COPY = _memory_barrier(
 )
 
 
-class BoundDispatch:
+class BoundDispatch(NamedTuple):
     """A dispatch with its pipeline, laid out for quick recording."""
 
-    __slots__ = ("dispatch", "pipeline", "slots", "windowed", "work", "written")
+    dispatch: Dispatch
+    work: int
+    pipeline: Pipeline
+    slots: list[int]
+    written: list[int]
+    is_windowed: bool
 
-    def __init__(self, dispatch: Dispatch, pipeline: Pipeline) -> None:
-        self.dispatch = dispatch
-        self.pipeline = pipeline
-        self.slots = [binding.slot for binding in dispatch.bindings]
-        self.written = [binding.slot for binding in dispatch.bindings if binding.writes]
-        self.windowed = any(binding.offset for binding in dispatch.bindings)
-        self.work = dispatch.work
+    @classmethod
+    def of(cls, dispatch: Dispatch, pipeline: Pipeline) -> Self:
+        slots = [binding.slot for binding in dispatch.bindings]
+        written = [binding.slot for binding in dispatch.bindings if binding.writes]
+        is_windowed = any(binding.offset for binding in dispatch.bindings)
+        return cls(dispatch, dispatch.work, pipeline, slots, written, is_windowed)
+
+    def resized(self, dispatch: Dispatch) -> Self:
+        return tuple.__new__(type(self), (dispatch, dispatch.work, *self[2:]))
 
 
 class Hazards:
@@ -113,30 +120,30 @@ class CommandBuffer:
     ) -> None:
         # This is the cost of every eager call, so it is written for speed.
         api, commands, stretch = self._api, self.handle, hazards.stretch
+        dispatch, work, pipeline, slots, written, is_windowed = bound
         hazard = False
-        for slot in bound.slots:
+        for slot in slots:
             if buffers[slot].written_in == stretch:
                 hazard = True
-        for slot in bound.written:
+        for slot in written:
             if buffers[slot].used_in == stretch:
                 hazard = True
         if hazard:
             self.barrier(hazards)
             stretch = hazards.stretch
         descriptors = b""
-        for slot in bound.slots:
+        for slot in slots:
             buffer = buffers[slot]
             buffer.used_in = stretch
             descriptors += buffer.descriptor
-        for slot in bound.written:
+        for slot in written:
             buffers[slot].written_in = stretch
 
-        _, bindings, push_constants, groups, _, _, _, _ = bound.dispatch
-        if bound.windowed:
+        _, bindings, push_constants, groups, _, _, _, _ = dispatch
+        if is_windowed:
             descriptors = b"".join(
                 buffers[slot].describe(offset, self._binding_bytes) for slot, _, offset in bindings
             )
-        pipeline = bound.pipeline
         layout = pipeline.layout
         if pipeline is not self._pipeline:
             self._pipeline = self._pushed = None
@@ -157,7 +164,7 @@ class CommandBuffer:
             self._pushed = push_constants
         api.vkCmdDispatch(commands, *groups)
         self.dispatches += 1
-        self.work += bound.work
+        self.work += work
 
     def replay(self, recording: "CommandBuffer", hazards: Hazards) -> None:
         """Run a recording after all earlier work and before all later work.

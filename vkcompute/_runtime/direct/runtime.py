@@ -1,8 +1,10 @@
 """The direct runtime: every feature enabled, and nothing waits until a result is read."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from typing import Any
 
 from ..._base.lru import LruCache
 from ..api import ffi
@@ -21,7 +23,15 @@ from .timestamps import Timestamps
 
 # From this many dispatches on, replaying costs the host less than recording again.
 _REPLAY_FROM = 2
+_REPLAY_STRETCHES_FROM = 3
 _RECORDINGS_PER_BATCH = 8
+
+_Run = Callable[[Sequence[DirectBuffer]], None]
+
+
+def _run_each(runs: Sequence[Any], buffers: Sequence[DirectBuffer]) -> None:
+    for run in runs:
+        run(buffers)
 
 
 class DirectRuntime(Runtime[DirectBuffer]):
@@ -67,17 +77,50 @@ class DirectRuntime(Runtime[DirectBuffer]):
         self._allocator.free(buffers)
         self._owner.collect()
 
-    def prepare(
-        self, dispatches: Sequence[Dispatch], fixed: int = 0
-    ) -> Callable[[Sequence[DirectBuffer]], None]:
+    def prepare(self, dispatches: Sequence[Dispatch], fixed: int = 0) -> _Run:
+        bound = self._bind(dispatches)
+        return self._replaying(bound, slice(fixed, None), self._recording_now(bound))
+
+    def prepare_resizable(
+        self, dispatches: Sequence[Dispatch], fixed: int, varying: Sequence[bool]
+    ) -> Callable[[Sequence[Dispatch]], _Run]:
+        """A new size records only what varies: a decoder's other stretches are replayed."""
+        outline = self._bind(dispatches)
+        changed = list(itertools.compress(range(len(outline)), varying))
+        stretches: list[slice | _Run] = []
+        recorded = start = 0
+        for varies, group in itertools.groupby(varying):
+            stop = start + len(list(group))
+            if not varies and stop - start >= _REPLAY_STRETCHES_FROM:
+                same = outline[start:stop]
+                slots = {slot for d in same for slot in d.slots if not 0 <= slot < fixed}
+                replay = self._replaying(same, sorted(slots), self._recording_now(same))
+                stretches += (slice(recorded, start), replay)
+                recorded = stop
+            start = stop
+
+        def resize(dispatches: Sequence[Dispatch]) -> _Run:
+            bound = outline.copy()
+            for position in changed:
+                bound[position] = outline[position].resized(dispatches[position])
+            run = last = self._recording_now(bound[recorded:])
+            if stretches:
+                runs = [self._recording_now(bound[x]) if type(x) is slice else x for x in stretches]
+                run = partial(_run_each, [*runs, last])
+            return self._replaying(bound, slice(fixed, None), run)
+
+        return resize
+
+    def _bind(self, dispatches: Sequence[Dispatch]) -> list[BoundDispatch]:
         with self.lock:
             self.check_usable()
-            bound = [
-                BoundDispatch(d, self._pipelines.get(d.shader, len(d.bindings))) for d in dispatches
-            ]
+            get = self._pipelines.get
+            return [BoundDispatch.of(d, get(d.shader, len(d.bindings))) for d in dispatches]
+
+    def _recording_now(self, bound: Sequence[BoundDispatch]) -> _Run:
         queue, hazards, lock = self._queue, self._hazards, self.lock
 
-        def record_now(buffers: Sequence[DirectBuffer]) -> None:
+        def run(buffers: Sequence[DirectBuffer]) -> None:
             with lock:
                 if self.failure is not None or self._timings is not None:
                     self._record_timed(bound, buffers)
@@ -91,24 +134,34 @@ class DirectRuntime(Runtime[DirectBuffer]):
                     ):
                         queue.submit_if_full()
 
+        return run
+
+    def _replaying(
+        self, bound: Sequence[BoundDispatch], slots: slice | list[int], first_time: _Run
+    ) -> _Run:
+        """`slots` hold the buffers that may change. A recording pays only if they come again."""
+        if len(bound) < _REPLAY_FROM:
+            return first_time
+        queue, hazards, lock = self._queue, self._hazards, self.lock
         recordings: LruCache[tuple[int, ...], list[CommandBuffer]] = LruCache(_RECORDINGS_PER_BATCH)
 
-        def replay(buffers: Sequence[DirectBuffer]) -> None:
-            key = tuple([buffer.serial for buffer in buffers[fixed:]])
+        def run(buffers: Sequence[DirectBuffer]) -> None:
+            used = buffers[slots] if isinstance(slots, slice) else map(buffers.__getitem__, slots)
+            key = tuple([buffer.serial for buffer in used])
             with lock:
                 if self.failure is not None or self._timings is not None:
                     self._record_timed(bound, buffers)
                     return
                 parts = recordings.find(key)
-                if parts is None:  # a recording pays only if these buffers come again
+                if parts is None:
                     recordings.remember(key, [])
-                    record_now(buffers)
+                    first_time(buffers)
                     return
                 for part in parts or recordings.remember(key, self._record(bound, buffers)):
                     queue.commands().replay(part, hazards)
                     queue.submit_if_full()
 
-        return replay if len(bound) >= _REPLAY_FROM else record_now
+        return run
 
     def _record(
         self, dispatches: Sequence[BoundDispatch], buffers: Sequence[DirectBuffer]

@@ -71,8 +71,8 @@ class KomputeRuntime(Runtime[Buffer]):
     ) -> Callable[[Sequence[Buffer]], None]:
         if any(binding.offset for dispatch in dispatches for binding in dispatch.bindings):
             raise DeviceError(
-                "Kompute binds tensors whole, so it cannot reach past element 2**31: "
-                'use runtime="direct"'
+                "Kompute binds tensors whole, so it cannot reach past maxStorageBufferRange "
+                f'({self.info.limits.binding_bytes:,}) or element 2**31: use runtime="direct"'
             )
 
         def run(buffers: Sequence[Buffer]) -> None:

@@ -1,0 +1,331 @@
+"""Sizes, offsets and scalars that a plan takes at run time.
+
+A `Tracked` number passes for an `int` or a `float`. It has the value of the call that is being
+traced, and notes on a tape what is done with it:
+
+- Arithmetic gives another tracked number.
+- A comparison gives a plain bool, and a guard: the plan is for the calls that answer alike.
+- All else, such as `int`, `range`, `len` or a hash, *pins* it: the plan is for that value alone.
+
+So any code is right with tracked numbers, and the functions here only make its plans serve more
+calls. Each takes plain numbers too, and then gives a plain one.
+"""
+
+import math
+import operator
+import sys
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, SupportsIndex, TypeVar
+
+import numpy as np
+
+from . import polynomials
+from .polynomials import Polynomial
+from .tape import Tape, Unknown
+
+_Result = TypeVar("_Result")
+
+
+class Tracked:
+    __slots__ = ("key", "tape", "terms", "value")
+
+    def __init__(self, tape: Tape, terms: Polynomial, value: Any) -> None:
+        self.tape = tape
+        self.terms = terms
+        self.value = value
+        self.key = object()
+        """Stands for it in a dict, where its own hash would pin it."""
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """For `isinstance`. A true subclass of `int` would be read by C code unnoticed."""
+        return type(self.value)
+
+    def __getattr__(self, name: str) -> Any:
+        getattr(self.value, name)  # probing for what an int lacks pins nothing
+        return getattr(pinned(self), name)
+
+    def bit_length(self) -> int:
+        return step(int.bit_length, self)
+
+    def __neg__(self) -> Any:
+        return -1 * self  # type: ignore[operator]
+
+    def __pos__(self) -> Any:
+        return self
+
+    def __abs__(self) -> Any:
+        if type(self.value) is float:
+            return step(abs, self)
+        return -self if self < 0 else self  # type: ignore[operator]
+
+    def __bool__(self) -> bool:
+        return not operator.eq(self, 0)
+
+    def __hash__(self) -> int:
+        return hash(self.key if self.tape.is_lenient else pinned(self))
+
+    def __format__(self, specification: str) -> str:
+        return format(self.value if self.tape.is_lenient else pinned(self), specification)
+
+    def __repr__(self) -> str:
+        return format(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(pinned(self), dtype)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        """As an array it would have a dtype, where a Python number takes its partner's."""
+        return getattr(ufunc, method)(*map(pinned, inputs), **options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        options = {name: pinned(value) for name, value in kwargs.items()}
+        return function._implementation(*map(pinned, args), **options)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return type(self.value), (pinned(self),)
+
+
+def is_tracked(x: object) -> bool:
+    return type(x) is Tracked and x.tape.is_open
+
+
+def example(x: Any) -> Any:
+    """Its value in the traced call, with no guard. Only for choices that are right for any."""
+    return x.value if type(x) is Tracked else x
+
+
+def variable(tape: Tape, value: Any) -> Any:
+    return _number(tape, tape.unknown(None, (), value), value)
+
+
+def pinned(x: _Result) -> _Result:
+    """The plain number. Anything else is returned as it is."""
+    return _pin(x) if isinstance(x, Tracked) else x
+
+
+def _pin(x: Tracked) -> Any:
+    tape = x.tape
+    if tape.is_open and not polynomials.is_constant(x.terms):
+        is_input = all(tape.unknowns[n].function is None for m, _ in x.terms for n in m)
+        if is_input or not tape.is_lenient:  # a planner pins its tiles, which many sizes share
+            tape.pins[_caller()] = None
+        if type(x.value) is float:
+            step(float.hex, x)
+        else:
+            tape.assume_zero(polynomials.difference(x.terms, polynomials.constant(x.value)), True)
+    return x.value
+
+
+def _caller() -> str:
+    """The line of the user's that is running, and the function of ours that it called."""
+    frame: Any = sys._getframe()
+    ours = ""
+    while frame is not None:
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in ("vkcompute", "numpy"):
+            return f"{ours and ours + ' at '}{frame.f_code.co_filename}:{frame.f_lineno}"
+        if package == "vkcompute" and frame.f_code.co_filename != __file__:
+            ours = ours or f"{frame.f_globals['__name__']}.{frame.f_code.co_qualname}"
+        frame = frame.f_back
+    return ours
+
+
+def step(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """A pure function as one line of the tape, so that its branches make no guards.
+
+    An int or float result is tracked, and any other is guarded. The arguments must be hashable.
+    """
+    for x in arguments:
+        if type(x) is Tracked and x.tape.is_open:
+            tape = x.tape
+            break
+    else:
+        return function(*map(example, arguments))
+    key = (function, *map(_key, arguments))
+    if key not in tape.known:
+        value = function(*map(example, arguments))
+        if type(value) in (int, float):
+            tape.known[key] = _number(tape, tape.unknown(function, arguments, value), value)
+        else:
+            tape.decisions.append(Unknown(function, arguments, value))
+            tape.known[key] = value
+    result: _Result = tape.known[key]
+    return result
+
+
+class Deferred(NamedTuple):
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+def deferred(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Like `step`, for a result of any type that nothing reads before the plan is run."""
+    if any(map(is_tracked, arguments)):
+        return Deferred(function, arguments)  # type: ignore[return-value]
+    return function(*map(example, arguments))
+
+
+def as_index(x: SupportsIndex) -> int:
+    """`operator.index`, which pins nothing."""
+    is_whole = type(x) is Tracked and type(x.value) is int
+    return +x if is_whole else operator.index(x)  # type: ignore[operator]
+
+
+def smaller(a: int, b: int) -> int:
+    """`min`, with no guard on which it is."""
+    return -larger(-a, -b)
+
+
+def larger(a: int, b: int) -> int:
+    """`max`, with no guard on which it is."""
+    excess = a - b
+    return b + step(max, excess, 0) if is_tracked(excess) else a if excess > 0 else b
+
+
+def surely_divides(divisor: int, x: int) -> bool:
+    """Whether it does in every call. It makes no guard, so it suits shortcuts that are exact."""
+    if type(x) is type(divisor) is int:
+        return x % divisor == 0
+    tape = _tape_of(divisor, x)
+    return not polynomials.divide(_terms(tape, x), _terms(tape, divisor))[1]
+
+
+def sure_common_divisor(a: int, b: int) -> int:
+    """Of two positive numbers: the greatest that `surely_divides` both."""
+    if type(a) is type(b) is int:
+        return math.gcd(a, b)
+    if surely_divides(a, b) or surely_divides(b, a):
+        return a if surely_divides(a, b) else b
+    tape = _tape_of(a, b)
+    return abs(_number(tape, polynomials.common_factor(_terms(tape, a), _terms(tape, b))))  # type: ignore[no-any-return]
+
+
+def common_divisor(*numbers: int) -> int:
+    """`math.gcd`, as a plain number. For a number of lanes, which has few values."""
+    return pinned(step(math.gcd, *numbers))
+
+
+def _tape_of(a: Any, b: Any) -> Tape:
+    tape: Tape = a.tape if is_tracked(a) or type(b) is not Tracked else b.tape
+    return tape
+
+
+def _key(x: Any) -> Hashable:
+    return x.key if type(x) is Tracked else (type(x), x.hex() if type(x) is float else x)
+
+
+def _terms(tape: Tape, x: Any) -> Polynomial:
+    is_own = type(x) is Tracked and x.tape is tape and tape.is_open
+    return x.terms if is_own else polynomials.constant(int(example(x)))
+
+
+def _number(tape: Tape, terms: Polynomial, value: Any = None) -> Any:
+    if polynomials.is_constant(terms):
+        return terms[0][1] if terms else 0
+    if (terms,) not in tape.known:
+        tape.known[terms,] = Tracked(tape, terms, tape.value(terms) if value is None else value)
+    return tape.known[terms,]
+
+
+def _floor_divide(tape: Tape, a: Polynomial, b: Polynomial) -> Any:
+    whole, rest = polynomials.divide(a, b)
+    left: Any = _number(tape, rest)
+    divisor = _number(tape, b)
+    if type(left) is int and abs(left) <= 1 and (left == 0 or divisor > 1):
+        return _number(tape, whole) - (left < 0)
+    if type(divisor) is int and divisor > 0 and is_tracked(left):
+        factor, _, offset = polynomials.split(rest)
+        if (shared := math.gcd(factor, divisor)) > 1:
+            left, divisor = (left - offset % shared) // shared, divisor // shared
+    return _number(tape, whole) + step(operator.floordiv, left, divisor)
+
+
+def _remainder(tape: Tape, a: Polynomial, b: Polynomial) -> Any:
+    x, divisor = _number(tape, a), _number(tape, b)
+    return x - x // divisor * divisor
+
+
+def _is_at_least(tape: Tape, a: Polynomial, b: Polynomial) -> bool:
+    excess = polynomials.difference(a, b)
+    holds: bool = tape.value(excess) >= 0
+    if not polynomials.is_constant(excess):
+        shortfall = polynomials.difference(polynomials.constant(-1), excess)
+        tape.assume_not_negative(excess if holds else shortfall)
+    return holds
+
+
+def _is_equal(tape: Tape, a: Polynomial, b: Polynomial) -> bool:
+    excess = polynomials.difference(a, b)
+    holds: bool = tape.value(excess) == 0
+    if not polynomials.is_constant(excess):
+        tape.assume_zero(excess, holds)
+    return holds
+
+
+_ON_POLYNOMIALS: dict[str, Callable[[Tape, Polynomial, Polynomial], Any]] = {
+    "add": lambda tape, a, b: _number(tape, polynomials.total(a + b)),
+    "sub": lambda tape, a, b: _number(tape, polynomials.difference(a, b)),
+    "mul": lambda tape, a, b: _number(tape, polynomials.product(a, b)),
+    "floordiv": _floor_divide,
+    "mod": _remainder,
+    "ge": _is_at_least,
+    "le": lambda tape, a, b: _is_at_least(tape, b, a),
+    "lt": lambda tape, a, b: not _is_at_least(tape, a, b),
+    "gt": lambda tape, a, b: not _is_at_least(tape, b, a),
+    "eq": _is_equal,
+    "ne": lambda tape, a, b: not _is_equal(tape, a, b),
+}
+
+
+def _binary(name: str, is_reflected: bool) -> Callable[[Tracked, Any], Any]:
+    plain, exact = getattr(operator, f"__{name}__"), _ON_POLYNOMIALS.get(name)
+
+    def method(self: Tracked, other: Any) -> Any:
+        kind, tape = type(other), self.tape
+        key = (method, self.key, other.key if kind is Tracked else other if kind is int else None)
+        if (result := tape.known.get(key)) is not None:
+            return result
+        a, b = (other, self) if is_reflected else (self, other)
+        if kind not in (Tracked, int, bool, float):
+            is_number = isinstance(other, complex | np.generic | np.ndarray | int | float)
+            return plain(pinned(a), pinned(b)) if is_number else NotImplemented
+        if not tape.is_open:
+            return plain(other, self.value) if is_reflected else plain(self.value, other)
+        if exact is None or float in (type(self.value), type(example(other))):
+            result = step(plain, a, b)
+            if name == "pow":  # the only one whose type depends on the values
+                step(type, result)
+            return result
+        plain(example(a), example(b))  # raises as it would
+        result = exact(tape, _terms(tape, a), _terms(tape, b))
+        if key[-1] is not None:
+            tape.known[key] = result
+        return result
+
+    return method
+
+
+def _pinning(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *options: function(pinned(self), *options)
+
+
+def _stepping(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *options: step(function, self, *options)
+
+
+def _define_operators() -> None:
+    methods = {name: _binary(name, False) for name in ("lt", "le", "gt", "ge", "eq", "ne")}
+    arithmetic = "add sub mul truediv floordiv mod pow lshift rshift and or xor"
+    for name in arithmetic.split():
+        methods |= {name: _binary(name, False), f"r{name}": _binary(name, True)}
+    methods |= {"divmod": lambda a, b: (a // b, a % b), "rdivmod": lambda a, b: (b // a, b % a)}
+    conversions: list[Any] = [operator.index, int, float, complex]
+    roundings: list[Any] = [operator.invert, round, math.floor, math.ceil, math.trunc]
+    methods |= {function.__name__: _pinning(function) for function in conversions}
+    methods |= {function.__name__: _stepping(function) for function in roundings}
+    for name, method in methods.items():
+        setattr(Tracked, f"__{name}__", method)
+
+
+_define_operators()

@@ -1,0 +1,84 @@
+"""The numbers in a signature, and which of them a trace takes at run time."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+from .._base.layout import Layout
+from .._base.sizes import example, variable
+from .._base.tape import Tape
+
+Number = Layout | int | float
+"""Of one argument: a tensor's sizes, strides and offset, or a Python scalar."""
+
+
+def split(signature: Iterable[Any]) -> tuple[tuple[Hashable, ...], list[Number]]:
+    """A signature without its numbers, and those."""
+    rest: list[Hashable] = [Layout]  # so that it equals no whole signature
+    numbers: list[Number] = []
+    parts = iter(signature)
+    for part in parts:
+        if type(part) is Layout:
+            numbers.append(part)
+            part = len(part.shape)
+        elif part is int:
+            numbers.append(next(parts))
+        elif part is float:
+            numbers.append(float.fromhex(next(parts)))
+        elif part is type:  # `int` may follow as a dtype
+            part = (next(parts),)
+        rest.append(part)
+    return tuple(rest), numbers
+
+
+def _flat(number: Any) -> Sequence[Any]:
+    return (*number.shape, *number.strides, number.offset) if type(number) is Layout else (number,)
+
+
+class Changes:
+    """Which numbers have differed between the calls that were traced."""
+
+    def __init__(self, first: list[Number]) -> None:
+        self._first = first
+        self._changed = [(False,) * len(_flat(number)) for number in first]
+
+    def note(self, numbers: list[Number]) -> bool:
+        """Whether any has, with these."""
+        for position, (first, number) in enumerate(zip(self._first, numbers, strict=True)):
+            parts = zip(self._changed[position], _flat(first), _flat(number), strict=True)
+            self._changed[position] = tuple(changed or a != b for changed, a, b in parts)
+        return any(map(any, self._changed))
+
+    def tracked(self, tape: Tape, numbers: list[Number]) -> Iterator[Number]:
+        """The numbers, with a variable of the tape for each that changes."""
+        sizes: dict[int, int] = {}
+        layouts: dict[Hashable, Layout] = {}
+        for number, changed in zip(numbers, self._changed, strict=True):
+            if isinstance(number, Layout):
+                if (number, changed) not in layouts:
+                    layouts[number, changed] = _tracked_layout(tape, number, changed, sizes)
+                yield layouts[number, changed]
+            else:  # a guard of equality would take -0.0 for 0.0
+                is_zero = type(number) is float and number == 0
+                yield variable(tape, number) if changed[0] or is_zero else number
+
+
+def _tracked_layout(
+    tape: Tape, layout: Layout, changed: Sequence[bool], sizes: dict[int, int]
+) -> Layout:
+    """Equal `sizes` share a variable, and strides are their products if they can be.
+
+    Those guesses are guards. They let a planner see which axes merge and which indices divide.
+    """
+    shape, strides, rank = list(layout.shape), list(layout.strides), len(layout.shape)
+    for axis, size in enumerate(shape):
+        if changed[axis] and size > 1:
+            shape[axis] = sizes[size] = sizes[size] if size in sizes else variable(tape, size)
+    products = {0: 0, 1: 1}
+    for axis in sorted(range(rank), key=lambda axis: (abs(layout.strides[axis]), -axis)):
+        if changed[rank + axis]:
+            stride = strides[axis]
+            strides[axis] = products[stride] if stride in products else variable(tape, stride)
+        product = shape[axis] * strides[axis]
+        products.setdefault(example(product), product)
+    offset = variable(tape, layout.offset) if changed[-1] else layout.offset
+    return Layout(tuple(shape), tuple(strides), offset)
