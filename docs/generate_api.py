@@ -158,11 +158,13 @@ def reference():
         vc.Workload,
         vc.random.Generator,
         vkcompute.onnx.InferenceSession,
+        vkcompute.onnx.IOBinding,
+        vkcompute.onnx.OrtValue,
     ):
         lines += [
-            row(f"{owner.__name__}.{name}", member)
+            row(f"{owner.__name__}.{name}", getattr(owner, name))
             for name, member in public(owner)
-            if inspect.isfunction(member) or isinstance(member, property)
+            if inspect.isfunction(member) or isinstance(member, property | classmethod)
         ]
     return "\n".join(lines) + "\n"
 

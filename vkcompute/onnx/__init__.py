@@ -8,6 +8,8 @@ if _find_spec("onnx") is None:
     )
 
 from . import backend
+from ._binding import IOBinding
 from ._session import InferenceSession
+from ._values import OrtValue
 
-__all__ = ["InferenceSession", "backend"]
+__all__ = ["IOBinding", "InferenceSession", "OrtValue", "backend"]

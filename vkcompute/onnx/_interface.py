@@ -12,6 +12,7 @@ from .._base.errors import ValidationError
 from .._tensor.tensor import Tensor
 from ._graph import Array
 from ._operators.registry import DTYPES
+from ._values import OrtValue, type_name
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,8 @@ class NodeArg:
             else size.dim_param or None
             for size in tensor.shape.dim
         ]
-        name = onnx.TensorProto.DataType.Name(tensor.elem_type).lower()
-        dtype = DTYPES[tensor.elem_type]
-        return cls(value.name, f"tensor({name})", shape, dtype, tensor.HasField("shape"))
+        name, dtype = type_name(tensor.elem_type), DTYPES[tensor.elem_type]
+        return cls(value.name, name, shape, dtype, tensor.HasField("shape"))
 
     def _copy(self) -> Self:
         """Callers write their batch size into `shape`, which must not change what is accepted."""
@@ -60,6 +60,8 @@ def ordered_feeds(inputs: Sequence[NodeArg], feeds: Mapping[str, Any]) -> list[A
 
 
 def _as_value(expected: NodeArg, feed: Any) -> Array:
+    if isinstance(feed, OrtValue):
+        return feed._data
     if isinstance(feed, np.ndarray | Tensor):
         return feed
     try:

@@ -33,7 +33,7 @@ class Model:
         self._graph, self.inputs, self._decides_shapes, self._weights = loader.load(overridden)
         self.outputs, self.overridable = loader.outputs, loader.overridable
         self.data_paths = loader.data_paths
-        self._target = loader.target
+        self._target, self.device = loader.target, loader.target.device
         self._loader = loader if loader.overridable and not overridden else None
         self._overridable_names = frozenset(value.name for value in self.overridable)
         self._overrides: LruCache[frozenset[str], Model] = LruCache(CACHED_OVERRIDES)
@@ -45,7 +45,7 @@ class Model:
     ) -> list[NDArray[Any]]:
         workload, arguments = self.bind(output_names, feeds)
         # An index out of range is raised by the device's next read, which must be this thread's.
-        with self._target.device._runtime.lock:
+        with self.device._runtime.lock:
             return download(workload(*arguments))
 
     def bind(
@@ -72,8 +72,12 @@ class Model:
             with self._compiling:
                 workload = self._workloads.find(tuple(key)) or self._compile(names, values)
                 self._workloads.remember(tuple(key), workload)
-        device = self._target.device
-        return workload, [gpu.asarray(value, device=device) for value in data]
+        return workload, [
+            x
+            if type(x) is Tensor and x.device is self.device
+            else gpu.asarray(x, device=self.device)
+            for x in data
+        ]
 
     def weight_bytes(self, workload: Workload) -> int:
         """The device memory of the weights, and of the constants that one workload adds."""
@@ -122,7 +126,7 @@ class Model:
             results = Scope(self._target).evaluate(self._graph.pruned(names), inputs)
             for name, result in zip(names, results, strict=True):
                 sketch.output(_as_declared(result, declared[name]))
-        return sketch.compile(self._target.device)
+        return sketch.compile(self.device)
 
 
 def _as_declared(result: Array, output: NodeArg) -> Tensor:

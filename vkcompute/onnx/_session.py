@@ -7,11 +7,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .._device.device import DeviceLike, as_device
+from ._binding import IOBinding
 from ._evaluation import Target
 from ._files import ModelSource
 from ._interface import NodeArg
 from ._loading import Loader
 from ._model import Model
+from ._values import OrtValue
 
 _PROVIDER = "VulkanExecutionProvider"
 _IGNORED_KEYWORDS = ("disabled_optimizers", "enable_fallback", "read_config_from_model")
@@ -68,10 +70,36 @@ class InferenceSession:
         input_feed: Mapping[str, Any],
         run_options: object = None,
     ) -> list[NDArray[Any]]:
-        """The named outputs, or all of them, for a dict of NumPy arrays or device tensors."""
+        """The named outputs, or all of them, for a dict of NumPy arrays, tensors or `OrtValue`s."""
         if run_options is not None:
             _report_ignored(run_options=run_options)
         return self._model.run(output_names, input_feed)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: object = None,
+    ) -> list[OrtValue]:
+        """As `run`, but the outputs stay on the device, and the call does not wait for them."""
+        if run_options is not None:
+            _report_ignored(run_options=run_options)
+        workload, arguments = self._model.bind(output_names, input_dict_ort_values)
+        return list(map(OrtValue._owning, workload(*arguments)))
+
+    def io_binding(self) -> IOBinding:
+        """A new `IOBinding`, with nothing bound."""
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: object = None) -> None:
+        """Compute the bound outputs from the bound inputs. It waits only for those on the host."""
+        if run_options is not None:
+            _report_ignored(run_options=run_options)
+        if not isinstance(iobinding, IOBinding):
+            raise TypeError(f"expected the result of `io_binding`: got {type(iobinding).__name__}")
+        if iobinding._model is not self._model:
+            raise ValueError("this IOBinding belongs to another session")
+        iobinding._run()
 
     def get_inputs(self) -> list[NodeArg]:
         """The `name`, `type` and `shape` of each input that must be fed."""
