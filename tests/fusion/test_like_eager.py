@@ -41,6 +41,9 @@ class Holder:
     def __init__(self, **attributes):
         vars(self).update(attributes)
 
+    def current_rate(self):
+        return rate
+
     @property
     def doubled(self):
         return 2 * self.value
@@ -66,6 +69,7 @@ CHANGES = {
     "attribute": (lambda h: h.value, setter("value")),
     "property": (lambda h: h.doubled, setter("value")),
     "computed name": (lambda h: getattr(h, "".join(["val", "ue"])), setter("value")),
+    "named method": (lambda h: getattr(h, h.method)(), lambda h, v: globals().update(rate=v)),
     "vars": (lambda h: vars(h)["value"], setter("value")),
     "new attribute": (lambda h: getattr(h, "late", 0), setter("late")),
     "hidden class attribute": (lambda h: h.inherited, setter("inherited")),
@@ -103,6 +107,7 @@ def test_a_change_between_calls(case, make, monkeypatch):
         h = Holder(value=one, table=table, items=[one], long=[0.0] * 99, pair=(one, 0), bias=None)
         h.slotted, h.module, h.local = Slotted(one), types.ModuleType("m"), threading.local()
         h.module.value = h.local.value = one
+        h.method = "current_rate"
         h.call, h.fetch, h.cached = lambda: one, table.get, functools.cache(lambda: table["key"])
         h.proxy, h.weak = types.MappingProxyType(table), weakref.ref(h)
         h.wrapped, h.chained = collections.UserDict(table), collections.ChainMap({}, table)
@@ -215,7 +220,8 @@ def test_switching_between_modes_reuses_their_traces():
 
 def test_what_the_function_does_not_read_costs_no_trace():
     model = Holder(value=2.0, steps=0, losses=[], options={"shift": 1.0, "epoch": 0})
-    function, traces = counted(lambda x: x * model.value + model.options["shift"])
+    function, traces = counted(lambda x: getattr(vc, name)(x, model.value) + model.options["shift"])
+    name = "multiply"
     for step in range(4):
         assert_same(function(X), 2 * X + 1)
         model.steps += 1
@@ -390,9 +396,12 @@ def test_a_flag_that_the_function_only_sets_is_set_again():
     def step():
         model.is_dirty = True
 
+    def mark():
+        marks["is_dirty"] = True
+
     for function, holder in (
         (step, vars(model)),
-        (lambda: marks.__setitem__("is_dirty", 1), marks),
+        (mark, marks),
     ):
         compiled = vc.compile(function)
         for _ in range(3):

@@ -28,6 +28,7 @@ _LARGEST_ARRAY = 1 << 16  # bytes that are compared on each call
 _WHOLE = frozenset({Use.WHOLE})
 _CONSTRUCTORS = ("__init__", "__post_init__")
 _NOT_FOR_COMPUTING = {*_CONSTRUCTORS, "__repr__", "__str__", "__eq__", "__hash__", "__getstate__"}
+_NOT_FOR_COMPUTING |= {"__setstate__", "__annotate_func__"}
 
 
 class Size(NamedTuple):
@@ -88,7 +89,12 @@ class Reads:
     def _follow(
         self, name: str, owner: Any, uses: frozenset[Any], is_incidental: bool
     ) -> Iterator[_Visit]:
-        if is_users_function(owner):
+        is_library = isinstance(owner, ModuleType) and not is_users(owner.__name__)
+        if Use.REFLECT in uses and not is_library:
+            merge(self.attributes, {ANY_NAME: {Use.WHOLE}})
+        if type(owner) is str and ANY_NAME in self.attributes:  # it may name a method
+            merge(self.attributes, {owner: {Use.WHOLE}})
+        elif is_users_function(owner):
             merge(self.attributes, usage(owner.__code__).attributes)
         elif isinstance(owner, type) and not is_incidental:
             yield from (_Visit(name, vars(c).get(n)) for c in owner.__mro__ for n in _CONSTRUCTORS)

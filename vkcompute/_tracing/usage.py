@@ -13,6 +13,7 @@ class Use(Enum):
 
     WHOLE = "any"
     COUNT = "name += 1, or name[key] += 1"
+    REFLECT = "getattr(name, computed)"
     ASSIGN = "name = value"
     APPEND = "name.append(...)"
 
@@ -57,7 +58,10 @@ def usage(code: CodeType) -> Usage:
             names = found.variables if kind == "variable" else found.attributes
             names[name] |= _uses(name, following)
             if name in _REFLECTIVE and not _spells_out_a_name(following):
-                found.attributes[ANY_NAME] |= {Use.WHOLE}
+                if following and following[0][0] == "variable":
+                    found.variables[following[0][1]].add(Use.REFLECT)
+                else:
+                    found.attributes[ANY_NAME].add(Use.WHOLE)
         elif kind == "IMPORT_NAME":
             found.modules.add(name)
         elif kind == "store" and name:
