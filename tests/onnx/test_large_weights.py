@@ -4,6 +4,7 @@ import gc
 import os
 import subprocess
 import sys
+import tempfile
 
 import numpy as np
 import onnx
@@ -180,6 +181,11 @@ def test_defaults_cost_nothing_until_they_are_fed(device, rng):
     before = device.memory.used
     sessions[1].run(None, x | {"scale": np.float32([2])})
     assert device.memory.used - before < 80 * 80 * 4
+
+
+def test_defaults_stay_in_memory_if_no_temporary_file_can_be_made(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    assert_agrees(with_defaults(rng), {"x": normal(rng, 3, 80), "scale": np.float32([2])}, 1e-4)
 
 
 def test_bad_overrides(tmp_path, rng):

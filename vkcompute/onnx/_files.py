@@ -81,10 +81,12 @@ class ModelReader:
             return np.array(make())
         is_in_file = isinstance(self._contents, MappedFile) and bool(tensor.external_data)
         if lasting and not is_in_file:
-            scratch = self._scratch = self._scratch or ScratchFile()
-            make = partial(
-                _plain, partial(scratch.view, scratch.append(make()), size), dtype, shape
-            )
+            try:
+                scratch = self._scratch = self._scratch or ScratchFile()
+                view = partial(scratch.view, scratch.append(make()), size)
+            except OSError:  # there is no room for temporary files
+                return np.array(make())
+            make = partial(_plain, view, dtype, shape)
         return Deferred(shape, dtype, make, source=object())
 
     def _parse(self, source: object, label: str) -> onnx.ModelProto:
