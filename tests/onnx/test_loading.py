@@ -155,7 +155,7 @@ def test_all_that_is_unsupported_is_in_one_message():
         ("wide = Cast<to=11>(i)", r"the type double \('wide'\)"),
         ("wide = CastLike(i, table)", r"the type double \('wide'\)"),
         ("wide = Gather(table, i)", r"the type double \('wide'\)"),
-        ("t = Neg(table) wide = Gather(t, i)", "Gather node 'wide': .* the type double"),
+        ("t = Neg(table) wide = Gather(t, i)", r"the type double \('wide'\)"),
     ],
 )
 def test_float64_never_runs_as_float32(body, message):
@@ -192,6 +192,13 @@ def test_opsets_out_of_range(opset):
 def test_malformed_graphs(body, message):
     with pytest.raises(vc.ValidationError, match=message):
         InferenceSession(parse(f"(float[3] x) => (float[3] y) {{ {body} }}"))
+
+
+@pytest.mark.parametrize("opset", [8, 18])
+def test_a_name_that_is_not_text(opset):
+    data = parse("(float[6] x) => (float[6] y) { y = Add(x, name) }", opset, name=W)
+    with pytest.raises(vc.ValidationError, match="malformed"):
+        InferenceSession(data.SerializeToString().replace(b"name", b"n\x9ame"))
 
 
 def test_an_output_is_not_truncated_to_a_wrongly_declared_type():

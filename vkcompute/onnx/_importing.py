@@ -37,10 +37,10 @@ def overridable_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
 def import_graph(reader: ModelReader) -> tuple[OnnxGraph, list[onnx.ValueInfoProto]]:
     """The graph and its outputs. A refusal gives all its reasons."""
     model = reader.model
-    outline = without_weights(model)
-    for body in (outline.graph, *outline.functions):
-        sort_nodes(body)
     with _reported_as_malformed():
+        outline = without_weights(model)
+        for body in (outline.graph, *outline.functions):
+            sort_nodes(body)
         outputs = typed_outputs(outline)
         expanded = upgraded(with_functions_expanded(outline))
     importer = _Importer(reader, opsets_of(expanded))
@@ -65,6 +65,7 @@ def _reported_as_malformed() -> Iterator[None]:
         yield
     except (
         RuntimeError,
+        UnicodeDecodeError,
         onnx.checker.ValidationError,
         onnx.shape_inference.InferenceError,
         onnx.version_converter.ConvertError,

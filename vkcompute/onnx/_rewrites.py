@@ -24,9 +24,9 @@ def prepared(graph: OnnxGraph, target: Target) -> OnnxGraph:
     graph = with_constants_folded(graph, target)
     for rewrite in (
         _fold_paddings,
+        partial(_lay_out_filters, half=target.half),
         _fold_batch_norms,
         partial(_merge_projections, half=target.half),
-        partial(_lay_out_filters, half=target.half),
     ):
         rewrite(graph)
         graph = graph.pruned(graph.outputs)
@@ -91,7 +91,8 @@ def _fold_batch_norms(graph: OnnxGraph) -> None:
     sole_readers, folded = _sole_readers(graph), set()
     for conv in graph.nodes:
         norm = sole_readers.get(conv.outputs[0])
-        if conv.op_type != "Conv" or norm is None or norm.op_type != "BatchNormalization":
+        is_laid_out = _new_name(conv, "filters") in conv.inputs
+        if not is_laid_out or norm is None or norm.op_type != "BatchNormalization":
             continue
         names = [name for name in (*norm.inputs[1:], *conv.inputs[1:]) if name]
         if norm.attributes.get("training_mode") or not all(n in graph.constants for n in names):
@@ -113,9 +114,9 @@ def _fold_batch_norms(graph: OnnxGraph) -> None:
     graph.nodes = [node for node in graph.nodes if node not in folded]
 
 
-def _scaled(weight: Array, factors: NDArray[Any]) -> NDArray[Any]:
-    result = np.empty(weight.shape, weight.dtype)
-    np.multiply(np.asarray(weight).T, factors, out=result.T)
+def _scaled(filters: Deferred, factors: NDArray[Any]) -> NDArray[Any]:
+    result = filters.make()  # a new array each time
+    np.multiply(result.T, factors, out=result.T)
     return result
 
 
