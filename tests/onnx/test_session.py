@@ -240,11 +240,9 @@ def test_an_index_error_reaches_the_thread_that_caused_it():
     assert [isinstance(run.exception(), IndexError) for run in runs] == [i == 9 for i in indices]
 
 
-def test_a_cached_run_waits_once(session):
+def test_a_cached_run_waits_once(session, device):
     session.run(None, FEEDS)
-    with mock.patch.object(
-        vc.Device, "_download", autospec=True, side_effect=vc.Device._download
-    ) as spy:
+    with mock.patch.object(device._runtime, "download", wraps=device._runtime.download) as spy:
         session.run(None, FEEDS)
     assert spy.call_count == 1
 

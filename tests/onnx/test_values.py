@@ -81,7 +81,7 @@ def test_the_cache_never_crosses_the_bus(rng, device, method):
     next(steps)
     with (
         mock.patch.object(device, "_upload", wraps=device._upload) as uploads,
-        mock.patch.object(device, "_download", wraps=device._download) as downloads,
+        mock.patch.object(device._faults, "download", wraps=device._faults.download) as downloads,
     ):
         for _ in range(5):
             next(steps)

@@ -138,10 +138,9 @@ class IOBinding:
         targets = list(
             map(_Output.target, self._outputs.values(), self._outputs, workload._outputs)
         )
-        with self._model.device._runtime.lock:
-            results = workload(*arguments, out=None if all(x is None for x in targets) else targets)
-            pairs = list(zip(self._outputs.values(), results, strict=True))
-            fetched = iter(download([result for output, result in pairs if not output.on_device]))
+        results = workload(*arguments, out=None if all(x is None for x in targets) else targets)
+        pairs = list(zip(self._outputs.values(), results, strict=True))
+        fetched = iter(download([result for output, result in pairs if not output.on_device]))
         for output, result in pairs:
             output.receive(result if output.on_device else next(fetched))
 

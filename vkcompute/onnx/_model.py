@@ -44,9 +44,7 @@ class Model:
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
     ) -> list[NDArray[Any]]:
         workload, arguments = self.bind(output_names, feeds)
-        # An index out of range is raised by the device's next read, which must be this thread's.
-        with self.device._runtime.lock:
-            return download(workload(*arguments))
+        return download(workload(*arguments))
 
     def bind(
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
