@@ -267,7 +267,7 @@ def host_peak(path, precision):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize(("precision", "external"), [("float32", False), ("float32", True)])
+@pytest.mark.parametrize(("precision", "external"), [("float32", False), ("float16", True)])
 def test_a_load_holds_one_tensor_at_a_time(tmp_path, rng, precision, external):
     """Each layer has weights that are merged, folded and laid out anew."""
     body, weights = ["x0 = Gather(table, i)"], {"table": normal(rng, 16384, 512)}

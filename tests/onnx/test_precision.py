@@ -25,6 +25,7 @@ NUMBERS = {"two": f16(2), "half": f16(0.5), "epsilon": f16(1e-5), "eye": 300 * n
         "s = Mul(epsilon, epsilon) t = Mul(x, s) y = Div(t, s)",
         "p = Softmax(x) t = Mul(two, epsilon) u = Mul(t, t) q = Add(p, u) y = Log(q)",
         "f = Cast<to=1>(x) s = Mul(f, f) h = Cast<to=10>(s) y = Sqrt(h)",
+        "s = Mul(x, x) h = Cast<to=10>(s) f = Cast<to=1>(h) r = Sqrt(f) y = Cast<to=10>(r)",
         "s = Mul(x, x) i = IsInf(s) y = Where(i, two, x)",
     ],
 )

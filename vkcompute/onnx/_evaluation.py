@@ -98,6 +98,8 @@ class Scope:
     def _results(self, node: OnnxNode) -> Sequence[Array]:
         translation, folds = TRANSLATIONS[node.op_type], self.can_fold(node)
         self._check_inputs(node, folds)
+        if self._history.is_idle_cast(node):
+            return [self.values[node.inputs[0]]]
         if not folds and (fused := recognise(self._history, node)) is not None:
             return [fused]
         inputs = [self._input(node, i, folds) if x else None for i, x in enumerate(node.inputs)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
 from .._base.dtypes import float16, float32
 from ._graph import Array, OnnxNode, is_known
@@ -37,8 +38,13 @@ class History:
         if node.op_type in REARRANGEMENTS and all(map(self._is_constant, floats)):
             self.constants.update(outputs)
         is_half = floats[0] in self.widened or self.values[floats[0]].dtype == float16
-        if is_half and not self.half and node.op_type not in CASTS:
+        if is_half and not self.half and (node.op_type not in CASTS or self.is_idle_cast(node)):
             self.widened.update(name for name in outputs if self.values[name].dtype == float32)
+
+    def is_idle_cast(self, node: OnnxNode) -> bool:
+        """Whether it casts to float16 what already is that in the model."""
+        is_to_half = node.op_type == "Cast" and node.attributes["to"] == TensorProto.FLOAT16
+        return is_to_half and node.inputs[0] in self.widened
 
     def as_declared(self, name: str) -> Array:
         """The value in the model's own type, for an operator that tells the two apart."""

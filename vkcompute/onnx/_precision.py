@@ -6,6 +6,7 @@ float16, and everything else follows by promotion. So a mask made of -3.4e38, or
 integers, stay float32 until a product reads them.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from .. import _array as gpu
 from .._base.dtypes import float16, float32, is_floating
+from ._deferred import copy_in_blocks, pieces
 from ._graph import Array, is_known
 
 _HALF = np.finfo(np.float16)
@@ -21,7 +23,9 @@ _LARGEST_COUNT = 2048  # float16 holds every whole number up to here
 
 def halved(array: NDArray[Any]) -> NDArray[Any]:
     """A float32 array in float16, if it fits."""
-    return array.astype(np.float16) if array.dtype == np.float32 and _fits(array) else array
+    if array.dtype != np.float32 or not _fits(array):
+        return array
+    return copy_in_blocks(np.empty_like(array, np.float16), array)
 
 
 def needs_float32(constant: Array) -> bool:
@@ -31,11 +35,17 @@ def needs_float32(constant: Array) -> bool:
 
 def _fits(array: NDArray[Any]) -> bool:
     """In float16 it does not overflow or vanish, and it has no counts that would round."""
-    largest = np.abs(array).max(initial=0, where=np.isfinite(array))
+    largest = max(
+        (np.abs(x).max(initial=0, where=np.isfinite(x)) for x in pieces(array)), default=0
+    )
     if not (largest == 0 or _HALF.smallest_normal <= largest <= _HALF.max):
         return False
-    counts = largest > _LARGEST_COUNT and array.size > 1 and np.array_equal(array, np.rint(array))
-    return not counts or np.array_equal(array, array.astype(np.float16))
+    counts = largest > _LARGEST_COUNT and array.size > 1 and _survives(array, np.rint)
+    return not counts or _survives(array, np.float16)
+
+
+def _survives(array: NDArray[Any], rounding: Callable[[Any], Any]) -> bool:
+    return all(np.array_equal(piece, rounding(piece)) for piece in pieces(array))
 
 
 def is_float(value: Array) -> bool:
