@@ -89,6 +89,7 @@ def test_the_cache_never_crosses_the_bus(rng, device, method):
     sizes = [[x.destination.size for x in call.args[0]] for call in downloads.call_args_list]
     assert sizes == [[200]] * 5
     del steps, uploads, downloads
+    gc.collect()  # the mocks hold what they were given, in cycles
     assert device.memory.used == before
 
 
