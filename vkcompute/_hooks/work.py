@@ -9,8 +9,9 @@ from functools import partial
 from typing import NamedTuple
 
 from .._base.dtypes import DType
-from .._base.integers import ceil_divide
+from .._base.integers import ceil_divide, next_power_of_two
 from .._base.layout import Shape, Span
+from .._base.sizes import larger, pinned
 from .._nodes.node import Node, Source, View
 from .._nodes.operations import Gather, Iota
 from .._runtime.info import DeviceInfo
@@ -18,12 +19,24 @@ from .._runtime.interface import Dispatch
 
 _MOST_PARTS = 1024
 _TYPICAL_COMPUTE_UNITS = 32
+_LITTLE_WORK = 1 << 20  # elements
+_SHORTEST_COARSE_ROW = 32
 
 LOOP_LIMIT = 1 << 15
 """The most loop iterations, all loops together, that one thread may run in one dispatch.
 
 Older lavapipe silently stops looping at 65,535, and long dispatches trip watchdogs.
 """
+
+
+def coarse_length(rows: int, columns: int) -> int | None:
+    """If the work is little: the length of a row as a kernel's choices should see it.
+
+    Little work takes a dispatch's least time however it is laid out. So its rows count as a power
+    of two long, which leaves few pipelines, and few plans for lengths that change.
+    """
+    rounded = next_power_of_two(larger(columns, _SHORTEST_COARSE_ROW))
+    return pinned(rounded) if rows * rounded <= _LITTLE_WORK else None
 
 
 def halvings(count: int, multiple: int = 1) -> Iterator[tuple[int, int]]:

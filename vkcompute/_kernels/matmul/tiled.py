@@ -5,7 +5,7 @@ import math
 from ..._base.dtypes import float16
 from ..._base.integers import ceil_divide
 from ..._base.layout import Span
-from ..._base.sizes import smaller
+from ..._base.sizes import is_tracked, smaller
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch, reads_vectors
 from ..._hooks.work import Work
@@ -29,13 +29,7 @@ def plan_tiled(work: Work, problem: Problem) -> None:
     sizes = (batches, a.width, b.width, depth)
     is_half, along_k = a.view.dtype == float16, (a.along_k, b.along_k)
     choice = tiles.choose(work.info, work.compute_units, sizes, is_half, along_k)
-    if 2 * math.prod(sizes) >= _REPACK_FROM_FLOPS:
-        a, b = (
-            _with_wide_loads(work, operand, batches, choice)
-            if uses >= _REPACK_FROM_USES
-            else operand
-            for operand, uses in ((a, b.width), (b, a.width))
-        )
+    a, b = (_with_wide_loads(work, problem, operand, choice) for operand in (a, b))
     problem.in_parts(
         work, lambda part: _launch(work, problem, (a, b), choice, part), _PART_MULTIPLE
     )
@@ -49,15 +43,26 @@ def _lanes(choice: tiles.Choice) -> int:
     return _HALF_LANES if choice.matrix_shape else 4
 
 
-def _with_wide_loads(work: Work, operand: Operand, batches: int, choice: tiles.Choice) -> Operand:
+def _with_wide_loads(
+    work: Work, problem: Problem, operand: Operand, choice: tiles.Choice
+) -> Operand:
     """The operand, or a copy that zeros pad to whole cache lines and whole slices."""
-    lanes, dtype = _lanes(choice), operand.view.dtype
+    batches, lanes, dtype = problem.batches, _lanes(choice), operand.view.dtype
     axes = operand.axes(Axis(batches), Span(0, operand.width), lanes)
+    uses = (problem.b if operand is problem.a else problem.a).width
+    flops = 2 * batches * operand.width * uses * problem.depth
+
+    def is_worth_it() -> bool:
+        return flops >= _REPACK_FROM_FLOPS and uses >= _REPACK_FROM_USES
+
+    # Asking for the size is quicker, but of a tracked one it would make a guard for nothing.
+    if not (is_tracked(flops) or is_worth_it()) or reads_vectors(work, operand.view, *axes):
+        return operand
     depth = ceil_divide(operand.depth, choice.tile.depth) * choice.tile.depth
     width = operand.width if operand.along_k else ceil_divide(operand.width, 64) * 64
     shape = (batches, width, depth) if operand.along_k else (batches, depth, width)
     too_large = math.prod(shape) * dtype.itemsize > work.info.limits.binding_bytes
-    if too_large or reads_vectors(work, operand.view, *axes):
+    if too_large or not is_worth_it():
         return operand
     copy = work.scratch(shape, dtype)
     launch = Launch(work, "map")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from ..._base.integers import ceil_divide
+from ..._base.integers import ceil_divide, next_power_of_two, round_up
 from ..._base.sizes import step
 from ..._runtime.info import DeviceInfo
 
@@ -142,17 +142,15 @@ def choose(
 
     `sizes` are batches, M, N and K. They count as rounded up, so that few choices are ever made.
     """
-    batches, *extents = sizes
-    choice = step(_chooser(info, units, is_half, along_k), batches, *map(_rounded, extents))
-    return choice._replace(split_depth=choice.split_depth or _whole(sizes[-1], choice.tile))
+    batches, rows, columns, depth = sizes
+    rounded = (step(_rounded_rows, rows), *(round_up(n, _SIZE_STEP) for n in (columns, depth)))
+    choice = step(_chooser(info, units, is_half, along_k), batches, *rounded)
+    return choice._replace(split_depth=choice.split_depth or round_up(depth, choice.tile.depth))
 
 
-def _rounded(size: int) -> int:
-    return ceil_divide(size, _SIZE_STEP) * _SIZE_STEP
-
-
-def _whole(depth: int, tile: Tile) -> int:
-    return ceil_divide(depth, tile.depth) * tile.depth
+def _rounded_rows(rows: int) -> int:
+    """To one of four sizes in each octave. By the costs here, that loses 2% on average."""
+    return round_up(rows, max(next_power_of_two(rows) // 8, _SIZE_STEP))
 
 
 @lru_cache(64)

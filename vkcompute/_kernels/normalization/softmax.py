@@ -1,6 +1,7 @@
 """Planning softmax along the last axis: `softmax.comp` and `softmax_long.comp`."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from ..._base.dtypes import float32
 from ..._base.integers import ceil_divide, next_power_of_two
@@ -9,7 +10,7 @@ from ..._base.sizes import common_divisor
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch, reads_vectors
 from ..._hooks.primitive import Primitive
-from ..._hooks.work import Work
+from ..._hooks.work import Work, coarse_length
 from ..._nodes.node import Node, View
 
 _THREADS = 256
@@ -21,6 +22,7 @@ _PREFERRED_BYTES = 64
 _MOST_ELEMENTS = 52
 # From this length on, an odd row is worth handling as aligned vectors with loose ends.
 _LOOSE_ENDS_FROM = 1024
+_COARSE_UP_TO = 512
 _LONG_THREADS = 512
 _LONG_ELEMENTS = 16
 # Long rows are cut into segments until there are this many groups for each compute unit.
@@ -41,9 +43,11 @@ class Softmax(Primitive):
     def plan(self, work: Work, node: Node) -> None:
         (source,) = node.operands
         columns = node.shape[-1]
-        lanes = common_divisor(columns, 4) if work.memory_step(source, 1) == 1 else 1
+        coarse = coarse_length(node.size // columns, columns) if columns <= _COARSE_UP_TO else None
+        is_wide = not coarse and work.memory_step(source, 1) == 1
+        lanes = common_divisor(columns, 4) if is_wide else 1
         fits = columns <= work.threads(_LARGEST_TEAM) * _MOST_ELEMENTS
-        plan = self._plan_in_registers if fits else self._plan_long
+        plan = partial(self._plan_in_registers, coarse=coarse) if fits else self._plan_long
         # Parts of four rows start on a whole vector, whatever the rows' length.
         work.in_parts(
             node.size // columns,
@@ -61,7 +65,9 @@ class Softmax(Primitive):
             "BETA_SIGN": 0 if abs(self.beta) < 2.0**-126 else -1 if self.beta < 0 else 1,
         }
 
-    def _plan_in_registers(self, work: Work, source: View, rows: Span, lanes: int) -> None:
+    def _plan_in_registers(
+        self, work: Work, source: View, rows: Span, lanes: int, coarse: int | None
+    ) -> None:
         size, columns = source.layout.size, source.shape[-1]
         launch = Launch(work, "softmax")
         axes = [Axis(size // columns, part=rows), Axis(columns, lanes)]
@@ -78,14 +84,14 @@ class Softmax(Primitive):
         launch.reader("read", source, *axes)
         launch.writer("write", *axes)
 
-        chunks = columns // lanes
-        wanted = ceil_divide(columns * source.dtype.itemsize, _PREFERRED_BYTES)
+        chunks = coarse or columns // lanes
+        wanted = ceil_divide((coarse or columns) * source.dtype.itemsize, _PREFERRED_BYTES)
         team = next_power_of_two(max(wanted, min(chunks // 2, _SMALLEST_TEAM)))
         team = work.threads(min(team, _LARGEST_TEAM))
         threads = max(team, work.threads(_THREADS))
         constants = self._constants(work, threads, team, lanes) | {
             "CHUNKS": ceil_divide(chunks, team),
-            "WHOLE_CHUNKS": (chunks - has_loose_ends) // team,
+            "WHOLE_CHUNKS": 0 if coarse else (chunks - has_loose_ends) // team,
             "LOOSE_ENDS": has_loose_ends,
         }
         push = {"beta_magnitude": abs(self.beta), "rows": rows.size, "columns": columns}

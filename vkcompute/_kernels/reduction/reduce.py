@@ -70,7 +70,7 @@ def _choose_teams(work: Work, rows: Rows, loads: int) -> _Teams:
 
 
 def _segment_length(work: Work, rows: Rows) -> int:
-    loads = ceil_divide(rows.columns, rows.column_lanes)
+    loads = ceil_divide(rows.length, rows.column_lanes)
     team = _choose_teams(work, rows, loads).size
     groups = ceil_divide(rows.number, work.threads(_THREADS) // team * rows.row_lanes)
     wanted = max(work.compute_units * _GROUPS_PER_UNIT // groups, 1)

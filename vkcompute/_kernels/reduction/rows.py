@@ -13,7 +13,7 @@ from ..._base.sizes import common_divisor
 from ..._hooks.cursor import VECTOR_BYTES
 from ..._hooks.hook import Hook
 from ..._hooks.states import VECTOR_WORDS, State, StateBuffer
-from ..._hooks.work import Work, cut, halvings
+from ..._hooks.work import Work, coarse_length, cut, halvings
 from ..._nodes.node import View
 from .accumulators import Accumulator
 
@@ -36,6 +36,11 @@ class Rows(NamedTuple):
     """How many rows, or else columns, one wide load covers."""
     are_totals: bool = False
     """They come from an earlier dispatch, so a binding reaches any one of them."""
+
+    @property
+    def length(self) -> int:
+        """At least `columns`: what choices are made for."""
+        return coarse_length(self.number, self.columns) or self.columns
 
     @staticmethod
     def of(work: Work, source: View, axes: int, accumulator: Accumulator) -> Rows:
@@ -105,7 +110,11 @@ def in_segments(work: Work, rows: Rows, length: int, plan: Callable[[Segments], 
     def plan_in(stretches: int, longest: int) -> None:
         if stretches > 1 and longest > _MOST_LANES:
             longest -= longest % _MOST_LANES
-        plan(Segments(rows.columns, min(length, longest), stretches))
+        plan(
+            Segments(
+                rows.columns, min(length, longest if stretches > 1 else rows.length), stretches
+            )
+        )
 
     ways = [(1, rows.columns)] if rows.are_totals else halvings(rows.columns)
     work.first_that_fits(partial(plan_in, *way) for way in ways)

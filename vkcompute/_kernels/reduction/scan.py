@@ -73,7 +73,7 @@ def _choose_team(work: Work, rows: Rows, loads: int) -> int:
 
 
 def _segment_length(work: Work, rows: Rows) -> int:
-    loads = ceil_divide(rows.columns, rows.column_lanes)
+    loads = ceil_divide(rows.length, rows.column_lanes)
     team = _choose_team(work, rows, loads)
     busy_threads = ceil_divide(rows.number, rows.row_lanes) * team
     wanted = work.compute_units * _GROUPS_PER_UNIT * work.threads(_THREADS) // busy_threads
