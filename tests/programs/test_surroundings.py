@@ -47,6 +47,8 @@ CASES = {
     "map": array_case(lambda xp, a, b: a * b, (1031,), (1031,)),
     "tiled map": array_case(lambda xp, a, b: a + b.T, (67, 69), (69, 67)),
     "concat": array_case(lambda xp, a, b: xp.concat([a, b]), (1029,), (35,)),
+    "concat of whole vectors": array_case(lambda xp, a, b: xp.concat([a, b]), (1028,), (36,)),
+    "padding by whole vectors": nn_case(lambda nn, x: nn.pad(x, (4, 8)), (35, 36)),
     "sum of a run": array_case(lambda xp, x: xp.sum(x), (1031,)),
     "max of rows": array_case(lambda xp, x: xp.max(x, axis=1), (35, 37)),
     "min of columns": array_case(lambda xp, x: xp.min(x, axis=0), (35, 37)),
@@ -125,12 +127,15 @@ def test_lookups_fused_into_a_kernel_check_only_real_indices(name, dtype, rng):
     values = np.arange(-2, 3).astype(dtype)
 
     @vc.compile
-    def look_up(values, indices, others, expected, only_element):
-        result = CASES[name].function(LIBRARY, values[indices], *others)
+    def look_up(values, shifted, shifts, others, expected, only_element):
+        # One is read with wide loads and the other lane by lane. Only matching elements cancel.
+        result = CASES[name].function(LIBRARY, values[shifted - shifts[..., ::-1]], *others)
         # The index is 0 for a right result, and out of range for whatever else a thread holds.
         is_right = abs(result - expected) <= TOLERANCES[dtype]
         return only_element[vc.where(is_right, 0, 1)]
 
-    indices, others = in_garbage((first + 2).astype(np.int32)), list(map(in_garbage, others))
-    found = look_up(values, indices, others, expected, vc.asarray([7], vc.int32))
+    shifts = rng.integers(1000, size=first.shape, dtype=np.int32)
+    shifted = first.astype(np.int32) + 2 + shifts[..., ::-1]
+    shifted, shifts, *others = map(in_garbage, (shifted, shifts, *others))
+    found = look_up(values, shifted, shifts, others, expected, vc.asarray([7], vc.int32))
     assert_same(found, np.full(expected.shape, 7, np.int32))

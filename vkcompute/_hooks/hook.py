@@ -115,7 +115,7 @@ class Hook(Cursor):
     ) -> tuple[Index, list[Value | None]]:
         """The number of the element at the coordinates, and for each lane whether there is one.
 
-        A coordinate that is out of range is replaced by 0, so the number is always safe to read.
+        A coordinate that is out of range is replaced, so the number is always safe to read.
         """
         body = self.body
         safe, valid = [], list[Value | None]([None] * self.lanes)
@@ -129,7 +129,10 @@ class Hook(Cursor):
             tested = [wanted[0]] * self.lanes if together else wanted
             # Read as unsigned, a negative coordinate is too large.
             inside = [body.emit("less", value, body.number(extent)) for value in tested]
-            kept = [body.call("bits_or_zero", *pair) for pair in zip(inside, wanted, strict=True)]
+            kept = [body.call("bits_or_zero", *pair) for pair in zip(inside, tested, strict=True)]
+            if together:  # they count up even if replaced, so that single loads match wide ones
+                steps = map(body.literal, range(1, self.lanes))
+                kept[1:] = [body.emit("add", kept[0], step) for step in steps]
             safe.append(Index.of(Term(kept, extent, together)))
             valid = [body.all_of(pair) for pair in zip(valid, inside, strict=True)]
         return row_major(safe, shape), valid
