@@ -46,10 +46,10 @@ def product(a: Tensor, b: Tensor, precision: str = "highest") -> Tensor:
 def _are_many_and_tiny(a: Tensor, b: Tensor) -> bool:
     """Each pair would leave most of a tile idle. A shared matrix makes one tall product."""
     rows, depth, columns = *a.shape[-2:], b.shape[-1]
-    if not (0 < rows * columns <= _TINY_RESULT and depth <= _TINY_DEPTH):
-        return False
-    counts = (x._layout.distinct_size // math.prod(x.shape[-2:]) for x in (a, b))
-    return min(counts) >= _MANY_MATRICES
+    are_many = rows * columns > 0 and all(
+        x._layout.distinct_size // math.prod(x.shape[-2:]) >= _MANY_MATRICES for x in (a, b)
+    )
+    return are_many and rows * columns <= _TINY_RESULT and depth <= _TINY_DEPTH
 
 
 def _product_of_half_parts(a: Tensor, b: Tensor) -> Tensor:
@@ -111,19 +111,16 @@ def _sum_of_terms(a: Tensor, b: Tensor, dtype: DType) -> Tensor:
 def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
     """The matrix product, with NumPy's rules for vectors and batches. Floats sum in float32."""
     a, b = promote(x1, x2)
-
-    def refusal(problem: str) -> ValueError:
-        return ValueError(f"matmul: {problem}: x1 is {a.shape}, x2 is {b.shape}")
-
+    shapes = f"x1 is {a.shape}, x2 is {b.shape}"
     if a.ndim == 0 or b.ndim == 0:
-        raise refusal("an operand has no dimensions")
+        raise ValueError(f"matmul: an operand has no dimensions: {shapes}")
     left, right = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
     if left.shape[-1] != right.shape[-2]:
-        raise refusal("inner sizes differ")
+        raise ValueError(f"matmul: inner sizes differ: {shapes}")
     try:
         batch = broadcast_shapes(left.shape[:-2], right.shape[:-2])
     except ValueError:
-        raise refusal("batch sizes do not broadcast") from None
+        raise ValueError(f"matmul: batch sizes do not broadcast: {shapes}") from None
     rows, columns = a.shape[-2:-1], b.shape[-1:] if b.ndim > 1 else ()
     return reshape(_contract(left, right), (*batch, *rows, *columns))
 

@@ -42,7 +42,7 @@ def sliced(size: int, selection: slice) -> tuple[int, int, int]:
     if Tracked not in (type(size), type(start), type(stop)):
         chosen = range(size)[selection]
         return chosen.start, len(chosen), chosen.step
-    step = selection.indices(0)[2]
+    step = slice(None, None, selection.step).indices(0)[2]
     least, most = (0, size) if step > 0 else (-1, size - 1)
 
     def end(given: int | None, default: int) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .polynomials import Polynomial
-from .sizes import Deferred, Tracked, example, is_tracked
+from .sizes import Postponed, Tracked, example, is_tracked
 from .tape import Tape
 
 _INFIX = {operator.floordiv: "//", operator.and_: "&"}
@@ -31,7 +31,7 @@ def resolver(tape: Tape, inputs: Any, outputs: Any) -> Callable[[Any], Any]:
 
 def varies(value: Any) -> bool:
     if isinstance(value, tuple | list):
-        return type(value) is Deferred or any(map(varies, value))
+        return type(value) is Postponed or any(map(varies, value))
     return is_tracked(value)
 
 
@@ -95,7 +95,7 @@ class _Source:
             return str(value)
         if kind is Tracked and value.tape is self._tape:
             return self._polynomial(value.terms)
-        if kind is Deferred:
+        if kind is Postponed:
             return self._call(*value)
         if not varies(value) or kind is Tracked:
             return self._constant(example(value))

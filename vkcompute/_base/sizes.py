@@ -63,13 +63,14 @@ class Tracked:
         return not operator.eq(self, 0)
 
     def __hash__(self) -> int:
-        return hash(self.key if self.tape.is_lenient else pinned(self))
+        return hash(self.key if self.tape.is_planning else pinned(self))
 
-    def __format__(self, specification: str) -> str:
-        return format(self.value if self.tape.is_lenient else pinned(self), specification)
+    def __format__(self, specification: str = "") -> str:
+        """Our own text is for errors, which some checks word before they know of one."""
+        is_ours = sys._getframe(1).f_globals.get("__name__", "").startswith("vkcompute.")
+        return format(self.value if is_ours else pinned(self), specification)
 
-    def __repr__(self) -> str:
-        return format(self)
+    __repr__ = __format__
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(pinned(self), dtype)
@@ -108,7 +109,7 @@ def _pin(x: Tracked) -> Any:
     tape = x.tape
     if tape.is_open and not polynomials.is_constant(x.terms):
         is_input = all(tape.unknowns[n].function is None for m, _ in x.terms for n in m)
-        if is_input or not tape.is_lenient:  # a planner pins its tiles, which many sizes share
+        if is_input or not tape.is_planning:  # a planner pins its tiles, which many sizes share
             tape.pins[_caller()] = None
         if type(x.value) is float:
             step(float.hex, x)
@@ -154,15 +155,15 @@ def step(function: Callable[..., _Result], *arguments: Any) -> _Result:
     return result
 
 
-class Deferred(NamedTuple):
+class Postponed(NamedTuple):
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
 
 
-def deferred(function: Callable[..., _Result], *arguments: Any) -> _Result:
+def postponed(function: Callable[..., _Result], *arguments: Any) -> _Result:
     """Like `step`, for a result of any type that nothing reads before the plan is run."""
     if any(map(is_tracked, arguments)):
-        return Deferred(function, arguments)  # type: ignore[return-value]
+        return Postponed(function, arguments)  # type: ignore[return-value]
     return function(*map(example, arguments))
 
 

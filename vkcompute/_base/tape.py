@@ -37,19 +37,19 @@ class Tape:
         self.known: dict[Hashable, Any] = {}
         """All results so far. The layers of a model repeat them, so a tape stays short."""
         self.is_open = True
-        self.is_lenient = False
+        self.is_planning = False
 
     @contextmanager
-    def lenient(self) -> Iterator[None]:
-        """Inside, text and hashes pin nothing, and numbers equal by chance are different keys.
+    def planning(self) -> Iterator[None]:
+        """Inside, a hash pins nothing, and numbers equal by chance are different keys.
 
-        That suits our own code, whose text is for errors and whose dicts are shortcuts.
+        That suits a planner's dicts, where a miss only costs a shortcut.
         """
-        before, self.is_lenient = self.is_lenient, True
+        before, self.is_planning = self.is_planning, True
         try:
             yield
         finally:
-            self.is_lenient = before
+            self.is_planning = before
 
     def unknown(
         self, function: Callable[..., Any] | None, arguments: Any, value: Any

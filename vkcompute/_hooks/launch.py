@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from .._base.errors import DeviceError
-from .._base.sizes import deferred, is_tracked, pinned
+from .._base.sizes import is_tracked, pinned, postponed
 from .._nodes.node import Node, View
 from .._runtime.interface import Binding, Dispatch, fold_groups
 from .._spirv import catalog
@@ -101,8 +101,8 @@ class Launch:
             Dispatch(
                 shader,
                 tuple(bindings),
-                deferred(packed_words, *words),
-                deferred(fold_groups, groups),
+                postponed(packed_words, *words),
+                postponed(fold_groups, groups),
                 traffic=sum(window.traffic for window in self.bindings.windows),
                 flops=flops,
                 label=self.work.label,

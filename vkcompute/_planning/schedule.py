@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .._base.dtypes import uint32
 from .._base.errors import DeviceError
-from .._base.sizes import deferred, example
+from .._base.sizes import example, postponed
 from .._hooks.primitive import Primitive
 from .._hooks.work import Work
 from .._kernels.map import plan_map
@@ -76,7 +76,7 @@ def schedule(
 
     def buffer_size(*nodes: Node) -> int:
         sizes = dict.fromkeys(node.size * node.dtype.itemsize for node in nodes)
-        return deferred(_capacity, info.limits, *sizes)
+        return postponed(_capacity, info.limits, *sizes)
 
     held = {slot: node for node, slot in slots.items()}
     sizes = {slot: example(node.size) * node.dtype.itemsize for slot, node in held.items()}

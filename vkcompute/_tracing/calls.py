@@ -114,7 +114,8 @@ def traced(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
         trace = device._plans.find(key)
         if trace is None:
             make = functools.partial(Trace, function, (args, kwargs), device)
-            keep(device._plans, key, trace := new_trace(device._plans, key, device, make), device)
+            trace = new_trace(device._plans, key, make)
+            keep(device._plans, key, trace, [trace])
         if with_arrays and trace.plan.updated_arguments:
             check_no_array_is_written(with_arrays, list(storages), trace)
         return trace.run(list(storages))

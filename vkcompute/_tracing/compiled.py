@@ -54,8 +54,8 @@ class _Compiled:
         if shelf is None or (trace := shelf.find()) is None:
             shelf = shelf or Shelf(key)
             make = functools.partial(self._trace, shelf, state, (args, kwargs), arguments, device)
-            shelf.add(trace := new_trace(self._entries, key, device, make))
-            keep(self._entries, key, shelf, device)
+            shelf.add(trace := new_trace(self._entries, key, make))
+            keep(self._entries, key, shelf, shelf.traces)
         else:
             self._traces_in_a_row = 0
         if arguments is not given and trace.plan.updated_arguments:

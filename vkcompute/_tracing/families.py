@@ -2,12 +2,11 @@
 
 import functools
 import weakref
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from .._base.lru import MemoryCache
 from .._base.tape import Tape
-from .._device.device import Device
 from .trace import Trace, Tracking
 from .trees import Identity
 from .variables import Changes, Number, split
@@ -58,9 +57,9 @@ class Shelf:
 class Family(Shelf):
     """The first call is traced with plain numbers. Those that then change are tracked."""
 
-    def __init__(self, key: Key, first: list[Number]) -> None:
+    def __init__(self, key: Key, changes: Changes) -> None:
         super().__init__(key)
-        self._changes = Changes(first)
+        self._changes = changes
         self.made = 0
         self.refusal: str | None = None
         """Why it is not traced with tracked numbers any more."""
@@ -85,24 +84,27 @@ class Family(Shelf):
 
 
 def new_trace(
-    cache: Cache, key: Key, device: Device, make: Callable[[Tracking | None], Trace]
+    cache: Cache,
+    key: Key,
+    make: Callable[[Tracking | None], Trace],
+    changes: Callable[[list[Number]], Changes] = Changes,
 ) -> Trace:
     """For a signature that is not in the cache: from its family's traces, or else made now."""
     family_key, numbers = split(key)
     family: Family = cache.find(family_key) or cache.remember(
-        family_key, Family(family_key, numbers)
+        family_key, Family(family_key, changes(numbers))
     )
     if (trace := family.find(numbers)) is None:
         trace = family.trace(numbers, make)
-        keep(cache, family_key, family, device)
+        keep(cache, family_key, family, family.traces)
     return trace
 
 
-def keep(cache: Cache, key: Key, entry: Trace | Shelf, device: Device) -> None:
+def keep(cache: Cache, key: Key, entry: object, traces: Sequence[Trace]) -> None:
+    """Remember an entry, and the device memory that its traces hold."""
     cache.remember(key, entry)
-    traces = entry.traces if isinstance(entry, Shelf) else [entry]
     if size := sum([trace.plan.own_bytes for trace in traces]):
-        device._runtime.charge(cache, key, size)
+        traces[0].plan.device._runtime.charge(cache, key, size)
 
 
 def report(cache: Cache) -> str:

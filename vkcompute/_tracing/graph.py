@@ -11,11 +11,11 @@ import numpy as np
 from .._base.dtypes import DType
 from .._base.errors import ValidationError
 from .._base.layout import Layout, Shape, check_rank
-from .._base.sizes import deferred
+from .._base.sizes import postponed
 from .._base.tape import Tape
 from .._device.device import Device, Storage, check_same_device
 from .._nodes.node import Node, Operation, Source, View
-from .._nodes.operations import Clone, Constant
+from .._nodes.operations import Clone, Constant, Copy
 from .._planning.plan import Computation
 from .._tensor.tensor import Symbolic, Tensor
 
@@ -74,7 +74,7 @@ class Graph:
             node = Node(Source(), dtype, shape)
         elif operation.repeatable:
             key = (operation, dtype, shape, *map(_identity, operands))
-            with self.tape.lenient():
+            with self.tape.planning():
                 known = self._known.setdefault(key, node)
             if known is not node:
                 return known
@@ -101,7 +101,7 @@ class Graph:
 
     def table(self, shape: Shape, dtype: DType, make: Callable[..., Any], *numbers: Any) -> Tensor:
         node = self.add(Source(), dtype, shape)
-        self.embedded[node] = deferred(_as_table, make, dtype, *numbers)
+        self.embedded[node] = postponed(_as_table, make, dtype, *numbers)
         return self.placeholder(node)
 
     def variable(self, tensor: Tensor) -> Variable:
@@ -124,6 +124,14 @@ class Graph:
 
     def view(self, tensor: Tensor) -> View:
         return View(self.variable(tensor).node, tensor._layout)
+
+    def result(self, tensor: Tensor) -> Node:
+        """A node with the tensor's present value in row-major order."""
+        variable, view = self.variable(tensor), self.view(tensor)
+        if not view.is_whole or variable.is_input:
+            return self.add(Copy(), tensor.dtype, tensor.shape, view)
+        variable.is_writable = False  # a later write goes to a copy
+        return view.node
 
     def make_writable(self, variable: Variable) -> None:
         if not variable.is_writable:

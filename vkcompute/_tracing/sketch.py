@@ -9,7 +9,6 @@ from .._base.errors import Status
 from .._base.layout import check_rank
 from .._device.device import DeviceLike, as_device
 from .._nodes.node import Node
-from .._nodes.operations import Copy
 from .._planning.plan import Plan
 from .._runtime.interface import Finalized
 from .._tensor.info import TensorInfo
@@ -57,14 +56,10 @@ class Sketch:
         """Make the value that `tensor` has now the workload's next result."""
         if not isinstance(tensor, Tensor):
             raise TypeError(f"Sketch.output takes a placeholder: got {type(tensor).__name__}")
-        variable, view = self._graph.variable(tensor), self._graph.view(tensor)
-        if view.is_whole and not variable.is_input:
-            node = view.node
-            variable.is_writable = False  # a later write goes to a copy
-        else:
-            node = self._graph.add(Copy(), tensor.dtype, tensor.shape, view)
         info = TensorInfo(tensor.shape, tensor.dtype, quantization=tensor.info.quantization)
-        self._outputs.append((node, Port.of(f"out[{len(self._outputs)}]", info)))
+        self._outputs.append(
+            (self._graph.result(tensor), Port.of(f"out[{len(self._outputs)}]", info))
+        )
 
     def compile(self, device: DeviceLike | None = None) -> Workload:
         """Fuse and plan what has been recorded so far, by default where its captured tensors are.

@@ -49,27 +49,27 @@ class Trace:
             captures = {c.variable: s for s, c in graph.captured.items() if c.variable in returned}
             variables = [*(given.variable for given in graph.arguments), *outputs, *captures]
             positions = {variable: position for position, variable in enumerate(variables)}
-            self._values: list[Any] = []
+            self.values: list[Any] = []
             """The layouts and tracked numbers in the result."""
 
             def stand_in(leaf: Any) -> Any:
                 if type(leaf) is Tracked:
-                    self._values.append(leaf)
-                    return Returned(len(self._values) - 1)
+                    self.values.append(leaf)
+                    return Returned(len(self.values) - 1)
                 if type(leaf) is not Tensor:
                     return leaf
-                self._values.append(leaf._layout)
+                self.values.append(leaf._layout)
                 position, info = positions[graph.variable(leaf)], _pinned_info(leaf._info)
-                return Returned(len(self._values) - 1, position, leaf._dtype, info)
+                return Returned(len(self.values) - 1, position, leaf._dtype, info)
 
             self.result = map_leaves(stand_in, result)
             self.captured = frozenset(graph.captured)
             self._returned_captures = list(captures.values())
-            with graph.tape.lenient():
+            with graph.tape.planning():
                 self.plan = Plan(graph.computation([x.node for x in outputs]), device)
             self.pins = list(graph.tape.pins)
             if numbers is not None:
-                self._resolve = resolver(graph.tape, numbers, (self.plan.outline, self._values))
+                self._resolve = resolver(graph.tape, numbers, (self.plan.outline, self.values))
         finally:
             graph.finish()
 
@@ -79,7 +79,7 @@ class Trace:
             return None
         trace = object.__new__(type(self))
         vars(trace).update(vars(self))
-        trace.plan, trace._values = self.plan.resized(resolved[0]), resolved[1]
+        trace.plan, trace.values = self.plan.resized(resolved[0]), resolved[1]
         return trace
 
     def run(self, storages: list[Storage]) -> Any:
@@ -87,7 +87,7 @@ class Trace:
         self.plan.run(storages)
         if self._returned_captures:
             storages += self._returned_captures
-        result, values = self.result, self._values
+        result, values = self.result, self.values
         if type(result) is Returned and result.dtype is not None:
             return Tensor._create(storages[result.position], values[0], result.dtype, result.info)
         return result if result is None else _filled(result, values, storages)

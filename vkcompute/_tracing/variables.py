@@ -1,7 +1,7 @@
 """The numbers in a signature, and which of them a trace takes at run time."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 from .._base.layout import Layout
 from .._base.sizes import example, variable
@@ -39,13 +39,21 @@ class Changes:
 
     def __init__(self, first: list[Number]) -> None:
         self._first = first
+        self._is_fixed = False
         self._changed = [(False,) * len(_flat(number)) for number in first]
+
+    def expect(self, free_axes: Sequence[Sequence[bool]]) -> Self:
+        """Of row-major layouts: track those sizes from the first call on, and never any other."""
+        self._changed = [(*free, *[any(free)] * len(free), False) for free in free_axes]
+        self._is_fixed = True
+        return self
 
     def note(self, numbers: list[Number]) -> bool:
         """Whether any has, with these."""
         for position, (first, number) in enumerate(zip(self._first, numbers, strict=True)):
             parts = zip(self._changed[position], _flat(first), _flat(number), strict=True)
-            self._changed[position] = tuple(changed or a != b for changed, a, b in parts)
+            if not self._is_fixed:
+                self._changed[position] = tuple(changed or a != b for changed, a, b in parts)
         return any(map(any, self._changed))
 
     def tracked(self, tape: Tape, numbers: list[Number]) -> Iterator[Number]:

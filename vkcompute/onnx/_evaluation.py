@@ -1,8 +1,9 @@
-"""Walking a graph for one set of input shapes: folding what is known, recording the rest."""
+"""Walking a graph for some input shapes: folding what is known, recording the rest."""
 
 from __future__ import annotations
 
 import functools
+import math
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import _array as gpu
-from .._base.dtypes import float16, float32
+from .._base.dtypes import float16, float32, is_integer
 from .._base.errors import ValidationError
 from .._device.device import Device
 from .._tensor.tensor import Tensor
@@ -19,10 +20,20 @@ from ._doubles import Doubles
 from ._files import check_fits
 from ._graph import Array, OnnxGraph, OnnxNode, is_known
 from ._halving import delicate_nodes
-from ._history import REARRANGEMENTS, History
+from ._history import MOVES, REARRANGEMENTS, History
+from ._measures import (
+    ELEMENTWISE,
+    LONGEST,
+    Measures,
+    NumberFold,
+    as_items,
+    as_pinned,
+    each_element,
+    measured,
+)
 from ._operators import TRANSLATIONS
 from ._operators.limits import Steps, check_list
-from ._operators.registry import Call
+from ._operators.registry import Call, folder
 from ._patterns import recognise
 from ._precision import converted, unified
 from ._weights import on_gpu
@@ -36,6 +47,8 @@ class Target:
     device: Device
     half: bool
     """Whether `precision="float16"` was asked for."""
+    on_host: frozenset[str] = frozenset()
+    """The values that decide a shape, an axis or a branch."""
 
 
 class Scope:
@@ -84,7 +97,7 @@ class Scope:
         for position, name in enumerate(node.outputs):
             if name:
                 result = results[position]
-                if not isinstance(result, Tensor):
+                if not isinstance(result, Tensor | Measures):
                     result = np.asarray(result)
                     self._check_fits(name, result.shape, result.dtype)
                 self.values[name] = result
@@ -96,13 +109,43 @@ class Scope:
         check_fits(repr(name), sizes, np.dtype(dtype).itemsize, self._target.device)
 
     def _results(self, node: OnnxNode) -> Sequence[Array]:
-        translation, folds = TRANSLATIONS[node.op_type], self.can_fold(node)
+        folds = self.can_fold(node)
+        if not folds and (results := self._measured(node)) is not None:
+            return results
         self._check_inputs(node, folds)
         if self._history.is_idle_cast(node):
             return [self.values[node.inputs[0]]]
         if not folds and (fused := recognise(self._history, node)) is not None:
             return [fused]
         inputs = [self._input(node, i, folds) if x else None for i, x in enumerate(node.inputs)]
+        return self._translated(node, folds, inputs if folds else self._operands(node, inputs))
+
+    def _measured(self, node: OnnxNode) -> Sequence[Array] | None:
+        """Shape arithmetic with tracked sizes. What grows with them is left to the device."""
+        translation = TRANSLATIONS[node.op_type]
+        inputs: list[Array] = [self.values[name] if name else None for name in node.inputs]
+        read = [x for i, x in enumerate(inputs) if i not in translation.inspects]
+        if not translation.folds or Tensor in map(type, read):
+            return None
+        is_short = all(x is not None and x.size <= LONGEST for x in inputs)
+        if node.op_type in ELEMENTWISE and is_short:
+            fold = NumberFold(repr((node.op_type, node.attributes)), folder(node), inputs)
+            return [each_element(node.op_type, fold, inputs)]
+        moved = len(inputs) if node.op_type == "Concat" else 1
+        if node.op_type in MOVES and Measures not in map(type, inputs[moved:]):
+            results = self._translated(
+                node, True, [*map(as_items, inputs[:moved]), *inputs[moved:]]
+            )
+            return [measured([*x.flat], x.shape, inputs[0].dtype) for x in results]
+        if node.op_type == "ReduceProd" and inputs[0].ndim == 1 and is_integer(inputs[0].dtype):
+            shape = self._translated(node, True, [np.ones(inputs[0].shape), *inputs[1:]])[0].shape
+            if math.prod(shape) == 1:
+                return [measured([math.prod(inputs[0].items)], shape, inputs[0].dtype)]
+        if self._target.on_host.isdisjoint(node.outputs):
+            return None
+        return self._translated(node, True, list(map(as_pinned, inputs)))
+
+    def _translated(self, node: OnnxNode, folds: bool, inputs: list[Array]) -> Sequence[Array]:
         steps = self._steps or Steps()
         call = Call(
             node,
@@ -113,14 +156,14 @@ class Scope:
             steps,
             functools.partial(self._check_fits, node.outputs[0]),
         )
-        results = translation.translate(call, *(inputs if folds else self._operands(node, inputs)))
+        results = TRANSLATIONS[node.op_type].translate(call, *inputs)
         return results if isinstance(results, list | tuple) else [results]
 
     def _check_inputs(self, node: OnnxNode, folds: bool) -> None:
         translation, operands = TRANSLATIONS[node.op_type], []
         for position, name in enumerate(node.inputs):
             if name and position in translation.static:
-                if not is_known(self.values[name]):
+                if type(self.values[name]) is Tensor:
                     raise NotImplementedError(f"its input {position} depends on data")
                 check_list(self.values[name].size)
             elif name and position not in translation.inspects:
@@ -139,6 +182,11 @@ class Scope:
         if (node.op_type, position) in _SEE_THE_TYPE:
             return self._history.as_declared(name)
         x = self.values[name]
+        if type(x) is Measures and position not in translation.inspects:
+            if position in translation.static:
+                return x if translation.takes_measures else as_pinned(x)
+            is_number = position in translation.prefers_known and translation.takes_measures
+            return x if translation.is_control_flow or (is_number and not x.ndim) else on_gpu(x)
         if (
             x.dtype != float16
             or node.op_type in _KEEP_FLOAT16

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 Array = Any
-"""A NumPy array if the value is known before the model runs, or else a `Tensor`."""
+"""A NumPy array if the value is known before the model runs, or else `Measures` or a `Tensor`."""
 
 
 def is_known(value: Array) -> bool:

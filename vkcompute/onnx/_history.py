@@ -14,7 +14,8 @@ from ._precision import converted, is_float, needs_float32
 CASTS = ("Cast", "CastLike")
 _MAY_ONLY_COPY = ("Identity", "Dropout", *CASTS)
 _MOVES = "Concat Expand Flatten Gather Reshape Slice Split Squeeze Tile Transpose Unsqueeze"
-REARRANGEMENTS = {*_MAY_ONLY_COPY, *_MOVES.split()}
+MOVES = {"Identity", *_MOVES.split()}
+REARRANGEMENTS = {*_MAY_ONLY_COPY, *MOVES}
 
 
 @dataclass

@@ -1,7 +1,9 @@
-"""A loaded model: its weights on a device, and a workload for each set of input shapes."""
+"""A loaded model: its weights on a device, and the workloads that run it."""
 
+import functools
 import threading
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,21 +13,24 @@ from .. import _array as gpu
 from .._array.download import download
 from .._base.dtypes import is_floating
 from .._base.errors import ValidationError
-from .._base.lru import LruCache
-from .._tensor.info import TensorInfo
-from .._tensor.tensor import Tensor
-from .._tracing.sketch import Sketch
-from .._tracing.workload import Workload
+from .._base.layout import Layout
+from .._base.lru import LruCache, MemoryCache
+from .._tensor.tensor import Symbolic, Tensor
+from .._tracing.families import Cache, Key, keep, new_trace, report
+from .._tracing.record import current_graph
+from .._tracing.trace import Trace, Tracking
+from .._tracing.variables import Changes
+from .._tracing.workload import Port, Workload
+from ._demands import Demands
 from ._evaluation import Scope
 from ._graph import Array
 from ._interface import NodeArg, check_feed, ordered_feeds
 from ._loading import Loader
+from ._measures import LONGEST
 from ._weights import on_gpu
 
 CACHED_WORKLOADS = 64
 CACHED_OVERRIDES = 4
-LARGEST_SHAPE_INPUT = 64
-"""In elements. A larger input is data, and data is never computed with on the host."""
 
 
 class Model:
@@ -33,11 +38,13 @@ class Model:
         self._graph, self.inputs, self._decides_shapes, self._weights = loader.load(overridden)
         self.outputs, self.overridable = loader.outputs, loader.overridable
         self.data_paths = loader.data_paths
-        self._target, self.device = loader.target, loader.target.device
+        self._target = replace(loader.target, on_host=frozenset(Demands(self._graph).names))
+        self.device = self._target.device
         self._loader = loader if loader.overridable and not overridden else None
         self._overridable_names = frozenset(value.name for value in self.overridable)
         self._overrides: LruCache[frozenset[str], Model] = LruCache(CACHED_OVERRIDES)
-        self._workloads: LruCache[Hashable, Workload] = LruCache(CACHED_WORKLOADS)
+        self._workloads: Cache = MemoryCache(CACHED_WORKLOADS)
+        self._data = [x for x, s in zip(self.inputs, self._decides_shapes, strict=True) if not s]
         self._compiling = threading.Lock()
 
     def run(
@@ -56,20 +63,19 @@ class Model:
         if isinstance(output_names, str):
             raise TypeError(f"output_names is a list of names, or None: got {output_names!r}")
         names = tuple(output_names or ())
-        key: list[Hashable] = [names]
+        signature: list[Any] = [names]
         data = []
         for position, value in enumerate(values):
-            key += (value.shape, value.dtype)
             if self._decides_shapes[position]:
                 values[position] = self._shape_input(self.inputs[position], value)
-                key.append(values[position].tobytes())
+                signature.append((value.shape, values[position].tobytes()))
             else:
+                signature += (_row_major(value.shape), value.dtype)
                 data.append(value)
-        workload = self._workloads.find(tuple(key))
+        workload = self._workloads.find(key := tuple(signature))
         if workload is None:
             with self._compiling:
-                workload = self._workloads.find(tuple(key)) or self._compile(names, values)
-                self._workloads.remember(tuple(key), workload)
+                workload = self._workloads.find(key) or self._new_workload(key, names, values)
         return workload, [
             x
             if type(x) is Tensor and x.device is self.device
@@ -81,6 +87,9 @@ class Model:
         """The device memory of the weights, and of the constants that one workload adds."""
         storages: set[Any] = {*workload._plan.held, *(x._storage for x in self._weights)}
         return sum(storage.buffer.size for storage in storages)
+
+    def __str__(self) -> str:
+        return report(self._workloads)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -101,30 +110,65 @@ class Model:
 
     def _shape_input(self, expected: NodeArg, feed: Array) -> Array:
         check_feed(expected, feed)
-        if feed.size > LARGEST_SHAPE_INPUT:
+        if feed.size > LONGEST:
             raise NotImplementedError(
                 f"a shape or branch depends on the values of input {expected.name!r}, so it may "
-                f"have at most {LARGEST_SHAPE_INPUT} elements: got {feed.size}"
+                f"have at most {LONGEST} elements: got {feed.size}"
             )
         return np.asarray(feed).astype(expected._dtype)
 
-    def _compile(self, output_names: Sequence[str], feeds: list[Array]) -> Workload:
+    def _new_workload(self, key: Key, names: Sequence[str], feeds: list[Array]) -> Workload:
+        outputs = self._chosen(names)
+        make = functools.partial(self._trace, outputs, feeds)
+        trace = new_trace(self._workloads, key, make, self._free_sizes)
+        layouts = (part for part in key if type(part) is Layout)
+        workload = Workload(trace.plan, _ports(self._data, layouts), _ports(outputs, trace.values))
+        keep(self._workloads, key, workload, [trace])
+        return workload
+
+    def _chosen(self, names: Sequence[str]) -> list[NodeArg]:
         declared = {value.name: value for value in self.outputs}
-        names = output_names or [value.name for value in self.outputs]
         for name in names:
             if name not in declared:
                 raise ValidationError(f"{name!r} is not among the outputs, {list(declared)}")
-        sketch = Sketch()
-        inputs = []
+        return [declared[name] for name in names] or self.outputs
+
+    def _free_sizes(self, layouts: list[Any]) -> Changes:
+        """They are tracked in the first run too, so that every run folds the same nodes."""
+        return Changes(layouts).expect(
+            [
+                [not isinstance(size, int) for size in expected.shape]
+                if len(expected.shape) == len(layout.shape)
+                else [True] * len(layout.shape)
+                for expected, layout in zip(self._data, layouts, strict=True)
+            ]
+        )
+
+    def _trace(
+        self, outputs: list[NodeArg], feeds: list[Array], tracking: Tracking | None
+    ) -> Trace:
+        inputs: list[Array] = []
         for expected, feed, is_shape in zip(self.inputs, feeds, self._decides_shapes, strict=True):
             check_feed(expected, feed)
-            info = TensorInfo(feed.shape, expected._dtype)
-            inputs.append(feed if is_shape else sketch.input(info))
-        with sketch:
+            layout = _row_major(feed.shape)
+            inputs.append(feed if is_shape else Tensor._create(Symbolic(), layout, expected._dtype))
+
+        def evaluate(*inputs: Array) -> list[Tensor]:
+            graph, names = current_graph(), [output.name for output in outputs]
             results = Scope(self._target).evaluate(self._graph.pruned(names), inputs)
-            for name, result in zip(names, results, strict=True):
-                sketch.output(_as_declared(result, declared[name]))
-        return sketch.compile(self.device)
+            return [
+                graph.placeholder(graph.result(x))._view(Layout.contiguous(x.shape))
+                for x in map(_as_declared, results, outputs)
+            ]
+
+        return Trace(evaluate, (tuple(inputs), {}), self.device, tracking)
+
+
+_row_major = functools.lru_cache(256)(Layout.contiguous)
+
+
+def _ports(values: Sequence[NodeArg], layouts: Iterable[Layout]) -> list[Port]:
+    return [Port(x.name, layout, x._dtype, None) for x, layout in zip(values, layouts, strict=True)]
 
 
 def _as_declared(result: Array, output: NodeArg) -> Tensor:

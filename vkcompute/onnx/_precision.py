@@ -16,6 +16,7 @@ from .. import _array as gpu
 from .._base.dtypes import float16, float32, is_floating
 from ._deferred import copy_in_blocks, pieces
 from ._graph import Array, is_known
+from ._measures import Measures, on_device
 
 _HALF = np.finfo(np.float16)
 _LARGEST_COUNT = 2048  # float16 holds every whole number up to here
@@ -67,4 +68,6 @@ def unified(operands: list[Array], dtype: np.dtype[Any] | None) -> list[Array]:
 
 
 def converted(x: Array, dtype: np.dtype[Any]) -> Array:
+    if type(x) is Measures:
+        x = on_device(x)
     return (np if is_known(x) else gpu).astype(x, dtype, copy=False)

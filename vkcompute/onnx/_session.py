@@ -101,6 +101,10 @@ class InferenceSession:
             raise ValueError("this IOBinding belongs to another session")
         iobinding._run()
 
+    def __str__(self) -> str:
+        """How many plans it has made, and what pinned a size."""
+        return f"InferenceSession on {self._model.device.info.name}: {self._model}"
+
     def get_inputs(self) -> list[NodeArg]:
         """The `name`, `type` and `shape` of each input that must be fed."""
         return [value._copy() for value in self._model.inputs]

@@ -12,11 +12,14 @@ from .._device.device import Device
 from .._tensor.tensor import Tensor
 from ._deferred import Deferred, detached, owner_of, without_repeats
 from ._graph import Array, OnnxGraph, is_known
+from ._measures import Measures, on_device
 from ._precision import halved
 
 
 def on_gpu(value: Array) -> Tensor:
-    """Inside a sketch: a value as a tensor. One number takes no buffer."""
+    """While tracing: a value as a tensor. One number takes no buffer."""
+    if type(value) is Measures:
+        return on_device(value)
     if not is_known(value):
         tensor: Tensor = value
         return tensor

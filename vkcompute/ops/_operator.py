@@ -121,8 +121,7 @@ class Operator(ABC):
         return run
 
     def _record(self, out: Tensor | None, *inputs: Any) -> Tensor | None:
-        with record.current_graph().tape.lenient():  # each rule words its error beforehand
-            info = self._check_tensors(inputs, out)
+        info = self._check_tensors(inputs, out)
         if out is not None:
             self._store(inputs, out)
             return None

@@ -173,4 +173,4 @@ def identity(op: Call, x: Array) -> Array:
 def dropout(op: Call, x: Array, ratio: Array = None, is_training: Array = None) -> list[Array]:
     if is_training and (ratio is None or ratio != 0):
         raise NotImplementedError("training mode is not supported")
-    return [x, np.broadcast_to(np.ones((), bool if op.node.opset > 9 else x.dtype), x.shape)]
+    return [x, gpu.ones(x.shape, dtype=bool if op.node.opset > 9 else x.dtype)]

@@ -3,16 +3,17 @@
 import numpy as np
 
 from ... import _array as gpu
-from .._graph import Array, OnnxNode, is_known
+from ..._tensor.tensor import Tensor
+from .._graph import Array, OnnxNode
 from .._weights import on_gpu
-from .registry import Call, along, checked_axis, on_axis, translates
+from .registry import Call, along, checked_axis, number, on_axis, translates
 
 
-@translates("Gather", folds=True, prefers_known=(1,))
+@translates("Gather", folds=True, prefers_known=(1,), takes_measures=True)
 def gather(op: Call, x: Array, indices: Array) -> Array:
     axis = checked_axis(op["axis"], x.ndim)
-    if is_known(indices) and indices.ndim == 0:
-        return along(x, axis, int(indices))
+    if type(indices) is not Tensor and indices.ndim == 0:
+        return along(x, axis, number(indices))
     flat = op.xp.reshape(on_gpu(indices) if op.xp is gpu else indices, (indices.size,))
     shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
     op.will_build(shape, x.dtype)

@@ -3,13 +3,10 @@
 import dataclasses
 import math
 
-import numpy as np
-
 from ... import _array as gpu
 from ..._base.dtypes import float32, is_floating
 from ..._base.integers import ceil_divide
 from .._graph import Array
-from .limits import check_table
 from .registry import Call, on_axis, translates
 from .windows import Window, function_for, spatially_padded
 
@@ -85,15 +82,13 @@ def average_pool(op: Call, x: Array) -> Array:
     # What `ceil_mode` adds counts as padding only in a node without `pads`, as in ONNX's reference.
     counted = (declared if op.get("pads") else window).after
     for axis, size in enumerate(x.shape[2:]):
-        check_table(result.shape[axis + 2])
-        starts = np.arange(result.shape[axis + 2]) * window.strides[axis] - window.before[axis]
+        starts = gpu.arange(result.shape[axis + 2]) * window.strides[axis] - window.before[axis]
         low, high = (-window.before[axis], size + counted[axis]) if counts_padding else (0, size)
         first, last = (  # the number of taps below each bound
-            np.clip(-((starts - bound) // window.dilations[axis]), 0, window.kernel[axis])
+            gpu.clip(-((starts - bound) // window.dilations[axis]), 0, window.kernel[axis])
             for bound in (low, high)
         )
-        counts = (last - first).astype(np.float32)
-        result = result / on_axis(gpu.asarray(np.maximum(counts, 1)), axis + 2, x.ndim)
+        result = result / on_axis(gpu.maximum(last - first, 1), axis + 2, x.ndim)
     return op.cast(result, x.dtype)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ... import nn
 from ..._base.dtypes import bool_, float32, is_floating, is_integer
 from .._graph import Array
-from .registry import Call, along, checked_axis, translates
+from .registry import Call, along, checked_axis, number, translates
 
 Axes = tuple[int, ...]
 
@@ -87,7 +87,7 @@ def accumulate(op: Call, x: Array, axis: Array) -> Array:
     return along(along(result, axis, slice(x.shape[axis])), axis, direction)
 
 
-@translates("TopK", static=(1,))
+@translates("TopK", static=(1,), takes_measures=True)
 def top_k(op: Call, x: Array, k: Array = None) -> list[Array]:
-    count = op["k"] if k is None else k.item()
+    count = op["k"] if k is None else number(k)
     return list(nn.topk(x, count, axis=op["axis"], largest=bool(op.get("largest", 1))))

@@ -1,5 +1,6 @@
 """The table of operators, and what a translation is given."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -7,7 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 import onnx
 
+from ..._base.layout import Shape
+from ..._tracing import record
 from .._graph import Array, OnnxGraph, OnnxNode
+from .._measures import Measures, as_items
 from .limits import Steps
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -68,6 +72,14 @@ class Call:
             shape = np.broadcast_shapes(*(x.shape for x in operands))
             self.check_fits(shape, np.result_type(*operands) if dtype is None else dtype)
 
+    def table(self, shape: Shape, dtype: Any, make: Callable[..., Any], *numbers: Any) -> Array:
+        """The array `make(*numbers)`. On the device it is made again when a tracked one changes."""
+        return (
+            make(*numbers)
+            if self.xp is np
+            else record.table(shape, np.dtype(dtype), make, *numbers)
+        )
+
     def widened(self, x: Array) -> Array:
         """float16 as float32, so that a formula of several steps rounds once."""
         return self.cast(x, np.float32) if x.dtype == np.float16 else x
@@ -81,6 +93,8 @@ class Translation:
     """It is written against `Call.xp`, so it also works on constants and shapes on the host."""
     static: tuple[int, ...] = ()
     """The inputs that decide shapes. They arrive as NumPy arrays."""
+    takes_measures: bool = False
+    """Its static inputs may arrive as `Measures`. Otherwise their sizes are pinned."""
     inspects: tuple[int, ...] = ()
     """The inputs of which it reads only the shape or dtype."""
     prefers_known: tuple[int, ...] = ()
@@ -112,8 +126,21 @@ def translates(*names: str, **traits: Any) -> Callable[[_Function], _Function]:
     return register
 
 
+def folder(node: OnnxNode) -> Callable[..., Any]:
+    """An element-wise node as a function of a few numbers in NumPy arrays."""
+    call = Call(node, np, False, lambda *_: [], {}, Steps(), lambda *_: None)
+    return functools.partial(TRANSLATIONS[node.op_type].translate, call)
+
+
 def integers(values: Any) -> list[int]:
+    if type(values) is Measures:
+        return list(values.items.flat)
     return [int(value) for value in np.ravel(values)]
+
+
+def number(x: Array) -> Any:
+    """The only element, which may be tracked."""
+    return as_items(x).item()
 
 
 def along(x: Array, axis: int, key: Any) -> Array:

@@ -2,18 +2,20 @@
 
 import itertools
 import math
+from typing import Any
 
 import numpy as np
 
 from ... import _array as gpu
 from ..._base.integers import ceil_divide
+from ..._base.layout import as_shape, broadcast_shapes
 from .._graph import Array
 from .._weights import on_gpu
 from .limits import check_table
-from .registry import Call, along, checked_axis, integers, on_axis, translates
+from .registry import Call, along, checked_axis, integers, number, on_axis, translates
 
 
-@translates("Reshape", folds=True, static=(1,))
+@translates("Reshape", folds=True, static=(1,), takes_measures=True)
 def reshape(op: Call, x: Array, shape: Array) -> Array:
     sizes = integers(shape)
     if not op.get("allowzero"):
@@ -47,12 +49,12 @@ def transpose(op: Call, x: Array) -> Array:
     return op.xp.permute_dims(x, tuple(op.get("perm") or reversed(range(x.ndim))))
 
 
-@translates("Expand", folds=True, static=(1,))
+@translates("Expand", folds=True, static=(1,), takes_measures=True)
 def expand(op: Call, x: Array, shape: Array) -> Array:
-    return op.xp.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(integers(shape))))
+    return op.xp.broadcast_to(x, broadcast_shapes(x.shape, as_shape(integers(shape))))
 
 
-@translates("Tile", folds=True, static=(1,))
+@translates("Tile", folds=True, static=(1,), takes_measures=True)
 def tile(op: Call, x: Array, repeats: Array) -> Array:
     counts = integers(repeats)
     sizes = itertools.zip_longest(x.shape[::-1], counts[::-1], fillvalue=1)
@@ -71,20 +73,20 @@ def concat(op: Call, *parts: Array) -> Array:
     return op.xp.concat(filled, axis=axis)
 
 
-@translates("Split", folds=True, static=(1,))
+@translates("Split", folds=True, static=(1,), takes_measures=True)
 def split(op: Call, x: Array, lengths: Array = None) -> list[Array]:
     total, count = x.shape[op["axis"]], len(op.node.outputs)
     sizes = op.integers("split", lengths)
     if sizes is None:
         most = ceil_divide(total, count)
         sizes = [max(min(most, total - part * most), 0) for part in range(count)]
-    if sum(sizes) != total or len(sizes) != count or min(sizes) < 0:
+    if sum(sizes) != total or len(sizes) != count or any(size < 0 for size in sizes):
         raise ValueError(f"cannot split {total} elements into {count} parts of {sizes}")
     bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
     return [along(x, op["axis"], slice(start, stop)) for start, stop in bounds]
 
 
-@translates("Slice", folds=True, static=(1, 2, 3, 4))
+@translates("Slice", folds=True, static=(1, 2, 3, 4), takes_measures=True)
 def slice_(
     op: Call,
     x: Array,
@@ -102,11 +104,11 @@ def slice_(
         strict=True,
     ):
         # Going backwards from before the first element, Python takes nothing and ONNX takes it.
-        x = along(x, axis, slice(max(start, -x.shape[axis]), end, step))
+        x = along(x, axis, slice(max(start, -x.shape[axis]) if start < 0 else start, end, step))
     return x
 
 
-@translates("Pad", folds=True, static=(1, 3))
+@translates("Pad", folds=True, static=(1, 3), takes_measures=True)
 def pad(op: Call, x: Array, pads: Array = None, fill: Array = None, axes: Array = None) -> Array:
     amounts = op.integers("pads", pads) or []
     chosen = op.integers("axes", axes) or range(x.ndim)
@@ -123,11 +125,15 @@ def pad(op: Call, x: Array, pads: Array = None, fill: Array = None, axes: Array 
         if op["mode"] == "constant":
             x = padded(op, x, axis, before, after, fill)
         elif before or after:
-            kept = np.arange(x.shape[axis], dtype=np.int32)
-            kept = kept[max(-before, 0) : x.shape[axis] + min(after, 0)]
-            sources = np.pad(kept, (max(before, 0), max(after, 0)), op["mode"])
-            x = op.xp.take(x, op.xp.asarray(sources), axis=axis)
+            numbers = (x.shape[axis], before, after, op["mode"])
+            sources = op.table((before + x.shape[axis] + after,), np.int32, _sources, *numbers)
+            x = op.xp.take(x, sources, axis=axis)
     return x
+
+
+def _sources(length: int, before: int, after: int, mode: Any) -> Array:
+    kept = np.arange(length, dtype=np.int32)[max(-before, 0) : length + min(after, 0)]
+    return np.pad(kept, (max(before, 0), max(after, 0)), mode).reshape(before + length + after)
 
 
 def padded(op: Call, x: Array, axis: int, before: int, after: int, fill: Array = 0) -> Array:
@@ -149,9 +155,9 @@ def padded(op: Call, x: Array, axis: int, before: int, after: int, fill: Array =
     return xp.concat([first, x, last], axis=axis)
 
 
-@translates("Trilu", folds=True, static=(1,))
+@translates("Trilu", folds=True, static=(1,), takes_measures=True)
 def triangle(op: Call, x: Array, k: Array = None) -> Array:
-    return (op.xp.triu if op["upper"] else op.xp.tril)(x, k=0 if k is None else k.item())
+    return (op.xp.triu if op["upper"] else op.xp.tril)(x, k=0 if k is None else number(k))
 
 
 @translates("DepthToSpace", folds=True)
