@@ -15,6 +15,7 @@ from vkcompute._hooks.primitive import Primitive
 from vkcompute._nodes.operations import Apply, Constant, Copy, Gather, Iota, Update
 from vkcompute._planning import schedule
 from vkcompute._runtime.interface import Binding, Dispatch, Download
+from vkcompute._tracing.variables import Changes
 
 ANY_THREAD = -2
 
@@ -39,6 +40,8 @@ def interpreted(**limits):
         planned_for(**limits),
         mock.patch.object(schedule, "_plan", _plan),
         mock.patch.object(runtime, "prepare", prepare),
+        # A kernel here reads its sizes from the nodes, so each call needs a trace of its own.
+        mock.patch.object(Changes, "note", return_value=False),
     ):
         yield
 
