@@ -2,6 +2,7 @@
 // segment of the keys in blocks. For each query it keeps the largest score so far, and the sums of
 // the weights and of the weighted values relative to that score (Dao et al., FlashAttention).
 #include "kernel.glsl"
+#include "weights.glsl"
 
 const uint NO_MASK = 0;
 const uint BOOLEAN_MASK = 1;
@@ -15,6 +16,7 @@ layout(constant_id = 6) const uint TILE_COLUMNS = 32;
 layout(constant_id = 7) const uint BLOCK_KEYS = 32;
 layout(constant_id = 8) const uint HEAD_SIZE = 32;
 layout(constant_id = 9) const uint VALUE_SIZE = 32;
+layout(constant_id = 16) const uint TILE_HEADS = 1; // which share their keys and values
 
 layout(push_constant) uniform Parameters {
     float scale;
@@ -23,7 +25,7 @@ layout(push_constant) uniform Parameters {
     uint queries;
     uint first_query; // where this dispatch's queries start in the sequence
     uint keys;
-    uint segment_length;
+    uint segment_length; // 0 where the segments take turns at the blocks
     uint segments;
 };
 
@@ -37,9 +39,9 @@ void write_partial(const uint segment, const uint batch, const uint query, const
 
 struct Tile {
     uint batch;
-    uint head;
     uint segment;
-    uint query; // the first, as are the column and the key
+    uint head; // the first, as are the query, the column and the key
+    uint query;
     uint column;
     uint key;
     uint end_key;
@@ -59,51 +61,46 @@ bool find_tile() {
     tile.column = take_digit(number, ceil_divide(VALUE_SIZE, TILE_COLUMNS)) * TILE_COLUMNS;
     tile.query = (query_tiles - 1 - take_digit(number, query_tiles)) * TILE_QUERIES;
     tile.segment = take_digit(number, segments);
-    tile.head = take_digit(number, heads);
+    tile.head = take_digit(number, heads / TILE_HEADS) * TILE_HEADS;
     tile.batch = number;
     tile.key = tile.segment * segment_length;
-    tile.end_key = min(tile.key + segment_length, keys);
+    tile.end_key = segment_length == 0 ? keys : min(tile.key + segment_length, keys);
     if (CAUSAL) {
         tile.end_key = min(tile.end_key, first_query + min(tile.query + TILE_QUERIES, queries));
     }
     return tile.batch < batches;
 }
 
-// Queries are counted from the tile's first. Those past the end repeat the last, and are not kept.
-uint query_at(const uint row) { return min(tile.query + row, queries - 1); }
+// A tile has a row for each of its queries and heads. Queries past the end repeat the last, and are
+// not kept.
+uint query_of(const uint row) { return tile.query + row / TILE_HEADS; }
+uint query_at(const uint row) { return min(query_of(row), queries - 1); }
+uint head_at(const uint row) { return tile.head + row % TILE_HEADS; }
 
 uint end_key_of(const uint row) {
-    return CAUSAL ? min(first_query + tile.query + row + 1, tile.end_key) : tile.end_key;
+    return CAUSAL ? min(first_query + query_of(row) + 1, tile.end_key) : tile.end_key;
 }
+
+bool hides(const float mask) { return MASK == BOOLEAN_MASK ? mask == 0 : is_minus_infinity(mask); }
 
 float masked(const float score, const float mask) {
     if (MASK == BOOLEAN_MASK) return mask != 0 ? score : -INFINITY;
     return score + mask;
 }
 
-// The largest score starts finite, so that masked scores weigh zero rather than NaN.
-const float NO_SCORE = -LARGEST_FLOAT;
-
-float weight_of(const float score, const float largest) {
-    precise const float exponent = (score - largest) * LOG2_E;
-    return exp2(exponent);
-}
-
 // Takes four neighbouring sums of one query. A segment's row ends in its largest score and total.
 void finish(const uint row, const uint tile_column, const vec4 sums, const float largest,
             const float total) {
-    const uint query = tile.query + row;
+    const uint query = query_of(row), head = head_at(row);
     const uint column = tile.column + tile_column;
     if (query >= queries || column >= VALUE_SIZE) return;
     if (SEGMENTED) {
-        write_partial(tile.segment, tile.batch, query, tile.head, column, sums);
+        write_partial(tile.segment, tile.batch, query, head, column, sums);
         if (column == 0) {
             const uint end = ceil_divide(VALUE_SIZE, 4) * 4;
-            write_partial(tile.segment, tile.batch, query, tile.head, end,
-                          vec4(largest, total, 0, 0));
+            write_partial(tile.segment, tile.batch, query, head, end, vec4(largest, total, 0, 0));
         }
     } else {
-        write(tile.batch, query, tile.head, column,
-              floatBitsToUint(total) == 0 ? vec4(0) : sums / total);
+        write(tile.batch, query, head, column, averaged(sums, total));
     }
 }

@@ -1,7 +1,14 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
-// Joins the attention of several segments of the keys. A thread takes four columns of one query.
+#ifdef SUBGROUPS
+#extension GL_KHR_shader_subgroup_shuffle : require
+#endif
+// Joins the attention of several segments of the keys. A team takes four columns of one query, and
+// shares out the segments.
 #include "kernel.glsl"
+#include "weights.glsl"
+
+layout(constant_id = 2) const uint TEAM = 1;
 
 layout(push_constant) uniform Parameters {
     uint batches;
@@ -11,30 +18,39 @@ layout(push_constant) uniform Parameters {
     uint segments;
 };
 
+const uint MAXIMUM = 0;
+const uint SUM = 1;
+#define TEAM_VALUE vec4
+vec4 combine(const uint how, const vec4 a, const vec4 b) { return how == SUM ? a + b : max(a, b); }
+#include "team.glsl"
+
 vec4 read_partial(const uint segment, const uint batch, const uint query, const uint head,
                   const uint column) { return vec4(0); }
 void write(const uint batch, const uint query, const uint head, const uint column,
            const vec4 values) {}
 
 void main() {
-    const uint thread = group_index() * THREADS + gl_LocalInvocationIndex;
-    const uint column = thread % vectors * 4;
-    const uint head = thread / vectors % heads;
-    const uint query = thread / vectors / heads % queries;
-    const uint batch = thread / vectors / heads / queries;
-    if (batch >= batches) return;
+    const uint team = group_index() * (THREADS / TEAM) + gl_LocalInvocationIndex / TEAM;
+    const uint member = gl_LocalInvocationIndex % TEAM;
+    const uint column = team % vectors * 4;
+    const uint head = team / vectors % heads;
+    const uint query = team / vectors / heads % queries;
+    const uint batch = team / vectors / heads / queries;
 
-    float largest = -LARGEST_FLOAT;
-    for (uint segment = 0; segment < segments; segment++) {
-        largest = max(largest, read_partial(segment, batch, query, head, vectors * 4).x);
-    }
+    float largest = NO_SCORE;
     float total = 0;
     vec4 sums = vec4(0);
-    for (uint segment = 0; segment < segments; segment++) {
+    for (uint segment = member; segment < (batch < batches ? segments : 0); segment += TEAM) {
         const vec4 summary = read_partial(segment, batch, query, head, vectors * 4);
-        precise const float exponent = (summary.x - largest) * LOG2_E;
-        total += exp2(exponent) * summary.y;
-        sums += exp2(exponent) * read_partial(segment, batch, query, head, column);
+        const vec4 partial = read_partial(segment, batch, query, head, column);
+        const float peak = max(largest, summary.x);
+        const float decay = weight_of(largest, peak), weight = weight_of(summary.x, peak);
+        total = total * decay + weight * summary.y;
+        sums = sums * decay + weight * partial;
+        largest = peak;
     }
-    write(batch, query, head, column, floatBitsToUint(total) == 0 ? vec4(0) : sums / total);
+    const float decay = weight_of(largest, team_combine(MAXIMUM, vec4(largest)).x);
+    total = team_combine(SUM, vec4(total * decay)).x;
+    sums = team_combine(SUM, sums * decay);
+    if (member == 0 && batch < batches) write(batch, query, head, column, averaged(sums, total));
 }

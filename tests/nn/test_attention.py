@@ -1,3 +1,4 @@
+import re
 from unittest import mock
 
 import numpy as np
@@ -45,10 +46,64 @@ def test_masks_on_the_smallest_device(rng, dtype, kind):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_long_keys_are_split_and_merged(rng, dtype):
+@pytest.mark.parametrize("queries", [2, 9])
+def test_long_keys_are_split_and_merged(rng, dtype, queries):
     with recorded_dispatches() as dispatches:
-        check(NAME, *operands(rng, dtype, 2, 70_000, 8, outer=()))
+        check(NAME, *operands(rng, dtype, queries, 70_000, 8, outer=()))
     assert dispatches[-1].shader.name == "attention_merge"
+
+
+def grouped(rng, dtype, heads, key_heads, *sizes):
+    query = operands(rng, dtype, *sizes, outer=(2, heads))[0]
+    return query, *operands(rng, dtype, *sizes, outer=(2, key_heads))[1:]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "sizes", "options", "merges"),
+    [
+        ("float16", (9, 3, 1, 256, 64), {}, False),
+        ("float16", (9, 3, 1, 257, 64), {}, True),
+        ("float32", (12, 1, 1, 1, 7, 5), {"scale": -0.3}, False),
+        ("float32", (4, 2, 3, 37, 20, 36), {"is_causal": True}, False),
+        ("float16", (1, 1, 4, 300, 3), {}, True),
+        pytest.param("float32", (8, 1, 1, 70, 256, 130), {}, False, marks=pytest.mark.slow),
+    ],
+)
+def test_a_few_queries(rng, dtype, sizes, options, merges):
+    with planned_for(compute_units=32), recorded_dispatches() as dispatches:
+        check(NAME, *grouped(rng, dtype, *sizes), enable_gqa=True, **options)
+    names = [dispatch.shader.name for dispatch in dispatches]
+    assert [name for name in names if "attention" in name] == [
+        "attention_few",
+        *["attention_merge"] * merges,
+    ]
+
+
+@pytest.mark.parametrize(("kind", "queries"), [("bool", 1), ("additive", 2)])
+def test_masks_for_a_few_queries_on_the_smallest_device(rng, kind, queries):
+    arrays = grouped(rng, "float32", 4, 2, queries, 1100, 16)
+    mask = rng.random((2, 4, queries, 1100)) < 0.6
+    mask[0, :, :, 200:900] = mask[1, :, :, 30:] = mask[1, 2] = False
+    mask[1, 3, -1, 1099] = True
+    if kind == "additive":
+        mask = np.where(mask, rng.standard_normal(mask.shape), -np.inf).astype("float32")
+    with planned_for(compute_units=4, **GUARANTEED):
+        assert not check(NAME, *arrays, mask, enable_gqa=True).numpy()[1, 2].any()
+
+
+def test_hidden_blocks_of_a_cache_are_not_read(rng):
+    query, key, value = operands(rng, "float32", 1, 20_000, 32, outer=(1,))
+    expected = reference(NAME, query, key[:, 5000:5100], value[:, 5000:5100])
+    value[:, :4096] = value[:, 6144:] = np.nan  # whose weight of zero would not hide them
+    mask = (np.arange(20_000) >= 5000) & (np.arange(20_000) < 5100)
+    with planned_for(compute_units=1):
+        assert_close(attend(*map(vc.asarray, (query, key, value, mask))), expected, "float32")
+
+
+def test_heads_that_share_keys_stay_together_when_they_take_turns(rng, on_direct):
+    with planned_for(binding_bytes=8192), recorded_dispatches() as dispatches:
+        check(NAME, *grouped(rng, "float32", 12, 4, 1, 100, 8), enable_gqa=True)
+    assert len(dispatches) == 4
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -80,9 +135,10 @@ def test_the_tiles_of_large_problems(rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_nan_and_huge_scores(rng, dtype):
-    query, key, value = operands(rng, dtype, 70, 45, 32)
-    query[0, 0, 5, 1] = np.nan
+@pytest.mark.parametrize("queries", [1, 70])
+def test_nan_and_huge_scores(rng, dtype, queries):
+    query, key, value = operands(rng, dtype, queries, 45, 32)
+    query[0, 0, -1, 1] = np.nan
     # Whole numbers, so that float32 holds the huge scores exactly.
     query[1], key[1] = np.round(query[1]) * 4096, np.round(key[1]) * 4096
     check(NAME, query, key, value, scale=0.25)
@@ -108,6 +164,20 @@ def test_queries_take_turns_to_bound_the_partial_results(rng, dtype):
     ):
         check(NAME, *operands(rng, dtype, 100, 100, 8, outer=(2,)), is_causal=True)
     assert sum(dispatch.shader.name == "attention_merge" for dispatch in dispatches) > 2
+
+
+@pytest.mark.parametrize("queries", [slice(1), slice(None)], ids=["decoder", "encoder"])
+def test_many_lengths_share_a_few_plans(rng, queries):
+    arrays = operands(rng, "float32", 600, 600, 8, outer=(2,))
+    tensors, function = [vc.asarray(x) for x in arrays], vc.compile(attend)
+
+    def first(length, query, key, value):
+        return query[:, :length][:, queries], key[:, :length], value[:, :length]
+
+    for length in [5, 6, 7, 31, 64, 65, 200, 256, 257, 300, 511, 512, 513, 600]:
+        result = function(*first(length, *tensors))
+        assert_close(result, reference(NAME, *first(length, *arrays)), "float32")
+    assert re.search(r": [1-4] plans?$", str(function))
 
 
 @pytest.mark.parametrize("sizes", [(0, 3, 4), (3, 0, 4), (3, 5, 0, 4)])

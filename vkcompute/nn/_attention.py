@@ -6,6 +6,7 @@ from .._array.manipulation import broadcast_to, moveaxis, reshape
 from .._array.promotion import as_tensor, promote
 from .._base.dtypes import is_floating, is_integer
 from .._base.layout import Layout, Shape, broadcast_shapes
+from .._base.sizes import step
 from .._kernels.attention.attention import Attention
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -46,11 +47,13 @@ def scaled_dot_product_attention(
     if head_size == 0:  # every score is zero, as it is with a column of zeros
         zero = record.constant(0, query.dtype)
         query, key = (broadcast_to(zero, (*x.shape[:-1], 1)) for x in (query, key))
-    operation = Attention(
-        float(max(head_size, 1) ** -0.5 if scale is None else scale), bool(is_causal)
-    )
     operands = [_for_each_head(x, outer) for x in (query, key, value)]
     batches, heads = math.prod(outer[:-1]), math.prod(outer[-1:])
+    operation = Attention(
+        step(float, max(head_size, 1) ** -0.5 if scale is None else scale),
+        bool(is_causal),
+        math.gcd(*(heads // _distinct_heads(x) for x in (key, value))),
+    )
     result = record.primitive(
         operation, query.dtype, (batches, queries, heads, value_size), *operands, *masks
     )
@@ -61,23 +64,26 @@ def _outer_shape(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) ->
     """The result's axes before the last two."""
     if not is_floating(query.dtype):
         raise TypeError(f"{_NAME} takes float16 or float32: got {query.dtype}")
-    got = f"got query {query.shape}, key {key.shape} and value {value.shape}"
+
+    def got() -> str:  # only for an error: printing a size pins it
+        return f"got query {query.shape}, key {key.shape} and value {value.shape}"
+
     least = 3 if enable_gqa else 2
     if min(query.ndim, key.ndim, value.ndim) < least:
-        raise ValueError(f"{_NAME} takes at least {least} dimensions: {got}")
+        raise ValueError(f"{_NAME} takes at least {least} dimensions: {got()}")
     if query.shape[-1] != key.shape[-1] or key.shape[-2] != value.shape[-2]:
-        raise ValueError(f"{_NAME} takes shapes (..., L, E), (..., S, E) and (..., S, V): {got}")
+        raise ValueError(f"{_NAME} takes shapes (..., L, E), (..., S, E) and (..., S, V): {got()}")
     shapes = [x.shape[:-2] for x in (query, key, value)]
     if enable_gqa:
         heads = query.shape[-3]
         if any(heads % shape[-1] if shape[-1] else heads for shape in shapes):
-            raise ValueError(f"{_NAME}: the key and value heads must divide the query's: {got}")
+            raise ValueError(f"{_NAME}: the key and value heads must divide the query's: {got()}")
         shapes = [(*shape[:-1], heads) for shape in shapes]
     try:
         return broadcast_shapes(*shapes)
     except ValueError:
         raise ValueError(
-            f"{_NAME}: the leading axes must broadcast (grouped heads need enable_gqa): {got}"
+            f"{_NAME}: the leading axes must broadcast (grouped heads need enable_gqa): {got()}"
         ) from None
 
 
@@ -90,6 +96,10 @@ def _mask(mask: Tensor, shape: Shape) -> Tensor:
         raise ValueError(
             f"{_NAME}: attn_mask must broadcast to the scores' shape {shape}: got {mask.shape}"
         ) from None
+
+
+def _distinct_heads(x: Tensor) -> int:
+    return x.shape[-3] if x.ndim > 2 and x.shape[-3] > 1 and x._layout.strides[-3] else 1
 
 
 def _for_each_head(x: Tensor, outer: Shape) -> Tensor:

@@ -1,4 +1,4 @@
-"""Planning attention: `attention.comp`, `attention_matrix.comp`, `attention_merge.comp`."""
+"""Planning attention: the kernels in `shaders/attention/`."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from ..._base.dtypes import bool_, float16, float32
 from ..._base.errors import DeviceError
 from ..._base.integers import ceil_divide
-from ..._base.layout import Layout
+from ..._base.layout import Layout, Span
+from ..._base.sizes import smaller, step
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch
 from ..._hooks.primitive import Primitive
@@ -19,9 +20,12 @@ from .tiles import Problem, choose_tiles
 _GROUPS_PER_UNIT = 2
 _SHORTEST_SEGMENT = 256
 _MOST_PARALLEL_SEGMENTS = 64
+# For a few queries, one block is worth a segment, once the keys are worth a second dispatch.
+_MOST_KEYS_IN_ONE_DISPATCH = 256
 # Segments' partial results take no more than this: the queries take turns.
 _MOST_PARTIAL_BYTES = 1 << 27
 _MERGE_THREADS = 128
+_MERGE_TEAM = 16  # for a few queries, whose merge would otherwise be a few long loops
 
 
 @dataclass(frozen=True)
@@ -34,14 +38,34 @@ class Attention(Primitive):
 
     scale: float
     is_causal: bool
+    sharing_heads: int
+    """How many neighbouring heads have the same keys and values."""
     scratch_bindings = 1
 
     def rereads(self, node: Node, operand: int) -> bool:
-        return True
+        return operand > 0 or not self.problem(node).has_few_queries
+
+    def problem(self, node: Node) -> Problem:
+        batches, queries, heads, value_size = node.shape
+        keys, head_size = node.operands[1].shape[-2:]
+        return Problem(batches * heads, queries, keys, head_size, value_size, self.sharing_heads)
 
     def plan(self, work: Work, node: Node) -> None:
         planner = _Planner(self, work, node)
-        planner.plan_in_parts([range(size) for size in planner.outer_shape], axis=0)
+        planner.plan_in_parts([Span(0, size) for size in planner.outer_shape], axis=0)
+
+
+def _segments(
+    tiles: int, units: int, keys: int, block_keys: int, most_blocks: int, has_few_queries: bool
+) -> int:
+    blocks = ceil_divide(keys, block_keys)
+    if has_few_queries:
+        worthwhile = blocks if keys > _MOST_KEYS_IN_ONE_DISPATCH else 1
+    else:
+        worthwhile = keys // _SHORTEST_SEGMENT
+    wanted = min(_GROUPS_PER_UNIT * units // tiles, worthwhile, _MOST_PARALLEL_SEGMENTS)
+    segments = max(wanted if tiles < units else 1, ceil_divide(blocks, most_blocks))
+    return ceil_divide(blocks, ceil_divide(blocks, segments))
 
 
 class _Planner:
@@ -49,29 +73,26 @@ class _Planner:
         self._operation, self._work = operation, work
         self._query, self._key, self._value, *masks = node.operands
         self._mask = masks[0] if masks else None
-        batches, queries, heads, value_size = node.shape
+        batches, queries, heads, _ = node.shape
         self.outer_shape = (batches, heads, queries)
-        self._keys, head_size = self._key.shape[-2:]
-        self._problem = Problem(batches * heads, queries, head_size, value_size)
+        self._problem = operation.problem(node)
+        self._keys = self._problem.keys
         self._tiles = choose_tiles(work, self._problem, is_half=self._query.dtype == float16)
-        self._segment_length = self._choose_segment_length()
-        self._segments = ceil_divide(self._keys, self._segment_length)
+        self._segments = self._choose_segments()
         buffers = {view.node for view in node.operands if not work.computes(view.node)}
         if len(buffers) >= work.info.limits.bindings:
             self._join_keys_and_values()
 
-    def _choose_segment_length(self) -> int:
+    def _choose_segments(self) -> int:
         tiles, units = self._tiles, self._work.compute_units
         count, blocks = tiles.count(self._problem), ceil_divide(self._keys, tiles.keys)
-        most_blocks = LOOP_LIMIT // tiles.block_iterations
-        if most_blocks * (LOOP_LIMIT // 2) < blocks:
+        if tiles.most_blocks * (LOOP_LIMIT // 2) < blocks:
             raise DeviceError(
                 f"attention to {self._keys:,} keys of size {self._problem.head_size:,} is past "
                 f"the limit of {LOOP_LIMIT:,} loop iterations for a thread"
             )
-        wanted = min(_GROUPS_PER_UNIT * units // count, self._keys // _SHORTEST_SEGMENT)
-        parallel = min(wanted, _MOST_PARALLEL_SEGMENTS) if count < units else 1
-        return ceil_divide(blocks, max(parallel, ceil_divide(blocks, most_blocks))) * tiles.keys
+        is_few = self._problem.has_few_queries
+        return step(_segments, count, units, self._keys, tiles.keys, tiles.most_blocks, is_few)
 
     def _join_keys_and_values(self) -> None:
         """Copy both into one buffer, for a device that has no binding left for the result."""
@@ -85,34 +106,35 @@ class _Planner:
         self._copy(value, self._value)
 
     def _copy(self, source: View, target: View) -> None:
-        def copy_part(part: range) -> None:
+        def copy_part(part: Span) -> None:
             launch = Launch(self._work, "map")
             hook = launch.hook("compute", Axis(1), Axis(target.layout.size, part=part))
             position = hook.indexer.locate(target.layout, hook.index)
             hook.store(target.node, position, hook.read(source))
-            launch_map(launch, rows=1, columns=len(part), lanes=1)
+            launch_map(launch, rows=1, columns=part.size, lanes=1)
 
         self._work.in_parts(target.layout.size, copy_part)
 
-    def plan_in_parts(self, parts: list[range], axis: int) -> None:
+    def plan_in_parts(self, parts: list[Span], axis: int) -> None:
         """Split the batches as far as the limits ask; if one is too much the heads, and so on."""
 
-        def plan(part: range) -> None:
+        multiple = (1, self._tiles.heads, self._tiles.queries)[axis]
+
+        def plan(part: Span) -> None:
             narrowed = [*parts[:axis], part, *parts[axis + 1 :]]
-            if len(part) == 1 and axis + 1 < len(parts):
+            if part.size == multiple and axis + 1 < len(parts):
                 self.plan_in_parts(narrowed, axis + 1)
             else:
                 self._plan(
                     *(Axis(n, part=p) for n, p in zip(self.outer_shape, narrowed, strict=True))
                 )
 
-        is_queries = axis == len(parts) - 1
-        self._work.in_parts(len(parts[axis]), plan, self._tiles.queries if is_queries else 1)
+        self._work.in_parts(parts[axis].size, plan, multiple)
 
     def _plan(self, batches: Axis, heads: Axis, queries: Axis) -> None:
         results = (batches, queries, heads, Axis(self._problem.value_size, 4))
         sizes = {"batches": batches, "queries": queries, "heads": heads}
-        counts = {name: len(axis.covered) for name, axis in sizes.items()}
+        counts = {name: axis.covered.size for name, axis in sizes.items()}
         launch = self._reading_launch(batches, heads, queries)
         if self._segments == 1:
             launch.writer("write", *results)
@@ -134,9 +156,11 @@ class _Planner:
         merge = Launch(self._work, "attention_merge")
         merge.reader("read_partial", partials.whole(), *axes)
         merge.writer("write", *results)
+        team = _MERGE_TEAM if self._problem.has_few_queries else 1
+        shuffle_width = min(self._work.shuffle_width, _MERGE_THREADS)
         merge.dispatch(
-            ceil_divide(math.prod(counts.values()) * vectors, _MERGE_THREADS),
-            {"THREADS": _MERGE_THREADS},
+            ceil_divide(math.prod(counts.values()) * vectors, _MERGE_THREADS // team),
+            {"THREADS": _MERGE_THREADS, "SHUFFLE_WIDTH": shuffle_width, "TEAM": team},
             counts | {"vectors": vectors, "segments": self._segments},
         )
 
@@ -169,22 +193,24 @@ class _Planner:
         part = self._problem._replace(
             heads=counts["batches"] * counts["heads"], queries=counts["queries"]
         )
-        seen = min(self._keys, first_query + part.queries // 2 + 1) if is_causal else self._keys
+        seen = smaller(self._keys, first_query + part.queries // 2 + 1) if is_causal else self._keys
         constants = {
             "MASK": 0 if self._mask is None else 1 if self._mask.dtype == bool_ else 2,
             "CAUSAL": is_causal,
             "SEGMENTED": self._segments > 1,
+            "TILE_HEADS": tiles.heads,
             "TILE_QUERIES": tiles.queries,
             "TILE_COLUMNS": tiles.columns,
             "BLOCK_KEYS": tiles.keys,
             "HEAD_SIZE": part.head_size,
             "VALUE_SIZE": part.value_size,
         }
+        segment_length = ceil_divide(self._keys, self._segments * tiles.keys) * tiles.keys
         push = {
             "scale": self._operation.scale,
             "first_query": first_query,
             "keys": self._keys,
-            "segment_length": self._segment_length,
+            "segment_length": 0 if self._problem.has_few_queries else segment_length,
             "segments": self._segments,
         }
         launch.dispatch(

@@ -4,8 +4,9 @@ import itertools
 import math
 from typing import NamedTuple
 
-from ..._base.integers import ceil_divide
-from ..._hooks.work import Work
+from ..._base.integers import ceil_divide, next_power_of_two
+from ..._base.sizes import pinned, step
+from ..._hooks.work import LOOP_LIMIT, Work
 
 # `shaders/attention/attention.comp`. The smallest tile fits in 16 KiB of shared memory.
 _THREADS = 128
@@ -27,13 +28,34 @@ _MATRIX_LARGEST_HEAD = 256
 # A software driver takes many seconds to compile those: its rows, block of keys and smallest team.
 _SOFTWARE_MATRIX_TILE = ((8,), 16, 2)
 
+# `shaders/attention/attention_few.comp`
+_FEW_QUERIES = 4
+_FEW_THREADS = 512
+_FEW_THREADS_ALONE = 256  # where no two teams share a subgroup, so that each needs shared memory
+_FEW_MOST_TEAMS = 32  # for a row
+_FEW_MOST_ROWS = 8
+_FEW_CHUNKS = 2
+_FEW_LARGEST_HEAD = 256
+_FEW_MOST_KEYS = 1 << 18
+_FEW_MOST_BLOCKS = 32  # in a segment: the bits of a word
+
 
 class Problem(NamedTuple):
     heads: int
     """Of all batches together."""
     queries: int
+    keys: int
     head_size: int
     value_size: int
+    sharing_heads: int
+    """How many neighbouring heads have the same keys and values."""
+
+    @property
+    def has_few_queries(self) -> bool:
+        """Then reading the keys and values is the cost, as in a step of decoding."""
+        are_few = self.queries == 1 or (self.keys > self.queries and self.queries <= _FEW_QUERIES)
+        widest = max(self.head_size, self.value_size)
+        return are_few and self.keys <= _FEW_MOST_KEYS and widest <= _FEW_LARGEST_HEAD
 
 
 class Tiles(NamedTuple):
@@ -42,21 +64,24 @@ class Tiles(NamedTuple):
     columns: int
     keys: int
     shared_bytes: int
-    block_iterations: int
-    """At most how many loop iterations a thread spends on a block of keys."""
+    most_blocks: int
+    """Of keys, for one group."""
     constants: dict[str, int]
+    heads: int = 1
 
     @property
     def uses_matrices(self) -> bool:
         return self.shader == "attention_matrix"
 
     def count(self, problem: Problem) -> int:
-        rows = problem.heads * ceil_divide(problem.queries, self.queries)
+        rows = problem.heads // self.heads * ceil_divide(problem.queries, self.queries)
         return rows * ceil_divide(problem.value_size, self.columns)
 
 
 def choose_tiles(work: Work, problem: Problem, is_half: bool) -> Tiles:
     """The largest tiles that keep every compute unit busy, or else the smallest."""
+    if problem.has_few_queries:
+        return _few_tiles(work, problem)
     room = work.info.limits.shared_memory_bytes
     fitting = _matrix_tiles(work, problem) if is_half else []
     if not fitting:
@@ -66,10 +91,35 @@ def choose_tiles(work: Work, problem: Problem, is_half: bool) -> Tiles:
     smallest = min(fitting, key=lambda tiles: tiles.queries)
     if work.info.kind == "software":  # which compiles larger ones slowly
         return smallest
-    for tiles in fitting:
-        if tiles.queries < 2 * problem.queries and tiles.count(problem) >= work.compute_units:
-            return tiles
-    return smallest
+    across = problem.heads * ceil_divide(problem.value_size, smallest.columns)
+    heights = tuple(tiles.queries for tiles in fitting)
+    height = pinned(step(_tile_height, heights, problem.queries, across, work.compute_units))
+    return fitting[heights.index(height)]
+
+
+def _tile_height(heights: tuple[int, ...], queries: int, across: int, units: int) -> int:
+    filling = (n for n in heights if n < 2 * queries and across * ceil_divide(queries, n) >= units)
+    return next(filling, min(heights))
+
+
+def _few_tiles(work: Work, problem: Problem) -> Tiles:
+    """They take under 16 KiB of shared memory."""
+    vectors = pinned(next_power_of_two(ceil_divide(max(problem.head_size, problem.value_size), 4)))
+    chunks = min(_FEW_CHUNKS, vectors)
+    team = vectors // chunks
+    most_threads = work.threads(_FEW_THREADS if work.shuffle_width > team else _FEW_THREADS_ALONE)
+    queries = 1 if problem.queries == 1 else _FEW_QUERIES
+    most_heads = min(_FEW_MOST_ROWS, most_threads // team) // queries
+    heads = max(n for n in range(1, most_heads + 1) if problem.sharing_heads % n == 0)
+    row_threads = min(most_threads // next_power_of_two(heads * queries), _FEW_MOST_TEAMS * team)
+    constants = {
+        "THREADS": heads * queries * row_threads,
+        "SHUFFLE_WIDTH": min(work.shuffle_width, row_threads),
+        "TEAM": team,
+        "CHUNKS": chunks,
+    }
+    keys = 4 * row_threads // team
+    return Tiles("attention_few", queries, 4 * vectors, keys, 0, _FEW_MOST_BLOCKS, constants, heads)
 
 
 def _scalar_tiles(work: Work, problem: Problem) -> list[Tiles]:
@@ -96,7 +146,7 @@ def _scalar_tiles(work: Work, problem: Problem) -> list[Tiles]:
                 columns,
                 _BLOCK_KEYS,
                 16 * vectors,
-                steps + team + 4,
+                LOOP_LIMIT // (steps + team + 4),
                 constants,
             )
         )
@@ -137,6 +187,8 @@ def _matrix_tiles(work: Work, problem: Problem) -> list[Tiles]:
         constants = {"THREADS": subgroups * lanes, "SUBGROUP": lanes, "TEAM": team}
         constants |= {"ROWS": rows, "DEPTH": depth, "M": m, "N": n, "K": k}
         candidates.append(
-            Tiles("attention_matrix", queries, columns, keys, shared_bytes, 4, constants)
+            Tiles(
+                "attention_matrix", queries, columns, keys, shared_bytes, LOOP_LIMIT // 4, constants
+            )
         )
     return candidates
