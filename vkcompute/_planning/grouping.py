@@ -1,10 +1,7 @@
 """Gathering the placed nodes into kernels, in an order in which they can run."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from .._hooks.primitive import Primitive
 from .._kernels.user import Written
@@ -12,32 +9,11 @@ from .._nodes.node import Node, Source
 from .._nodes.operations import Update
 from .._runtime.info import Limits
 from .footprint import Footprint, scratch_bindings
+from .group import Group, size_of
+from .joining import Joining
 from .placement import Placement
 
-
-@dataclass(eq=False)
-class Group:
-    """The nodes of one kernel: at most one primitive, then element-wise nodes of its size."""
-
-    number: int
-    size: int
-    members: list[Node]
-    footprint: Footprint
-    inner_readers: Counter[Node]
-    """For each node, how many members read it."""
-
-    @property
-    def primitive(self) -> Node | None:
-        return self.members[0] if isinstance(self.members[0].operation, Primitive) else None
-
-    @property
-    def computed(self) -> set[Node]:
-        return {node for node, _ in self.footprint.operations} | self.footprint.constants
-
-
-def _size(node: Node) -> int:
-    """How many elements the node's kernel goes through."""
-    return node.operands[1].layout.size if isinstance(node.operation, Update) else node.size
+__all__ = ["Group", "Grouping"]
 
 
 class Grouping:
@@ -57,6 +33,8 @@ class Grouping:
         self._latest_map: dict[int, Group] = {}
         for node in placed:
             self._add(node, fuse)
+        if fuse:
+            self.groups = [*Joining(self._footprints, self.stored, limits).joined(self.groups)]
 
     def stored(self, group: Group) -> list[Node]:
         """The members whose values must reach memory."""
@@ -71,7 +49,7 @@ class Grouping:
         candidates = self._candidates(node) if fuse else []
         group = next(filter(None, (self._joined(group, node) for group in candidates)), None)
         if group is None:
-            group = Group(len(self.groups), _size(node), [node], footprint, Counter())
+            group = Group(len(self.groups), size_of(node), [node], footprint, Counter())
             self.groups.append(group)
         self.groups[group.number] = group
         if group.primitive is None:
@@ -91,7 +69,7 @@ class Grouping:
             after_target = self._made_in.get(target, -1) + 1
             earliest = max(earliest, after_target, self._last_read_in.get(target, -1))
         candidates = [self.groups[producer]] if producer == earliest >= 0 else []
-        sibling = self._latest_map.get(_size(node))
+        sibling = self._latest_map.get(size_of(node))
         if sibling is not None and sibling.number >= max(earliest, producer + 1):
             # Running unrelated work early would only make its result live longer.
             is_last = sibling.number == len(self.groups) - 1
@@ -102,7 +80,7 @@ class Grouping:
     def _joined(self, group: Group, node: Node) -> Group | None:
         """The group with the node in it, if one kernel can do both."""
         first = group.members[0].operation
-        if group.size != _size(node) or (isinstance(first, Primitive) and not first.has_epilogue):
+        if group.size != size_of(node) or (isinstance(first, Primitive) and not first.has_epilogue):
             return None
         if isinstance(first, Written):
             return None

@@ -11,6 +11,7 @@ from .._array.promotion import as_floats, as_tensor
 from .._array.reductions import float32_mean, fold
 from .._base.dtypes import DType, bool_, float32, is_floating
 from .._base.layout import Shape, ShapeLike, as_shape
+from .._base.sizes import step
 from .._kernels.normalization.normalize import LONGEST_ROW, Normalize
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -67,7 +68,7 @@ def _scaled(deviations: Tensor, variance: Tensor, eps: float) -> Tensor:
 def _standardized(x: Tensor, columns: int, eps: float, centres: bool = True) -> Tensor:
     """In float32: each `columns` elements, in row-major order, scaled to unit variance."""
     if columns <= LONGEST_ROW or x.size == 0:
-        return record.primitive(Normalize(columns, float(eps), centres), float32, x.shape, x)
+        return record.primitive(Normalize(columns, step(float, eps), centres), float32, x.shape, x)
     rows = reshape(x, (-1, columns))
 
     def row_mean(terms: Tensor) -> Tensor:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from ..._base.integers import ceil_divide, next_power_of_two
+from ..._base.layout import Span
+from ..._base.sizes import step
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch
 from ..._hooks.primitive import Primitive
@@ -34,27 +36,32 @@ class Normalize(Primitive):
         (source,) = node.operands
         columns, rows = self.columns, node.size // self.columns
         lanes = 4 if columns % 4 == 0 and work.memory_step(source, 1) == 1 else 1
-        chunks = columns // lanes
-        # Even a short row is spread over a few threads, so that their loads are neighbours.
-        team = max(ceil_divide(columns, _PREFERRED_ELEMENTS), min(chunks // 2, 8), 1)
-        team = work.threads(min(next_power_of_two(team), _LARGEST_TEAM))
+        team, chunks = step(_team_and_chunks, columns, lanes, work.threads(_LARGEST_TEAM))
         threads = max(team, work.threads(_THREADS))
 
-        def launch(part: range) -> None:
+        def launch(part: Span) -> None:
             launch = Launch(work, "normalize")
             launch.reader("read", source, Axis(rows, part=part), Axis(columns, lanes))
             launch.writer("write", Axis(rows, part=part), Axis(columns, lanes))
             launch.dispatch(
-                ceil_divide(len(part), threads // team),
+                ceil_divide(part.size, threads // team),
                 constants={
                     "THREADS": threads,
                     "SHUFFLE_WIDTH": min(work.shuffle_width, threads),
                     "TEAM": team,
                     "LANES": lanes,
-                    "CHUNKS": ceil_divide(chunks, team),
+                    "CHUNKS": chunks,
                     "CENTRES": self.centres,
                 },
-                push={"epsilon": self.epsilon, "rows": len(part), "columns": columns},
+                push={"epsilon": self.epsilon, "rows": part.size, "columns": columns},
             )
 
         work.in_parts(rows, launch)
+
+
+def _team_and_chunks(columns: int, lanes: int, most_threads: int) -> tuple[int, int]:
+    chunks = columns // lanes
+    # Even a short row is spread over a few threads, so that their loads are neighbours.
+    team = max(ceil_divide(columns, _PREFERRED_ELEMENTS), min(chunks // 2, 8), 1)
+    team = min(next_power_of_two(team), most_threads)
+    return team, ceil_divide(chunks, team)
