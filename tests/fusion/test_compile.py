@@ -50,7 +50,7 @@ def no_collector():
     gc.enable()
 
 
-def test_one_trace_for_each_signature(x):
+def test_at_most_one_trace_for_each_signature(x):
     function, traces = counted(lambda a, b=None: None)
     calls = [
         *[(t,) for t in (x, x.T, x[::-1], x[:1], vc.astype(x, "int32"), (x,), [x], {"a": x})],
@@ -59,11 +59,12 @@ def test_one_trace_for_each_signature(x):
     ]
     for arguments in calls * 2:
         function(*arguments)
-    assert len(traces) == len(calls)
+    shared = 2  # the trace for 0.0 takes any float
+    assert len(traces) == len(calls) - shared
     function(X + 1)
-    assert len(traces) == len(calls)
+    assert len(traces) == len(calls) - shared
     function(x, b=1)
-    assert len(traces) == len(calls) + 1
+    assert len(traces) == len(calls) - shared + 1
 
 
 def test_nested_arguments_and_results(x):

@@ -331,3 +331,9 @@ def test_a_captured_tensor_is_not_copied_with_its_sketch():
 def test_a_workload_says_why_it_does_not_pickle(double):
     with pytest.raises(TypeError, match="belongs to its device"):
         pickle.dumps(double)
+
+
+def test_a_function_is_not_taken_for_an_operator():
+    sketch = vc.Sketch()
+    with pytest.raises(TypeError, match=r"operator of vkcompute\.ops: got <function conv2d"):
+        sketch.validate(vc.nn.conv2d, sketch.input(floats(3, 4)))

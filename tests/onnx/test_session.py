@@ -147,13 +147,13 @@ def test_onnxruntimes_arguments_are_reported_once(monkeypatch):
 
 
 def test_workloads_are_cached_up_to_a_bound(monkeypatch):
-    monkeypatch.setattr(_model, "CACHED_WORKLOADS", 2)
+    monkeypatch.setattr(_model, "CACHED_WORKLOADS", 3)  # one is for the plans that they share
     session = InferenceSession(parse(LAYER, w=W))
     one, two, three = (FEEDS | {"x": np.ones((n, 4), np.float32)} for n in (1, 2, 3))
     first, second = workload_of(session, one), workload_of(session, two)
     assert workload_of(session, one) is first is not second
     workload_of(session, three)
-    assert workload_of(session, one) is first
+    assert workload_of(session, one) is first and len(session._model._workloads) == 3
     assert workload_of(session, two) is not second
 
 
@@ -183,7 +183,7 @@ def test_an_input_that_is_a_shape_selects_the_workload():
             np.testing.assert_array_equal(
                 session.run(None, {"x": X, "s": feed})[0], X.reshape(shape)
             )
-    assert len(session._model._workloads) == 2
+    assert str(session).endswith(": 2 plans")
 
 
 def test_data_is_never_computed_with_on_the_host():

@@ -83,15 +83,12 @@ _GENERATOR = 0x20
 
 
 @contextmanager
-def interrupt_at(point):
-    """Raise `KeyboardInterrupt` at the nth place in the runtime where Python may handle a signal.
+def interrupt_at(point, watched=("_runtime", "_device")):
+    """Raise `KeyboardInterrupt` at the nth place in `watched` where Python may handle a signal.
 
     Those are the start of a function, the end of a call and the end of a loop's turn.
     """
-    watched = (
-        str(ROOT / "vkcompute" / "_runtime"),
-        str(ROOT / "vkcompute" / "_device" / "device.py"),
-    )
+    watched = tuple(str(ROOT / "vkcompute" / part) for part in watched)
     passed = 0
 
     def pass_a_point():

@@ -1,8 +1,10 @@
 """Ctrl-C."""
 
+import contextvars
 import itertools
 import os
 import signal
+import sys
 import threading
 from queue import SimpleQueue
 
@@ -135,3 +137,47 @@ def test_a_real_signal_ends_a_wait(direct, driver):
         sender.join()
         signal.signal(signal.SIGINT, handler)
     assert_same(doubled, 2 * VALUES)
+
+
+def traced_eagerly(x):
+    x.device._plans.clear()
+    return x + x
+
+
+def compiled_afresh(x):
+    return vc.compile(lambda x: x + x)(x)
+
+
+def sketched(x):
+    vc.Sketch().__enter__()
+    raise KeyboardInterrupt("with the block open")
+
+
+@pytest.mark.parametrize("action", [traced_eagerly, compiled_afresh, sketched])
+def test_an_interrupt_never_leaves_a_thread_tracing(fresh, action):
+    x, files = ramp(), [f"_tracing/{name}.py" for name in ("calls", "compiled", "sketch", "trace")]
+
+    def attempt(point):
+        try:
+            with interrupt_at(point, files):
+                action(x)
+        except KeyboardInterrupt as interrupt:
+            if not interrupt.args:
+                assert_same(x + x, 2 * VALUES)
+                return True
+        return False
+
+    point = 1
+    while contextvars.copy_context().run(attempt, point):
+        point += 1
+    assert point > 5
+
+
+def test_no_interrupt_is_swallowed_where_a_sketch_lets_its_tensors_go(fresh):
+    sketch, weight = vc.Sketch(), ramp()
+    sketch.output(sketch.input(weight.info) + weight)
+    calls = []
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
+    del weight, sketch
+    sys.setprofile(None)
+    assert (calls, fresh.memory.used) == ([], 0)

@@ -207,3 +207,9 @@ def test_threads_work_through_renewals(managers):
     assert len(managers) > 1
     for start, result in zip(range(0, 400, 100), results, strict=True):
         np.testing.assert_array_equal(result, VALUES + 61 * start + sum(range(60)))
+
+
+def test_a_result_over_the_binding_limit_is_refused_by_that_name(kompute):
+    count = kompute.info.limits.binding_bytes // 4 + 5
+    with pytest.raises((vc.DeviceError, vc.OutOfMemoryError), match=r"maxStorageBufferRange|Alloc"):
+        vc.ones(count)

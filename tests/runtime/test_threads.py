@@ -77,7 +77,7 @@ def test_a_with_block_changes_only_its_own_thread(private_devices):
     assert vc.default_device() is usual
 
 
-def test_no_bad_index_is_lost_between_threads(fresh):
+def test_a_bad_index_reaches_the_thread_that_caused_it(fresh):
     x, bad = ramp(), vc.asarray([99])
     stop, reports = threading.Event(), []
 
@@ -85,7 +85,7 @@ def test_no_bad_index_is_lost_between_threads(fresh):
         try:
             x.numpy()
         except IndexError:
-            reports.append(True)
+            reports.append(threading.current_thread())
 
     def keep_reading():
         while not stop.is_set():
@@ -100,5 +100,18 @@ def test_no_bad_index_is_lost_between_threads(fresh):
     finally:
         stop.set()
         reader.join()
-    assert len(reports) == 30
+    assert reports == [threading.current_thread()] * 30
     assert_same(x, np.arange(8, dtype=np.float32))
+
+
+def test_what_another_thread_computed_with_a_bad_index_is_not_read_silently(fresh):
+    x, bad = ramp(), vc.asarray([99])
+    with ThreadPoolExecutor(1) as pool:
+        shared = pool.submit(vc.take, x, vc.asarray([3]), axis=0).result()
+        assert shared.item() == 3
+        spoilt = pool.submit(vc.take, x, bad, axis=0).result()
+        fresh.synchronize()
+        assert (shared + 1).item() == 4
+        with pytest.raises(IndexError):
+            (spoilt + 1).numpy()
+        pool.submit(fresh.synchronize).result()

@@ -7,7 +7,7 @@ from typing import TypeVar
 _Key = TypeVar("_Key", bound=Hashable)
 _Value = TypeVar("_Value")
 
-_ALWAYS_KEPT = 2  # however large, so that a loop over them does not make them again and again
+ALWAYS_KEPT = 2  # however large, so that a loop over them does not make them again and again
 
 
 class LruCache(OrderedDict[_Key, _Value]):
@@ -44,7 +44,7 @@ class MemoryCache(LruCache[_Key, _Value]):
         sizes = {k: n for k, n in self._sizes.copy().items() if k in self and k != key}
         self._sizes = sizes = sizes | {key: size}
         excess = sum(sizes.values()) - budget
-        for earliest in list(sizes)[:-_ALWAYS_KEPT]:
+        for earliest in list(sizes)[:-ALWAYS_KEPT]:
             if excess > 0:
                 excess -= sizes[earliest]
                 self.pop(earliest, None)

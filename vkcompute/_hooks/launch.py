@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import struct
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from .._base.errors import DeviceError
-from .._base.sizes import is_tracked, pinned, postponed
+from .._base.sizes import is_tracked, pinned, postponed, step
 from .._nodes.node import Node, View
 from .._runtime.interface import Binding, Dispatch, fold_groups
 from .._spirv import catalog
@@ -20,14 +21,21 @@ from .shader import LinkedShader
 from .work import Work
 
 
+def _float_bits(value: float) -> int:
+    return int.from_bytes(struct.pack("<f", value), "little")
+
+
 def _word(value: int | float) -> int:
-    if isinstance(value, float):
-        return int.from_bytes(struct.pack("<f", value), "little")
-    return value & WORD_MASK
+    return step(_float_bits, value) if isinstance(value, float) else value & WORD_MASK
 
 
-def packed_words(*values: int | float) -> bytes:
-    return struct.pack(f"<{len(values)}I", *map(_word, values))
+@functools.cache
+def _packer(words: int) -> Callable[..., bytes]:
+    return struct.Struct(f"<{words}I").pack
+
+
+def packed_words(values: Sequence[int | float]) -> bytes:
+    return postponed(_packer(len(values)), *map(_word, values))
 
 
 class Launch:
@@ -101,7 +109,7 @@ class Launch:
             Dispatch(
                 shader,
                 tuple(bindings),
-                postponed(packed_words, *words),
+                packed_words(words),
                 postponed(fold_groups, groups),
                 traffic=sum(window.traffic for window in self.bindings.windows),
                 flops=flops,

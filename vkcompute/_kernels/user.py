@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 from .._base.errors import DeviceError
-from .._base.sizes import postponed
 from .._hooks.launch import packed_words
 from .._hooks.primitive import Primitive
 from .._hooks.work import Work
@@ -60,7 +59,7 @@ class UserDispatch(Primitive):
             Dispatch(
                 shader,
                 bindings,
-                postponed(packed_words, *self.push_words),
+                packed_words(self.push_words),
                 self.groups,
                 traffic=sum(sizes),
                 label=work.label,

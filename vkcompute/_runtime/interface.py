@@ -219,7 +219,11 @@ class Runtime(ABC, Generic[BufferT]):
     def charge(self, cache: MemoryCache[Any, Any], key: Any, size: int) -> None:
         """Note that an entry of a cache holds this much of the device's memory."""
         self._caches[id(cache)] = weakref.ref(cache, partial(self._caches.pop, id(cache)))
-        cache.charge(key, size, min(self.info.memory_bytes // 16, _MOST_CACHED_BYTES))
+        cache.charge(key, size, self.cache_budget)
+
+    @property
+    def cache_budget(self) -> int:
+        return min(self.info.memory_bytes // 16, _MOST_CACHED_BYTES)
 
     def release_all(self) -> None:
         """Give back all that no tensor needs: what caches hold, and the pool."""

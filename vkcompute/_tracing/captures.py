@@ -80,6 +80,8 @@ def watched_trace(
     that raises the function is called again, so what it changed is put back.
     """
     before, seen = _Search(roots, passed), set[Storage | Symbolic]()
+    for name in before.reads.type_testers if is_trial else ():
+        raise TypeError(f"{name} may test a number with `type`, in place of `isinstance`")
     context = contextvars.copy_context()  # which is left wherever Ctrl-C strikes
     context.run(inspected.set, seen)
     try:

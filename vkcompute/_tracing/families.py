@@ -1,11 +1,12 @@
 """Traces that serve many signatures, which differ only in sizes, offsets and Python scalars."""
 
 import functools
+import itertools
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from .._base.lru import MemoryCache
+from .._base.lru import ALWAYS_KEPT, MemoryCache
 from .._base.tape import Tape
 from .trace import Trace, Tracking
 from .trees import Identity
@@ -47,11 +48,14 @@ class Shelf:
     def add(self, trace: Trace) -> None:
         outdated = [x for x in self.traces if x.watch and not x.watch.is_unchanged()]
         spared = [x for x in outdated if x.watch.may_hold_again()][:_MOST_OUTDATED]
-        self._arrange([trace, *(x for x in self.traces if x in spared or x not in outdated)])
+        traces = [trace, *(x for x in self.traces if x in spared or x not in outdated)]
+        sizes = itertools.accumulate(x.plan.own_bytes for x in traces)
+        fitting = sum(size <= trace.plan.device._runtime.cache_budget for size in sizes)
+        self._arrange(traces[: min(max(fitting, ALWAYS_KEPT), _MOST_TRACES)])
 
-    def _arrange(self, traces: Iterable[Trace]) -> None:
+    def _arrange(self, traces: list[Trace]) -> None:
         if self._held:
-            self._held[None] = list(traces)[:_MOST_TRACES]
+            self._held[None] = traces
 
 
 class Family(Shelf):

@@ -72,6 +72,8 @@ class Reads:
         self.sizes: list[Size] = []
         self.data: list[tuple[str, Any, bytes]] = []
         self.unwatched: list[str] = []
+        self.type_testers: list[str] = []
+        """Functions that may ask `type(n) is int`, which no tracked number can answer rightly."""
         self._generators: dict[str, Callable[[], Any]]
         self._generators = {"random": random.getstate, "numpy.random": np.random.get_state}
         self._wanted = None if ANY_NAME in self.attributes else frozenset(self.attributes)
@@ -96,6 +98,9 @@ class Reads:
             merge(self.attributes, {owner: {Use.WHOLE}})
         elif is_users_function(owner):
             merge(self.attributes, usage(owner.__code__).attributes)
+            names = usage(owner.__code__).variables.keys()
+            if "type" in names and not names.isdisjoint(["int", "float"]):
+                self.type_testers.append(owner.__qualname__)
         elif isinstance(owner, type) and not is_incidental:
             yield from (_Visit(name, vars(c).get(n)) for c in owner.__mro__ for n in _CONSTRUCTORS)
         elif type(owner) is BuiltinMethodType and owner.__name__ in APPENDING:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextvars import Token
 from typing import Any, Self
 
 from .._base.errors import Status
@@ -31,7 +30,8 @@ class Sketch:
         self._graph = Graph(device=None)
         self._inputs: list[Port] = []
         self._outputs: list[tuple[Node, Port]] = []
-        self._entries: list[Token[Graph | None]] = []
+        self._entries: list[Graph | None] = []
+        """What was being recorded outside each `with`."""
         self._finalizer = Finalized()  # the graph is a cycle, which is collected much later
         self._finalizer.__del__ = self._graph.captured.clear
 
@@ -46,6 +46,11 @@ class Sketch:
 
     def validate(self, op: Any, *inputs: Any, out: Any = None) -> Status:
         """Whether an operator would accept these placeholders. The sketch is not changed."""
+        if not hasattr(op, "validate"):
+            raise TypeError(
+                f"Sketch.validate takes an operator of vkcompute.ops: got {op!r}. A function has "
+                "no `validate`: it checks its arguments when it is called on the placeholders"
+            )
         if any(isinstance(x, Tensor) and self._graph.is_foreign(x) for x in (*inputs, out)):
             return Status(f"{type(op).__name__}: {FOREIGN_PLACEHOLDER}")
         *infos, out_info = (x.info if isinstance(x, Tensor) else x for x in (*inputs, out))
@@ -77,12 +82,20 @@ class Sketch:
         return Workload(plan, self._inputs, [port for _, port in self._outputs])
 
     def __enter__(self) -> Self:
-        self._entries.append(recording.set(self._graph))
-        self._graph.sees_every_call = True
+        outer, depth = recording.get(), len(self._entries)
+        try:
+            self._entries.append(outer)
+            self._graph.sees_every_call = True
+            recording.set(self._graph)
+        except BaseException:  # Ctrl-C, after which no `__exit__` would come
+            recording.set(outer)
+            del self._entries[depth:]
+            self._graph.sees_every_call = bool(depth)
+            raise
         return self
 
     def __exit__(self, *exception: object) -> None:
-        recording.reset(self._entries.pop())
+        recording.set(self._entries.pop())
         self._graph.sees_every_call = bool(self._entries)
 
     def __copy__(self) -> Self:

@@ -29,7 +29,7 @@ from ._loading import Loader
 from ._measures import LONGEST
 from ._weights import on_gpu
 
-CACHED_WORKLOADS = 64
+CACHED_WORKLOADS = 128
 CACHED_OVERRIDES = 4
 
 
