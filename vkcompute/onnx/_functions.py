@@ -13,8 +13,18 @@ from ._protos import Schema, domain_of, graphs_in, nodes_in, opsets_of, schema_o
 _DOMAIN = "vkcompute.expanded"
 
 
+def full_name(node: onnx.NodeProto) -> str:
+    return f"{node.domain}.{node.op_type}" if domain_of(node) else node.op_type
+
+
 def is_translated(node: onnx.NodeProto) -> bool:
-    return not domain_of(node) and node.op_type in TRANSLATIONS
+    return full_name(node) in TRANSLATIONS
+
+
+def foreign_schema(node: onnx.NodeProto) -> Schema | None:
+    """That of a translated operator which is not the standard's."""
+    signature = TRANSLATIONS[full_name(node)].signature if is_translated(node) else None
+    return signature.schema(node.domain, node.op_type) if signature and domain_of(node) else None
 
 
 def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:

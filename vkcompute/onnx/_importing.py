@@ -11,7 +11,14 @@ from .._base.errors import ValidationError
 from ._deferred import Deferred
 from ._demands import Demands
 from ._files import ModelReader
-from ._functions import check_operand_types, is_translated, typed_outputs, with_functions_expanded
+from ._functions import (
+    check_operand_types,
+    foreign_schema,
+    full_name,
+    is_translated,
+    typed_outputs,
+    with_functions_expanded,
+)
 from ._graph import OnnxGraph, OnnxNode
 from ._operators import TRANSLATIONS
 from ._operators.registry import DTYPES
@@ -118,12 +125,10 @@ class _Importer:
         return graph
 
     def _node(self, proto: onnx.NodeProto, defined: set[str]) -> OnnxNode:
-        domain = domain_of(proto)
-        name = f"{domain}.{proto.op_type}" if domain else proto.op_type
-        opset = self._opsets.get(domain, 0)
+        name, opset = full_name(proto), self._opsets.get(domain_of(proto), 0)
         node = OnnxNode(name, list(proto.input), list(proto.output), {}, opset, proto.name)
         place = repr(proto.name or next(iter(proto.output), ""))
-        schema = schema_of(proto, self._opsets)
+        schema = foreign_schema(proto) or schema_of(proto, self._opsets)
         declared = schema.attributes.values() if schema else ()
         defaults = {item.name: item.default_value for item in declared if item.default_value.type}
         for key, attribute in (defaults | {item.name: item for item in proto.attribute}).items():
@@ -134,7 +139,7 @@ class _Importer:
             node.attributes["auto_pad"] = "NOTSET"
         if schema is None or not is_translated(proto):
             self.refuse(later_operator(proto, opset) or f"the operator {name}", place)
-        elif problem := version_problem(proto, schema, opset):
+        elif not domain_of(proto) and (problem := version_problem(proto, schema, opset)):
             self.refuse(problem, place)
         else:
             check_signature(node, proto, schema)

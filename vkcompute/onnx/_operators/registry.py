@@ -13,6 +13,7 @@ from ..._tracing import record
 from .._graph import Array, OnnxGraph, OnnxNode
 from .._measures import Measures, as_items
 from .limits import Steps
+from .signatures import Signature
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -109,6 +110,8 @@ class Translation:
     """Names the option of a node that is not supported."""
     limits: str = ""
     """The same, for the table of operators."""
+    signature: Signature | None = None
+    """For an operator of another domain, whose name is then `domain.Operator`."""
 
 
 TRANSLATIONS: dict[str, Translation] = {}

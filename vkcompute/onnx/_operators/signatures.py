@@ -1,0 +1,48 @@
+"""Schemas for operators that the onnx package does not define, such as onnxruntime's own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import onnx
+from onnx.defs import OpSchema
+
+_OPTIONS = {
+    "?": OpSchema.FormalParameterOption.Optional,
+    "*": OpSchema.FormalParameterOption.Variadic,
+}
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: str
+    """Their names. An optional one ends in `?`, and a variadic one in `*`."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The attributes that have one."""
+    required: Mapping[str, Any] = field(default_factory=dict)
+    """Each attribute with an example, which only shows its type."""
+    optional: Mapping[str, Any] = field(default_factory=dict)
+    """The same for those that may be missing."""
+    outputs: str = "Y"
+
+    def schema(self, domain: str, op_type: str) -> OpSchema:
+        """It says nothing about types, which are the translation's to check."""
+        attributes = [
+            OpSchema.Attribute(name, onnx.helper.make_attribute(name, value))
+            for name, value in self.defaults.items()
+        ]
+        for name, example in {**self.required, **self.optional}.items():
+            kind = OpSchema.AttrType(onnx.helper.make_attribute(name, example).type)
+            attributes.append(OpSchema.Attribute(name, kind, required=name in self.required))
+        inputs, outputs = map(_parameters, (self.inputs, self.outputs))
+        return OpSchema(op_type, domain, 1, inputs=inputs, outputs=outputs, attributes=attributes)
+
+
+def _parameters(names: str) -> list[OpSchema.FormalParameter]:
+    single = OpSchema.FormalParameterOption.Single
+    return [
+        OpSchema.FormalParameter(
+            name.rstrip("?*"), "tensor(float)", param_option=_OPTIONS.get(name[-1], single)
+        )
+        for name in names.split()
+    ]
