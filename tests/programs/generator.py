@@ -59,6 +59,13 @@ def draw_setting(rng):
     return Setting(*sizes, offset=rng.choice([0, 1, 2, 3, 4, 8]), scalar=rng.randint(0, 5))
 
 
+def nearby_setting(setting, rng):
+    """One that a plan for `setting` may well serve. Now and then a size loses its alignment."""
+    step = 16 * rng.randrange(4) + (rng.random() < 0.1)
+    sizes = (size + step for size in setting[:3])
+    return Setting(*sizes, setting.offset + 16 * (rng.random() < 0.1), rng.randint(1, 9))
+
+
 @dataclass
 class Program:
     seed: int
@@ -97,10 +104,11 @@ class Program:
             buffers.append(values.astype(dtype))
         return Instance(self, setting, buffers)
 
-    def instances(self, count, fractions=False):
+    def instances(self, count, fractions=False, near=None):
         """At random settings, apart from those that NumPy refuses or would not compute exactly."""
         rng = random.Random(self.seed)
-        drawn = (self.at(draw_setting(rng), fractions) for _ in range(count * _TRIES))
+        draw = partial(nearby_setting, near) if near else draw_setting
+        drawn = (self.at(draw(rng), fractions) for _ in range(count * _TRIES))
         instances = list(itertools.islice(filter(Instance.is_suitable, drawn), count))
         assert len(instances) == count, f"too few settings suit\n{self}"
         return instances

@@ -1,6 +1,7 @@
 """Random programs against NumPy. A failure prints its program and its setting."""
 
 import random
+from unittest import mock
 
 import pytest
 
@@ -8,6 +9,7 @@ import vkcompute as vc
 from tests.programs.generator import random_program
 from tests.programs.steps import eager_steps
 from tests.support import GUARANTEED, planned_for
+from vkcompute._planning import plan
 
 LENGTH = 10
 COMPILED_SEEDS = range(12)
@@ -58,18 +60,33 @@ def test_within_the_guaranteed_limits(seed):
         check_compiled(seed)
 
 
-@seeds(COMPILED_SEEDS[:2], slow=range(1000, 1020))
+def neighbours(seed, fractions=False):
+    """A program, and instances of nearly one size, which can share plans."""
+    program = random_program(seed, length=7)
+    return program, program.instances(8, fractions, near=program.instances(1)[0].setting)
+
+
+@seeds([3, 9], slow=range(1000, 1030))
 @pytest.mark.parametrize("mode", ["eager", "compiled"])
-def test_calls_at_other_sizes_change_no_bit(seed, mode):
-    program = random_program(seed, LENGTH)
-    make_function, instances = getattr(program, mode), program.instances(3, fractions=True)
+def test_a_reused_plan_gives_the_bits_of_a_fresh_one(seed, mode):
+    program, instances = neighbours(seed, fractions=True)
+    make_function = getattr(program, mode)
     function = make_function()
     reused = [instance.outcome(function) for instance in instances]
-    for instance, outcome in zip(instances, reused, strict=True):
+    for instance, outcome in zip(instances[-3:], reused[-3:], strict=True):
         vc.default_device()._plans.clear()
+        fresh = instance.outcome(make_function())
         with instance.described():
-            for fresh, array in zip(instance.outcome(make_function()), outcome, strict=True):
-                assert fresh.tobytes() == array.tobytes()
+            assert [x.tobytes() for x in fresh] == [x.tobytes() for x in outcome]
+
+
+def test_nearby_sizes_share_plans_and_match_numpy():
+    program, instances = neighbours(seed=3)
+    function = program.compiled()
+    with mock.patch.object(plan, "schedule", wraps=plan.schedule) as schedule:
+        for instance in instances:
+            instance.check(function)
+    assert 0 < schedule.call_count < len({instance.setting for instance in instances})
 
 
 @pytest.mark.host
