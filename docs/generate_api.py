@@ -18,9 +18,9 @@ INTRODUCTION = """\
 Generated from the code by `python docs/generate_api.py`. `help()` shows each full description.
 
 The last column lists the dtypes that a function takes for its data, or can make. *Integers* are
-the signed and unsigned ones of 8, 16, 32 and 64 bits, and *floats* are float16 and float32.
-*Eager-only* functions cannot be part of `vc.compile` or a sketch. The dtypes of `vkcompute.ops`
-are on the [operators page](operators.md).
+the signed and unsigned ones of 8, 16, 32 and 64 bits, and *floats* are float16, bfloat16 and
+float32. *Eager-only* functions cannot be part of `vc.compile` or a sketch. The dtypes of
+`vkcompute.ops` are on the [operators page](operators.md).
 
 The constants are `vc.e`, `vc.inf`, `vc.nan`, `vc.pi` and `vc.newaxis`.
 """
@@ -121,7 +121,7 @@ def row(name, value, *more):
 
 def public(namespace):
     return [
-        (name, inspect.getattr_static(namespace, name))
+        (name, inspect.getattr_static(namespace, name, None))
         for name in dir(namespace)
         if not name.startswith("_") or name == "__array_namespace_info__"
     ]

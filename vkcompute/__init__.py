@@ -1,5 +1,7 @@
 """Tensor operators on any Vulkan GPU."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from . import _array as _array
 from . import _pickling as _pickling
 from . import _tracing as _tracing
@@ -20,6 +22,7 @@ from ._array.scans import *
 from ._array.searching import *
 from ._array.sets import *
 from ._array.sorting import *
+from ._base import dtypes as _dtypes
 from ._base.dtypes import bool_ as _bool
 from ._base.dtypes import float16 as float16
 from ._base.dtypes import float32 as float32
@@ -52,3 +55,15 @@ from ._tracing.user_kernel import *
 bool = _bool
 __version__ = _VERSION
 __array_api_version__ = "2024.12"
+
+if _TYPE_CHECKING:
+    bfloat16: _dtypes.DType
+else:
+
+    def __getattr__(name: str) -> _dtypes.DType:
+        if name == "bfloat16":
+            return _dtypes.load_bfloat16()
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*globals(), "bfloat16"]

@@ -14,12 +14,14 @@ from typing import Any
 import numpy as np
 
 from ._array.conversion import asarray
+from ._base.dtypes import is_bfloat16, numpy_dtype
 from ._base.version import VERSION
 from ._device.device import stand_in_if_forked
 from ._tensor.info import Quantization, TensorInfo
 from ._tensor.tensor import Tensor
 
-_VERSION = 1
+_VERSION = 2
+"""It adds bfloat16. Any other tensor is written in format 1, which every release reads."""
 _FIRST_PROTOCOL_WITH_BUFFERS = 5
 # A module that defines a public class or function stays importable under each name that it had.
 _FORMER_NAMES = {
@@ -47,7 +49,7 @@ def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
     }
     if (quantization := tensor.info.quantization) is not None:
         fields["quantization"] = (quantization.scale, quantization.zero_point)
-    return restore_tensor, (_VERSION, fields)
+    return restore_tensor, (2 if is_bfloat16(tensor.dtype) else 1, fields)
 
 
 def restore_tensor(version: int, fields: dict[str, Any]) -> Tensor:
@@ -57,7 +59,7 @@ def restore_tensor(version: int, fields: dict[str, Any]) -> Tensor:
             f"this tensor was pickled in format {version}, but vkcompute {VERSION} reads "
             f"formats up to {_VERSION}: upgrade vkcompute"
         )
-    dtype = np.dtype(fields["dtype"]).newbyteorder("<")
+    dtype = numpy_dtype(fields["dtype"]).newbyteorder("<")
     values = np.frombuffer(fields["data"], dtype).reshape(fields["shape"])
     tensor = asarray(values, device=stand_in_if_forked())
     if "quantization" in fields:

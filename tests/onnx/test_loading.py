@@ -125,11 +125,11 @@ def test_tensors_too_big_for_the_device():
 
 def test_all_that_is_unsupported_is_in_one_message():
     graph = """(float[3] x, double[3] d, string[1] text, seq(float[1]) items, int64[3] i)
-        => (float[?] y, bfloat16[3] b, float[3] z) {
+        => (float[?] y, float8e5m2[3] b, float[3] z) {
         first = NonZero(x)
         second = NonZero(x)
         custom = com.example.Magic(x)
-        b = Cast<to=16>(x)
+        b = Cast<to=19>(x)
         z = ScatterElements<reduction="mul">(x, i, x)
         top, where = TopK(x, one)
         y = Reshape(x, where)
@@ -142,7 +142,7 @@ def test_all_that_is_unsupported_is_in_one_message():
         "the type double ('d')",
         "the type string ('text')",
         "the type sequence ('items')",
-        "the type bfloat16 ('b')",
+        "the type float8e5m2 ('b')",
         "ScatterElements with reduction='mul' ('z')",
         "the device computes, with TopK ('where')",
     ):

@@ -44,7 +44,7 @@ def members(kind):
 def public_objects():
     for module in public_modules():
         # A package's other names are there for all to see. A plain module's are its imports.
-        names = vars(module) if hasattr(module, "__path__") else module.__all__
+        names = dir(module) if hasattr(module, "__path__") else module.__all__
         for name in sorted(filter(is_public, names)):
             yield f"{module.__name__}.{name}", getattr(module, name)
 

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tracemalloc
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -112,6 +111,8 @@ def test_dlpack_and_torch():
     assert x.__dlpack_device__() == (7, x.device.info.index)
     with pytest.raises(BufferError, match="copy on the host"):
         np.from_dlpack(x)
+    with pytest.raises(BufferError, match=r"torch\.from_numpy"):
+        torch.from_dlpack(x, device="cpu")
     with pytest.raises(BufferError, match="copy is False"):
         vc.from_dlpack(source, copy=False)
 
@@ -185,10 +186,9 @@ def test_a_stored_pickle_opens():
 
 
 def test_a_newer_pickle_is_refused():
-    with mock.patch("vkcompute._pickling._VERSION", 2):
-        data = pickle.dumps(vc.zeros(1))
+    restore, (_, fields) = vc.zeros(1).__reduce_ex__(4)
     with pytest.raises(pickle.UnpicklingError, match="upgrade vkcompute"):
-        pickle.loads(data)
+        restore(3, fields)
 
 
 def test_moving_elements_keeps_their_quantization():

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._base.dtypes import DType, as_dtype
 from .._device.device import DeviceLike, as_device, check_same_device
-from .._tensor.methods import DLPACK_CPU
+from .._tensor.dlpack import imported
 from .._tensor.tensor import Symbolic, Tensor
 from .._tensor.upload import host_array, upload
 from .._tracing import record
@@ -69,11 +69,10 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     """A tensor with the values of another library's array, copied through the host."""
     if isinstance(x, Tensor):
         return asarray(x, device=device, copy=copy)
-    is_on_host = x.__dlpack_device__()[0] == DLPACK_CPU
     if copy is False:
         raise BufferError("from_dlpack: another library's array must be copied, but copy is False")
     if not isinstance(x, np.ndarray):  # NumPy refuses to export some arrays, such as big-endian
-        x = np.from_dlpack(x) if is_on_host else np.from_dlpack(x, device="cpu")
+        x = imported(x)
     return asarray(x, device=device)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._base.dtypes import DType, float32
+from .._base.dtypes import DType, float32, float_limits, is_bfloat16, numpy_dtype
 from .._tensor.tensor import Tensor
 from .promotion import Scalar, common_dtype
 
@@ -37,7 +37,7 @@ def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, /) -> bool:
 
 def finfo(type: DTypeLike | Tensor, /) -> FloatLimits:
     """The limits of a floating dtype: `bits`, `eps`, `max`, `min` and `smallest_normal`."""
-    limits = np.finfo(_dtype_of(type))
+    limits = float_limits(_dtype_of(type))
     values = (limits.eps, limits.max, limits.min, limits.smallest_normal)
     eps, largest, lowest, smallest_normal = map(float, values)
     return FloatLimits(limits.bits, eps, largest, lowest, smallest_normal, limits.dtype)
@@ -51,7 +51,14 @@ def iinfo(type: DTypeLike | Tensor, /) -> IntegerLimits:
 
 def isdtype(dtype: DTypeLike, kind: Kind) -> bool:
     """Whether a dtype is of a kind, such as `"integral"`, or of any in a tuple of kinds."""
-    return np.isdtype(dtype, kind)  # type: ignore[arg-type]
+    kinds = kind if isinstance(kind, tuple) else (kind,)
+    return np.isdtype(_known_to_numpy(dtype), tuple(map(_known_to_numpy, kinds)))
+
+
+def _known_to_numpy(kind: Any) -> Any:
+    """It classifies only its own dtypes, so a float that no tensor has stands in for bfloat16."""
+    is_dtype = isinstance(kind, np.dtype | type)
+    return np.longdouble if is_dtype and is_bfloat16(np.dtype(kind)) else kind
 
 
 def result_type(*arrays_and_dtypes: Tensor | DTypeLike | Scalar) -> DType:
@@ -62,4 +69,4 @@ def result_type(*arrays_and_dtypes: Tensor | DTypeLike | Scalar) -> DType:
 def _dtype_of(x: Any) -> DType:
     if isinstance(x, Tensor | np.ndarray):
         return x.dtype
-    return float32 if x is float else np.dtype(x)
+    return float32 if x is float else numpy_dtype(x)

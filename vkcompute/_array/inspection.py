@@ -41,7 +41,7 @@ class NamespaceInfo:
     def dtypes(
         self, *, device: DeviceLike | None = None, kind: Kind | None = None
     ) -> dict[str, DType]:
-        """The standard's dtypes that a tensor can have, by name. float16 is not the standard's."""
+        """The standard's dtypes that a tensor can have, by name. It has no 16-bit floats."""
         return {
             dtype.name: dtype
             for dtype in DTYPES

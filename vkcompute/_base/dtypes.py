@@ -1,5 +1,6 @@
-"""The dtypes that a tensor can have. They are NumPy's."""
+"""The dtypes that a tensor can have. They are NumPy's, and the bfloat16 of `ml_dtypes`."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -21,21 +22,66 @@ float32: DType = np.dtype("float32")
 float64: DType = np.dtype("float64")
 
 DTYPES = (bool_, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32)
-_CANONICAL = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES}
+"""All but bfloat16."""
+_CANONICAL: dict[tuple[str, int], DType] = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES}
+
+
+@functools.cache
+def load_bfloat16() -> DType:
+    """Not before it is needed: `ml_dtypes` takes longer to import than all the rest."""
+    import ml_dtypes
+
+    dtype: DType = np.dtype(ml_dtypes.bfloat16)
+    return dtype
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    return dtype.type.__name__ == "bfloat16"
+
+
+def numpy_dtype(dtype: DTypeLike) -> DType:
+    """`numpy.dtype`, which knows the name of bfloat16 only once that is loaded."""
+    return load_bfloat16() if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype)
+
+
+def is_supported(dtype: DType) -> bool:
+    return dtype in DTYPES or is_bfloat16(dtype)
 
 
 def as_dtype(dtype: DTypeLike) -> DType:
     """The supported dtype that was asked for. Python's `float` means float32."""
-    requested = float32 if dtype is float else np.dtype(dtype)
+    requested = float32 if dtype is float else numpy_dtype(dtype)
+    if is_bfloat16(requested):
+        return load_bfloat16()
     try:
         return _CANONICAL[requested.kind, requested.itemsize]
     except KeyError:
         names = ", ".join(dtype.name for dtype in DTYPES)
-        raise TypeError(f"{requested} is not supported: the dtypes are {names}") from None
+        raise TypeError(f"{requested} is not supported: the dtypes are {names}, bfloat16") from None
+
+
+def is_numpy_number(value: object) -> bool:
+    """A scalar of bfloat16 is no `numpy.number`."""
+    return isinstance(value, np.number | np.bool) or (
+        isinstance(value, np.generic) and is_bfloat16(value.dtype)
+    )
 
 
 def is_floating(dtype: DType) -> bool:
-    return dtype.kind == "f"
+    return dtype.kind == "f" or is_bfloat16(dtype)
+
+
+def is_narrow_float(dtype: DType) -> bool:
+    """float16 or bfloat16: only stored as that, and computed on as float32."""
+    return dtype.itemsize == 2 and is_floating(dtype)
+
+
+def float_limits(dtype: DType) -> np.finfo[Any]:
+    if is_bfloat16(dtype):
+        import ml_dtypes
+
+        return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    return np.finfo(dtype)
 
 
 def is_integer(dtype: DType) -> bool:
@@ -55,10 +101,14 @@ def narrowed(dtype: DType) -> DType:
 
 def compute_type(dtype: DType) -> str:
     """The name in the shader library (`to_<name>`) of the type that `dtype` is computed in."""
-    name = {"b": "bool", "i": "int", "u": "uint", "f": "float"}[dtype.kind]
+    name = {"b": "bool", "i": "int", "u": "uint", "f": "float"}[_kind(dtype)]
     return f"{name}64" if dtype.itemsize == 8 else name
 
 
 def widened(dtype: DType, itemsize: int = 4) -> DType:
     """The dtype of its kind with at least that many bytes. That of bool is unsigned."""
-    return _CANONICAL["u" if dtype == bool_ else dtype.kind, max(dtype.itemsize, itemsize)]
+    return _CANONICAL["u" if dtype == bool_ else _kind(dtype), max(dtype.itemsize, itemsize)]
+
+
+def _kind(dtype: DType) -> str:
+    return "f" if is_bfloat16(dtype) else dtype.kind

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._base.dtypes import DType, bool_, compute_type, float16
+from .._base.dtypes import DType, bool_, compute_type, float16, is_bfloat16
 from .body import Body, Value
 
 
@@ -108,6 +108,8 @@ class Lanes:
         match compute_type(self.dtype), self._width:
             case "bool", _:
                 return body.call("decode_bool", bits)
+            case "float", 16 if is_bfloat16(self.dtype):
+                return body.call("decode_bfloat16", bits)
             case "float", 16:
                 return body.call("decode_half", bits)
             case "float", _:
@@ -124,5 +126,7 @@ class Lanes:
             return body.call("encode_bool", result)
         if self.dtype == float16:
             return body.call("encode_half", result)
+        if is_bfloat16(self.dtype):
+            return body.call("encode_bfloat16", result)
         bits = body.emit("bitcast", result, detail="uvec2" if self._width == 64 else "uint")
         return self._low_bits(bits) if self._width < 32 else bits

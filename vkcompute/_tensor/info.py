@@ -4,10 +4,9 @@ import operator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import DTypeLike
 
-from .._base.dtypes import DType
+from .._base.dtypes import DType, numpy_dtype
 from .._base.layout import Shape, ShapeLike, as_shape
 
 
@@ -50,7 +49,7 @@ class TensorInfo:
         if not isinstance(quantization, Quantization | None):
             raise TypeError(f"quantization must be a Quantization or None: got {quantization!r}")
         object.__setattr__(self, "shape", as_shape(shape))
-        object.__setattr__(self, "dtype", np.dtype(dtype).newbyteorder("="))
+        object.__setattr__(self, "dtype", numpy_dtype(dtype).newbyteorder("="))
         object.__setattr__(self, "quantization", quantization)
         object.__setattr__(self, "padding", operator.index(padding))
 

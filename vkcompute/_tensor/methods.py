@@ -16,13 +16,14 @@ from numpy.typing import DTypeLike, NDArray
 
 import vkcompute as vc
 
+from .._base.dtypes import is_numpy_number
 from .._device.device import DeviceLike
+from .dlpack import DLPACK_CPU, exported
 
 if TYPE_CHECKING:
     from .tensor import Tensor
 
 _Operator = Callable[[Any, Any], "Tensor"]
-DLPACK_CPU = 1
 _DLPACK_VULKAN = 7
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12")
 _FUNCTIONS = vars(vc)
@@ -38,7 +39,7 @@ def _unary(name: str) -> Callable[[Any], Tensor]:
 
 def _binary(name: str) -> _Operator:
     def method(self: Any, other: Any, /) -> Any:
-        return _FUNCTIONS[name](self, other) if isinstance(other, _OPERANDS) else NotImplemented
+        return _FUNCTIONS[name](self, other) if _is_operand(other) else NotImplemented
 
     return method
 
@@ -47,10 +48,10 @@ def _all_forms(name: str) -> tuple[_Operator, _Operator, _Operator]:
     """The methods behind `x + y`, `y + x` and `x += y`."""
 
     def reflected(self: Any, other: Any, /) -> Any:
-        return _FUNCTIONS[name](other, self) if isinstance(other, _OPERANDS) else NotImplemented
+        return _FUNCTIONS[name](other, self) if _is_operand(other) else NotImplemented
 
     def in_place(self: Any, other: Any, /) -> Any:
-        if not isinstance(other, _OPERANDS):
+        if not _is_operand(other):
             return NotImplemented
         vc._array.assignment.update(_FUNCTIONS[name], self, other)
         return self
@@ -143,7 +144,7 @@ class ArrayMethods:
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: Any) -> bool:
-        return isinstance(value, _OPERANDS) and bool(vc.any(self == value))
+        return _is_operand(value) and bool(vc.any(self == value))
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None and api_version not in _API_VERSIONS:
@@ -226,10 +227,11 @@ class ArrayMethods:
         _refuse_stream(stream)
         if dl_device != (DLPACK_CPU, 0) or copy is False:
             raise BufferError(
-                "a tensor is exported only as a copy on the host: pass device='cpu' to "
-                "from_dlpack, or call `numpy()`"
+                "a tensor is exported only as a copy on the host, which this caller did not ask "
+                "for (PyTorch never does): use torch.from_numpy(x.numpy()), or "
+                "numpy.from_dlpack(x, device='cpu')"
             )
-        return self.numpy().__dlpack__(max_version=max_version)
+        return exported(self.numpy(), max_version)
 
 
 def _refuse_stream(stream: object) -> None:
@@ -237,4 +239,8 @@ def _refuse_stream(stream: object) -> None:
         raise ValueError(f"a device has no streams: got stream={stream!r}")
 
 
-_OPERANDS = (ArrayMethods, float, int, np.ndarray, np.number, np.bool, list, tuple, range)
+_OPERANDS = (ArrayMethods, float, int, np.ndarray, list, tuple, range)
+
+
+def _is_operand(value: object) -> bool:
+    return isinstance(value, _OPERANDS) or is_numpy_number(value)

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 from .._base.dtypes import as_dtype, narrowed
 from .._base.layout import Layout, check_rank
 from .._device.device import Device
+from .dlpack import imported
 from .tensor import Tensor
 
 
@@ -15,6 +16,8 @@ def host_array(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """The values as a device holds them: row-major, in native byte order and a supported dtype."""
     if isinstance(values, np.ma.MaskedArray):
         raise TypeError("a masked array would lose its mask: pass `array.filled(...)` instead")
+    if _is_foreign_bfloat16(values):
+        values = imported(values)
     target = None if dtype is None else as_dtype(dtype)
     if target is None:
         values = np.asarray(values)
@@ -23,6 +26,12 @@ def host_array(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
         array = np.asarray(values, target, order="C")
     check_rank(array.shape)
     return array
+
+
+def _is_foreign_bfloat16(values: Any) -> bool:
+    """As PyTorch's, which refuses to become a NumPy array."""
+    is_foreign = not isinstance(values, np.ndarray | Tensor) and hasattr(values, "__dlpack__")
+    return is_foreign and str(getattr(values, "dtype", "")).endswith(".bfloat16")
 
 
 def upload(array: NDArray[Any], device: Device) -> Tensor:

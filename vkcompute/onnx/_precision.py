@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _array as gpu
-from .._base.dtypes import float16, float32, is_floating
+from .._base.dtypes import float16, float32, is_bfloat16, is_floating, is_narrow_float
 from ._deferred import copy_in_blocks, pieces
 from ._graph import Array, is_known
 from ._measures import Measures, on_device
@@ -54,11 +54,13 @@ def is_float(value: Array) -> bool:
 
 
 def widened(x: Array) -> Array:
-    return converted(x, float32) if x.dtype == float16 else x
+    return converted(x, float32) if is_narrow_float(x.dtype) else x
 
 
 def unified(operands: list[Array], dtype: np.dtype[Any] | None) -> list[Array]:
     """The operands with one dtype for all floats: `dtype`, or else the narrowest that is safe."""
+    if any(is_bfloat16(x.dtype) for x in operands):  # whose range float16 does not have
+        dtype = float32
     if dtype is None:
         tensors = [x for x in operands if is_float(x) and not is_known(x)]
         arrays = [x for x in operands if is_float(x) and is_known(x)]

@@ -6,11 +6,9 @@ device so that a replayed plan gives fresh values.
 
 from typing import Any
 
-import numpy as np
-
 from .._array.elementwise import add, equal, multiply, subtract, where
 from .._array.promotion import Operand, as_tensor
-from .._base.dtypes import DType, float32, int32, uint64
+from .._base.dtypes import DType, float32, float_limits, int32, uint64
 from .._base.layout import Layout, Shape, broadcast_shapes
 from .._hooks.index import INDEX_LIMIT
 from .._tensor.tensor import Tensor
@@ -40,7 +38,7 @@ def _draw(function: str, dtype: DType, state: Tensor, shape: Shape, *extra: Tens
 
 def _unit(state: Tensor, shape: Shape, grid: DType) -> Tensor:
     """In float32, but with so few bits that none rounds up to 1 in `grid`."""
-    bits = record.constant(np.finfo(grid).nmant + 1, int32)
+    bits = record.constant(float_limits(grid).nmant + 1, int32)
     return _draw("op_random_unit", float32, state, shape, bits)
 
 

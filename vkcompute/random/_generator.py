@@ -8,7 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._base.dtypes import DType, as_dtype, bool_, float32, int64, is_exact, is_floating, uint64
+from .._base.dtypes import (
+    DType,
+    as_dtype,
+    bool_,
+    float32,
+    float_limits,
+    int64,
+    is_exact,
+    is_floating,
+    uint64,
+)
 from .._base.layout import Shape, ShapeLike, as_shape
 from .._device.device import Device, DeviceLike, as_device
 from .._tensor.tensor import Tensor
@@ -73,7 +83,8 @@ class Generator:
         """Floats spread evenly over `[low, high)`."""
         dtype, start, stop = _float_dtype("uniform", dtype), _reals(low), _reals(high)
         if not isinstance(start, Tensor) and not isinstance(stop, Tensor):
-            fits = (abs(start) <= np.finfo(dtype).max) & (abs(stop) <= np.finfo(dtype).max)
+            largest = float(float_limits(dtype).max)
+            fits = (abs(start) <= largest) & (abs(stop) <= largest)
             if not (np.all(fits) and np.all(stop - start <= np.finfo(float32).max)):
                 raise OverflowError(f"uniform: the range from {start} to {stop} overflows {dtype}")
             if np.any(start > stop):

@@ -118,7 +118,7 @@ def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tens
 
 
 def _number(value: object) -> float:
-    if isinstance(value, Tensor | np.ndarray):
+    if isinstance(value, Tensor | np.ndarray | np.generic):
         value = value.item()
     if is_tracked(value):
         return cast(float, value)

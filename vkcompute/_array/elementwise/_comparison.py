@@ -26,11 +26,8 @@ def _compare(ufunc: np.ufunc, x1: Any, x2: Any) -> Tensor:
     a, b = as_operand(x1), as_operand(x2)
     if isinstance(b, Tensor) and not isinstance(a, Tensor):
         return _compare(_MIRRORED.get(ufunc, ufunc), b, a)
-    if (
-        isinstance(a, Tensor)
-        and not is_floating(a.dtype)
-        and isinstance(b, int | float | np.floating)
-    ):
+    is_number = isinstance(b, int | float) or (isinstance(b, np.generic) and is_floating(b.dtype))
+    if isinstance(a, Tensor) and not is_floating(a.dtype) and is_number:
         b = b if isinstance(b, int) else float(b)
         limits = np.iinfo(int64 if a.dtype == bool_ else a.dtype)
         if not limits.min <= b <= limits.max:  # each element lies on the same side of it as zero

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.dtypes import DType, narrowed
+from ..._base.dtypes import DType, float16, float32, is_bfloat16, narrowed
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..promotion import as_operand, as_tensor
@@ -19,10 +19,21 @@ def _type_of(operand: Any) -> DType | type:
     return int if isinstance(operand, int) else float
 
 
+def _signature(ufunc: np.ufunc, types: list[Any]) -> list[DType]:
+    """bfloat16 follows the rules of float16. Together they make float32."""
+    dtypes = [x for x in types if isinstance(x, np.dtype)]
+    narrow = next(filter(is_bfloat16, dtypes), None)
+    if narrow is None:
+        return list(map(narrowed, ufunc.resolve_dtypes((*types, None))))
+    stand_in = float32 if float16 in dtypes else float16
+    found = _signature(ufunc, [stand_in if x == narrow else x for x in types])
+    return [narrow if dtype == float16 else dtype for dtype in found]
+
+
 def resolve(ufunc: np.ufunc, *operands: Any) -> tuple[list[Tensor], DType]:
     """The operands in the dtypes that `ufunc` computes with, and the dtype of its result."""
     operands = tuple(map(as_operand, operands))
-    *inputs, output = map(narrowed, ufunc.resolve_dtypes((*map(_type_of, operands), None)))
+    *inputs, output = _signature(ufunc, list(map(_type_of, operands)))
     return [as_tensor(x, dtype) for x, dtype in zip(operands, inputs, strict=True)], output
 
 

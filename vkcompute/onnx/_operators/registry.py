@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import onnx
 
+from ..._base import dtypes
 from ..._base.layout import Shape
 from ..._tracing import record
 from .._graph import Array, OnnxGraph, OnnxNode
@@ -19,9 +20,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 DTYPES: dict[int, np.dtype[Any]] = {
     onnx.helper.np_dtype_to_tensor_dtype(dtype): dtype
-    for dtype in map(
-        np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
-    )
+    for dtype in (*dtypes.DTYPES, dtypes.load_bfloat16(), dtypes.float64)
 }
 
 
@@ -82,8 +81,8 @@ class Call:
         )
 
     def widened(self, x: Array) -> Array:
-        """float16 as float32, so that a formula of several steps rounds once."""
-        return self.cast(x, np.float32) if x.dtype == np.float16 else x
+        """A 16-bit float as float32, so that a formula of several steps rounds once."""
+        return self.cast(x, np.float32) if dtypes.is_narrow_float(x.dtype) else x
 
 
 @dataclass(frozen=True)

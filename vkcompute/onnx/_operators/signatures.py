@@ -32,7 +32,7 @@ class Signature:
             for name, value in self.defaults.items()
         ]
         for name, example in {**self.required, **self.optional}.items():
-            kind = OpSchema.AttrType(onnx.helper.make_attribute(name, example).type)
+            kind = OpSchema.Attribute(name, onnx.helper.make_attribute(name, example)).type
             attributes.append(OpSchema.Attribute(name, kind, required=name in self.required))
         inputs, outputs = map(_parameters, (self.inputs, self.outputs))
         return OpSchema(op_type, domain, 1, inputs=inputs, outputs=outputs, attributes=attributes)
