@@ -17,6 +17,7 @@ from ._array.conversion import asarray
 from ._base.dtypes import is_bfloat16, numpy_dtype
 from ._base.version import VERSION
 from ._device.device import stand_in_if_forked
+from ._tensor.channels import ChannelQuantization
 from ._tensor.info import Quantization, TensorInfo
 from ._tensor.tensor import Tensor
 
@@ -47,6 +48,8 @@ def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
         "dtype": tensor.dtype.name,
         "data": pickle.PickleBuffer(data.data) if has_buffers else data.tobytes(),
     }
+    if (channels := tensor.info.channel_quantization) is not None:
+        fields["channel_quantization"] = (channels.scales, channels.zero_points, channels.axis)
     if (quantization := tensor.info.quantization) is not None:
         fields["quantization"] = (quantization.scale, quantization.zero_point)
     return restore_tensor, (2 if is_bfloat16(tensor.dtype) else 1, fields)
@@ -65,4 +68,6 @@ def restore_tensor(version: int, fields: dict[str, Any]) -> Tensor:
     if "quantization" in fields:
         quantization = Quantization(*fields["quantization"])
         tensor._info = TensorInfo(tensor.shape, tensor.dtype, quantization=quantization)
+    if "channel_quantization" in fields:
+        return tensor._quantized(ChannelQuantization(*fields["channel_quantization"]))
     return tensor

@@ -62,7 +62,7 @@ def astype(
         x = _cast(x, dtype)
     elif copy and not must_move:
         x = packed(x)
-    return upload(x.numpy(), as_device(device))._quantized_like(x) if must_move else x
+    return upload(x.numpy(), as_device(device))._quantized(x._quantization) if must_move else x
 
 
 def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Tensor:
@@ -82,7 +82,7 @@ _cast = traced(record.cast)
 @traced
 def packed(x: Tensor) -> Tensor:
     """A row-major copy."""
-    return record.copy(x)._quantized_like(x)
+    return record.copy(x)._quantized(x._quantization)
 
 
 def as_argument(obj: Any, dtype: DType | None = None) -> Tensor | NDArray[Any]:

@@ -16,13 +16,14 @@ from .._tracing.calls import traced
 from . import reductions
 from .elementwise import negative
 from .manipulation import broadcast_to, matrix_transpose, moveaxis, permute_dims, reshape
-from .promotion import filled, promote
+from .promotion import filled, promote, warn_if_quantized
 
 __all__ = ["matmul", "tensordot", "vecdot"]
 
 _TINY_RESULT = 64
 _TINY_DEPTH = 64
 _MANY_MATRICES = 256
+_QUANTIZED_PRODUCTS = "call vkcompute.nn.linear or vkcompute.ops.GemmLowp"
 
 
 def product(a: Tensor, b: Tensor, precision: str = "highest") -> Tensor:
@@ -98,7 +99,7 @@ def _sum_of_terms(a: Tensor, b: Tensor, dtype: DType) -> Tensor:
             for x in (a, b)
         )
         return reshape(_sum_of_terms(a, b, dtype), (*batch, a.shape[-2], b.shape[-1]))
-    a, b = record.cast(a, dtype), record.cast(b, dtype)
+    a, b = (record.cast(x, dtype)._quantized(None) for x in (a, b))
     terms = record.copy(a[..., :, None, :] * matrix_transpose(b)[..., None, :, :])  # row-major
     return (
         reductions.any(terms, axis=-1)
@@ -110,6 +111,7 @@ def _sum_of_terms(a: Tensor, b: Tensor, dtype: DType) -> Tensor:
 @traced
 def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
     """The matrix product, with NumPy's rules for vectors and batches. Floats sum in float32."""
+    warn_if_quantized("matmul", x1, x2, instead=_QUANTIZED_PRODUCTS)
     a, b = promote(x1, x2)
     shapes = f"x1 is {a.shape}, x2 is {b.shape}"
     if a.ndim == 0 or b.ndim == 0:
@@ -130,6 +132,7 @@ def tensordot(
     x1: Tensor, x2: Tensor, /, axes: int | tuple[Sequence[int], Sequence[int]] = 2
 ) -> Tensor:
     """Sums of products over pairs of axes: by default the last of `x1` and the first of `x2`."""
+    warn_if_quantized("tensordot", x1, x2, instead=_QUANTIZED_PRODUCTS)
     a, b = promote(x1, x2)
     if not isinstance(axes, Sequence):
         if not 0 <= operator.index(axes) <= min(a.ndim, b.ndim):
@@ -154,7 +157,8 @@ def tensordot(
 @traced
 def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
     """Dot products along one axis. The other axes broadcast."""
-    a, b = (moveaxis(x, axis, -1) for x in promote(x1, x2))
+    warn_if_quantized("vecdot", x1, x2, instead=_QUANTIZED_PRODUCTS)
+    a, b = (moveaxis(x, axis, -1)._quantized(None) for x in promote(x1, x2))
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"vecdot: vectors of sizes {a.shape[-1]} and {b.shape[-1]} differ")
     if a.dtype == bool_:

@@ -23,8 +23,8 @@ def describe(tensor: Tensor) -> str:
     if absence or tensor.size == 0 or _is_summarized(tensor):
         parts.append(f"shape={tensor.shape}")
     parts.append(f"dtype={tensor.dtype}")
-    if tensor.info.quantization is not None:
-        parts.append(f"quantization={tensor.info.quantization}")
+    if tensor._quantization is not None:
+        parts.append(f"quantization={tensor._quantization}")
     return f"{_PREFIX}{', '.join(parts)})"
 
 

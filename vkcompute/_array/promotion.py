@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._base.dtypes import DType, as_dtype, is_floating, narrowed
+from .._base.errors import warn
 from .._base.layout import Shape
 from .._base.sizes import step
 from .._tensor.tensor import Tensor
@@ -47,6 +48,19 @@ def as_floats(name: str, x: Any) -> Tensor:
     if not is_floating(tensor.dtype):
         raise TypeError(f"{name} takes float16 or float32: got {tensor.dtype}")
     return tensor
+
+
+def warn_if_quantized(
+    name: str, *operands: Any, instead: str = "call vkcompute.nn.dequantize first"
+) -> None:
+    """Inside a traced function: for arithmetic that takes no notice of a quantization."""
+    if any(isinstance(x, Tensor) and x._quantization for x in operands):
+        message = (
+            f"{name} works on the stored integers of a quantized tensor, and ignores its scale "
+            f"and zero point: {instead}, or astype to another dtype if you mean the integers"
+        )
+        record.current_graph().warnings.append(message)
+        warn(message)
 
 
 def filled(shape: Shape, value: Any, dtype: DTypeLike | None = None) -> Tensor:

@@ -25,7 +25,7 @@ from .._tracing import record
 from .._tracing.calls import traced
 from .axes import Axes, chosen_axes
 from .manipulation import permute_dims, reshape
-from .promotion import as_tensor, filled
+from .promotion import as_tensor, filled, warn_if_quantized
 
 __all__ = ["all", "any", "count_nonzero", "max", "mean", "min", "prod", "std", "sum", "var"]
 
@@ -76,6 +76,7 @@ def check_not_empty(name: str, x: Tensor, axis: Axes | None) -> None:
 
 def arithmetic_input(x: Tensor, dtype: DTypeLike | None) -> tuple[Tensor, DType]:
     """What a sum or product reads, and the dtype of its result."""
+    warn_if_quantized("a sum or product", x)
     x = as_tensor(x, dtype)
     if dtype is not None or is_floating(x.dtype):
         return x, x.dtype
@@ -153,6 +154,7 @@ def count_nonzero(x: Tensor, /, axis: Axes | None = None, *, keepdims: bool = Fa
 
 def float32_mean(x: Tensor, axis: Axes | None, keepdims: bool, correction: float = 0) -> Tensor:
     """Inside a traced function: the sum, divided by `correction` less than the count."""
+    warn_if_quantized("a mean or variance", x)
     total = fold("sum", "add", float32, x, axis, keepdims)
     divisor = record.constant(step(builtins.max, _count(x, axis) - correction, 0), float32)
     return record.apply("op_divide", float32, total, divisor)

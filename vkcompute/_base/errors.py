@@ -1,5 +1,7 @@
 """The library's exceptions, and the verdict that stands in for one."""
 
+import inspect
+import warnings
 from dataclasses import dataclass
 
 
@@ -27,3 +29,11 @@ class DeviceLostError(DeviceError):
 
 class OutOfMemoryError(MemoryError):
     """The device has no room for an allocation. The device and its tensors stay usable."""
+
+
+def warn(message: str) -> None:
+    """A `UserWarning` that points at the line which called the library."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("vkcompute."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

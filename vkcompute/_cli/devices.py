@@ -30,7 +30,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _describe(info: DeviceInfo) -> dict[str, str]:
     limits = asdict(info.limits)
-    shapes = ["x".join(map(str, shape)) for shape in limits.pop("matrix_shapes")]
+    shapes = {
+        name.replace("_", " "): ", ".join("x".join(map(str, shape)) for shape in limits.pop(name))
+        for name in [name for name in limits if name.endswith("matrix_shapes")]
+    }
     runtime, reason = choose_runtime(info, None)
     return {
         "kind": info.kind,
@@ -41,7 +44,7 @@ def _describe(info: DeviceInfo) -> dict[str, str]:
         "memory": f"{info.memory_bytes / 2**30:.1f} GiB",
         "compute units": str(info.compute_units or "unknown"),
         **{name: _limit(value) for name, value in limits.items()},
-        "matrix shapes": ", ".join(shapes) or "none",
+        **{name: listed or "none" for name, listed in shapes.items()},
     }
 
 

@@ -1,13 +1,14 @@
 """Descriptions of tensors, which need no device."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from numpy.typing import DTypeLike
 
 from .._base.dtypes import DType, numpy_dtype
 from .._base.layout import Shape, ShapeLike, as_shape
+from .channels import ChannelQuantization
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class TensorInfo:
     dtype: DType
     quantization: Quantization | None
     padding: int
+    channel_quantization: ChannelQuantization | None = field(default=None, repr=False)
+    """What `nn.quantize` sets in the place of `quantization`, when it is given an `axis`."""
 
     def __init__(
         self,
@@ -43,6 +46,7 @@ class TensorInfo:
         *,
         quantization: Quantization | None = None,
         padding: int = 0,
+        channel_quantization: ChannelQuantization | None = None,
     ) -> None:
         if operator.index(padding) < 0:
             raise ValueError(f"padding must not be negative: got {padding}")
@@ -52,6 +56,7 @@ class TensorInfo:
         object.__setattr__(self, "dtype", numpy_dtype(dtype).newbyteorder("="))
         object.__setattr__(self, "quantization", quantization)
         object.__setattr__(self, "padding", operator.index(padding))
+        object.__setattr__(self, "channel_quantization", channel_quantization)
 
     @property
     def valid_region(self) -> ValidRegion:

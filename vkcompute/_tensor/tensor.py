@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from .._base.dtypes import DType, is_integer
 from .._base.layout import Layout, Shape, check_rank
 from .._device.device import Device, Storage
-from .info import TensorInfo
+from .channels import ChannelQuantization
+from .info import Quantization, TensorInfo
 from .methods import ArrayMethods
 
 
@@ -55,17 +56,34 @@ class Tensor(ArrayMethods):
 
     def _view(self, layout: Layout) -> Tensor:
         check_rank(layout.shape)
+        view = Tensor._create(self._storage, layout, self._dtype)
+        if self._info is None:
+            return view
+        if channels := self._info.channel_quantization:
+            return view._quantized(channels.in_view(self._layout, layout))
+        return view._quantized(self._info.quantization)
+
+    @property
+    def _quantization(self) -> Quantization | ChannelQuantization | None:
+        info = self._inspect()._info
+        return None if info is None else info.quantization or info.channel_quantization
+
+    def _quantized(self, quantization: Quantization | ChannelQuantization | None) -> Tensor:
+        """The same integers with this quantization, or with none."""
         info = None
-        if self._info is not None and self._info.quantization is not None:
-            info = TensorInfo(layout.shape, self._dtype, quantization=self._info.quantization)
-        return Tensor._create(self._storage, layout, self._dtype, info)
+        if isinstance(quantization, Quantization):
+            info = TensorInfo(self.shape, self._dtype, quantization=quantization)
+        elif quantization is not None:
+            info = TensorInfo(self.shape, self._dtype, channel_quantization=quantization)
+        elif self._info is None or self._quantization is None:
+            return self
+        return Tensor._create(self._storage, self._layout, self._dtype, info)
 
     def _quantized_like(self, source: Tensor) -> Tensor:
-        """This tensor, which holds elements of `source`, with their quantization."""
+        """This tensor, which holds elements of `source`, with the quantization that all share."""
         if source._info is None or source._info.quantization is None:
             return self
-        info = TensorInfo(self.shape, self._dtype, quantization=source._info.quantization)
-        return Tensor._create(self._storage, self._layout, self._dtype, info)
+        return self._quantized(source._info.quantization)
 
     def _inspect(self) -> Tensor:
         if (storages := inspected.get()) is not None:

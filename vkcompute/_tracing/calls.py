@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.errors import ValidationError
+from .._base.errors import ValidationError, warn
 from .._device.device import Device, Storage, as_device, check_same_device
 from .._tensor.tensor import Tensor
 from .._tensor.upload import host_array, upload
@@ -116,6 +116,9 @@ def traced(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
             make = functools.partial(Trace, function, (args, kwargs), device)
             trace = new_trace(device._plans, key, make)
             keep(device._plans, key, trace, [trace])
+        else:
+            for message in trace.graph.warnings:
+                warn(message)
         if with_arrays and trace.plan.updated_arguments:
             check_no_array_is_written(with_arrays, list(storages), trace)
         return trace.run(list(storages))

@@ -63,6 +63,8 @@ class Graph:
         self.arguments: list[Input] = []
         self.captured: dict[Storage, Input] = {}
         self.embedded: dict[Node, np.ndarray[Any, Any]] = {}
+        self.warnings: list[str] = []
+        """Those given while it was recorded. A library function repeats them on each call."""
         self.is_finished = False
         self.sees_every_call = device is not None
         """Otherwise a call without a placeholder among its arguments runs at once."""

@@ -2,6 +2,7 @@
 
 import contextvars
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 from .._base.resolver import resolver
@@ -107,8 +108,7 @@ def _filled(result: Any, values: list[Any], storages: list[Storage]) -> Any:
 def _pinned_info(info: TensorInfo | None) -> TensorInfo | None:
     if info is None:
         return None
-    shape, padding = tuple(map(pinned, info.shape)), info.padding
-    return TensorInfo(shape, info.dtype, quantization=info.quantization, padding=padding)
+    return replace(info, shape=tuple(map(pinned, info.shape)))
 
 
 def _with_numbers(arguments: Arguments, numbers: Iterator[Any]) -> Any:

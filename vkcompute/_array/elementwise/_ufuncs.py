@@ -4,10 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.dtypes import DType, float16, float32, is_bfloat16, narrowed
+from ..._base.dtypes import DType, bool_, float16, float32, is_bfloat16, narrowed
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
-from ..promotion import as_operand, as_tensor
+from ..promotion import as_operand, as_tensor, warn_if_quantized
+
+# Beside the tests, which give bool, these make sense on the integers of a quantized tensor.
+_NO_ARITHMETIC = (
+    *(np.maximum, np.minimum, np.positive, np.conjugate),
+    *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.left_shift, np.right_shift),
+)
 
 
 def _type_of(operand: Any) -> DType | type:
@@ -34,6 +40,8 @@ def resolve(ufunc: np.ufunc, *operands: Any) -> tuple[list[Tensor], DType]:
     """The operands in the dtypes that `ufunc` computes with, and the dtype of its result."""
     operands = tuple(map(as_operand, operands))
     *inputs, output = _signature(ufunc, list(map(_type_of, operands)))
+    if output != bool_ and ufunc not in _NO_ARITHMETIC:
+        warn_if_quantized(ufunc.__name__, *operands)
     return [as_tensor(x, dtype) for x, dtype in zip(operands, inputs, strict=True)], output
 
 
