@@ -79,7 +79,10 @@ class Kernel:
     def run(self, memory):
         self.memory, self.loads = memory, []
         stores = [(node, *self.prepare_store(node)) for node in self.work.stored]
-        assert len({id(self.buffer(node)) for node, _, _ in stores}) == len(stores)
+        written = [(id(self.buffer(node)), p) for node, places, _ in stores for p in set(places)]
+        assert len(set(written)) == len(written), "two nodes are written to one place"
+        owners = {id(self.buffer(node)): self.work.slot(node) for node, _, _ in stores}
+        assert len(owners) == len({self.work.slot(node) for node, _, _ in stores})
         for node, positions, values in stores:
             writer = np.full(node.size, -1)
             writer[positions] = np.arange(len(positions))
@@ -128,12 +131,13 @@ class Kernel:
                     values = [getattr(np, node.operation.name)(*values)]
                 return values[0].astype(node.dtype)
         assert isinstance(node.operation, Primitive)
-        assert np.array_equal(elements, threads), "a thread has only its own result"
+        if node is self.work.primitive:  # a product of one vector can be computed anywhere
+            assert np.array_equal(elements, threads), "a thread has only its own result"
         operands = [
             self.read(view, np.arange(view.layout.size), ANY_THREAD).reshape(view.shape)
             for view in node.operands
         ]
-        return _PRIMITIVES[node.operation.name](*operands).ravel()
+        return _PRIMITIVES[node.operation.name](*operands).ravel()[elements]
 
 
 def _softmax(x):

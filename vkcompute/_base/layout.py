@@ -32,9 +32,6 @@ class Span:
     def size(self) -> int:
         return self.stop - self.start
 
-    def __len__(self) -> int:
-        return self.size
-
 
 def sliced(size: int, selection: slice) -> tuple[int, int, int]:
     """The first position that a slice takes from an axis, how many it takes, and its step."""

@@ -29,7 +29,7 @@ class Axis(NamedTuple):
 
     @property
     def covered(self) -> Span:
-        return Span(0, self.size) if self.part is None else Span(self.part.start, self.part.stop)
+        return self.part or Span(0, self.size)
 
 
 class Cursor:

@@ -1,13 +1,12 @@
 """Tracing a function while noting what it takes from outside, and what it changes there."""
 
 import contextvars
-import inspect
-import warnings
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
+from .._base.errors import warn
 from .._base.sizes import Tracked, example
 from .._device.device import Storage
 from .._tensor.tensor import Symbolic, Tensor, inspected
@@ -20,14 +19,6 @@ from .watch import NOT_PLAIN, Watch
 
 _MOST_LINKS = 100_000  # a search must end soon even if the function can reach a data set
 STATE_ADVICE = "keep it in a list or dict that is given as `state=`, such as `vars(self)`"
-
-
-def warn(message: str) -> None:
-    """At the line that called the compiled function."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(f"vkcompute.compile: {message}", stacklevel=level)
 
 
 class _Search:
@@ -107,18 +98,18 @@ def watched_trace(
 
     if not after.is_whole and used - {x._storage for x in after.tensors}:
         warn(
-            "the function reaches too many objects for all its captured tensors to be found, so "
-            "it will not notice every rebinding of those: pass them as arguments"
+            "a compiled function reaches too many objects for all its captured tensors to be "
+            "found, so it will not notice every rebinding of those: pass them as arguments"
         )
     for name in after.reads.unwatched:
         warn(
-            f"`{name}` is too large to compare on each call, or another library's array, so the "
-            "function will not notice a change inside it. Make it a tensor, a tuple or a read-only "
-            "NumPy array, or pass it as an argument"
+            f"`{name}` is too large to compare on each call, or another library's array, so a "
+            "compiled function will not notice a change inside it. Make it a tensor, a tuple or a "
+            "read-only NumPy array, or pass it as an argument"
         )
     for name, link in before.reads.counters if not changed else ():
         if link.current() is not link.value:
-            warn(f"`{name}` counts traces, not calls. To count calls, {STATE_ADVICE}")
+            warn(f"`{name}` counts traces, not compiled calls. To count calls, {STATE_ADVICE}")
     return trace
 
 

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any, ParamSpec, TypeVar
 
+from .._base.errors import warn
 from .._base.lru import MemoryCache
 from .._device.device import Device
 from .._planning.schedule import fusion_is_on
 from .._tensor.tensor import Tensor
 from .calls import check_no_array_is_written, common_device, graph_of, record_call, uploaded
-from .captures import STATE_ADVICE, warn, watched_trace
+from .captures import STATE_ADVICE, watched_trace
 from .families import Cache, Shelf, keep, new_trace, report
 from .graph import recording
 from .state import State
@@ -86,7 +87,7 @@ class _Compiled:
         self._traces_in_a_row += bool(names)
         if names and self._traces_in_a_row == _TRACES_BEFORE_WARNING:
             warn(
-                f"each call is traced anew, which is slow, because of changes to "
+                f"each compiled call is traced anew, which is slow, because of changes to "
                 f"{', '.join(names[:3])}. Pass what changes as an argument, or {STATE_ADVICE}"
             )
         return trace
