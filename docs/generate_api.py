@@ -52,9 +52,17 @@ CALLS = {
     "cumulative_sum": lambda f, x: f(x[0]),
     "dequantize": lambda f, x: f(x, 1.0, 0),
     "embedding": lambda f, x: f(vc.astype(x, vc.int32), x),
+    "gru": lambda f, x: recurrent(f, x, gates=3),
+    "index_add": lambda f, x: f(x, 0, [0, 0], x),
+    "index_reduce": lambda f, x: f(x, 0, [0, 0], x, "amax"),
     "instance_norm": lambda f, x: f(x[None]),
     "interpolate": lambda f, x: f(x[None], 4),
+    "lstm": lambda f, x: recurrent(f, x, gates=4),
     "prelu": lambda f, x: f(x, x[0]),
+    "rnn_relu": lambda f, x: recurrent(f, x, gates=1),
+    "rnn_tanh": lambda f, x: recurrent(f, x, gates=1),
+    "scatter_add": lambda f, x: f(x, 0, [[0]], x),
+    "scatter_reduce": lambda f, x: f(x, 0, [[0]], x, "amax"),
     "searchsorted": lambda f, x: f(x[0], x),
     "stack": lambda f, x: f([x, x]),
     "take": lambda f, x: f(x, [0]),
@@ -63,6 +71,10 @@ CALLS = {
     "where": lambda f, x: f(True, x, x),
 }
 WITHOUT_DATA = {"allocate", "compile", "default_device", "default_rng", "devices", "profile"}
+
+
+def recurrent(function, x, gates):
+    return function(x[None], None, [vc.concat([x] * gates)] * 2, has_biases=False)
 
 
 def call_with_defaults(function, x):

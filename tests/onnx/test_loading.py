@@ -130,7 +130,7 @@ def test_all_that_is_unsupported_is_in_one_message():
         second = NonZero(x)
         custom = com.example.Magic(x)
         b = Cast<to=19>(x)
-        z = ScatterElements<reduction="mul">(x, i, x)
+        z = RNN<activations=["Magic"]>(x, x, x)
         top, where = TopK(x, one)
         y = Reshape(x, where)
     }"""
@@ -143,7 +143,7 @@ def test_all_that_is_unsupported_is_in_one_message():
         "the type string ('text')",
         "the type sequence ('items')",
         "the type float8e5m2 ('b')",
-        "ScatterElements with reduction='mul' ('z')",
+        "RNN with the activation Magic ('z')",
         "the device computes, with TopK ('where')",
     ):
         assert problem in str(caught.value)

@@ -9,6 +9,8 @@ from ._normalization import *
 from ._padding import *
 from ._pooling import *
 from ._quantization import *
+from ._recurrent import *
 from ._resampling import *
+from ._scatter import *
 from ._softmax import *
 from ._topk import *

@@ -3,10 +3,20 @@
 import numpy as np
 
 from ... import _array as gpu
+from ..._base.dtypes import is_floating, widened
 from ..._tensor.tensor import Tensor
-from .._graph import Array, OnnxNode
+from ...nn._scatter import scattered
+from .._graph import Array
 from .._weights import on_gpu
 from .registry import Call, along, checked_axis, number, on_axis, translates
+
+_REDUCTIONS: dict[str, tuple[np.ufunc, str]] = {
+    "add": (np.add, "sum"),
+    "mul": (np.multiply, "prod"),
+    "max": (np.maximum, "amax"),
+    "min": (np.minimum, "amin"),
+    "mean": (np.add, "mean"),
+}
 
 
 @translates("Gather", folds=True, prefers_known=(1,), takes_measures=True)
@@ -54,28 +64,38 @@ def gather_tuples(op: Call, x: Array, indices: Array) -> Array:
     return x[_tuple_key(op, indices)]
 
 
-def _refuse_reduction(node: OnnxNode) -> str | None:
-    reduction = node.attributes.get("reduction", "none")
-    return None if reduction == "none" else f"reduction={reduction!r}"
-
-
-@translates(
-    "Scatter",
-    "ScatterElements",
-    "ScatterND",
-    folds=True,
-    refuses=_refuse_reduction,
-    limits="no `reduction`",
-)
+@translates("Scatter", "ScatterElements", "ScatterND", folds=True)
 def scatter(op: Call, x: Array, indices: Array, updates: Array) -> Array:
-    key = _tuple_key if op.node.op_type == "ScatterND" else _element_key
-    if op.node.op_type == "ScatterND":  # NumPy would broadcast the updates, however far
-        shape = (*indices.shape[:-1], *x.shape[indices.shape[-1] :])
-        op.will_build(shape, x.dtype)
+    key, shape = _element_key, indices.shape
+    if op.node.op_type == "ScatterND":
+        key, shape = _tuple_key, (*indices.shape[:-1], *x.shape[indices.shape[-1] :])
+        op.will_build(shape, x.dtype)  # NumPy would broadcast the updates, however far
     result = op.xp.asarray(x, copy=True)
-    if updates.size:
+    if not updates.size:
+        return result
+    if (reduction := op.get("reduction", "none")) == "none":
         result[key(op, indices)] = updates
+    elif reduction not in _REDUCTIONS:
+        raise ValueError(
+            f"its reduction must be one of {['none', *_REDUCTIONS]}: got {reduction!r}"
+        )
+    elif op.xp is np:
+        return _folded_scatter(x, key(op, indices), updates, reduction)
+    else:
+        updates = gpu.broadcast_to(updates, shape)
+        return scattered(x, key(op, indices), updates, _REDUCTIONS[reduction][1])
     return result
+
+
+def _folded_scatter(x: Array, key: tuple[Array, ...], updates: Array, reduction: str) -> Array:
+    totals = x.astype(np.float64 if is_floating(x.dtype) else x.dtype)
+    if reduction == "mean":
+        totals, counts = totals.astype(widened(totals.dtype, 8)), np.ones(x.shape, np.uint32)
+        np.add.at(counts, key, 1)
+    _REDUCTIONS[reduction][0].at(totals, key, updates)
+    if reduction == "mean":
+        totals = totals / counts if is_floating(x.dtype) else totals // counts
+    return totals.astype(x.dtype)
 
 
 @translates("TensorScatter")

@@ -1,32 +1,33 @@
-"""Recurrent layers, unrolled over time."""
+"""Recurrent layers."""
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from ... import _array as gpu
-from ... import nn
 from ..._base.dtypes import float32
+from ..._kernels.recurrence import Scalar
+from ...nn._cells import Activation, Cell, Weights, gru_cell, lstm_cell, rnn_cell, run_cell
 from .._graph import Array, OnnxNode
-from .limits import UNROLLED
 from .registry import Call, translates
-from .shapes import reversed_sequences
 
-_ACTIVATIONS: dict[str, tuple[Callable[..., Array], dict[str, float]]] = {
-    "affine": (lambda x, alpha, beta: alpha * x + beta, {"alpha": 1, "beta": 0}),
-    "elu": (nn.elu, {"alpha": 1}),
+_ACTIVATIONS: dict[str, tuple[Callable[..., Scalar], dict[str, float]]] = {
+    "affine": (lambda x, alpha, beta: x * alpha + beta, {"alpha": 1, "beta": 0}),
+    "elu": (lambda x, alpha: x.apply("elu", 1, alpha, 1), {"alpha": 1}),
     "hardsigmoid": (
-        lambda x, alpha, beta: gpu.clip(alpha * x + beta, 0, 1),
+        lambda x, alpha, beta: (x * alpha + beta).apply("clip", 0, 1),
         {"alpha": 0.2, "beta": 0.5},
     ),
-    "leakyrelu": (lambda x, alpha: nn.leaky_relu(x, alpha), {"alpha": 0.01}),
-    "relu": (nn.relu, {}),
-    "scaledtanh": (lambda x, alpha, beta: alpha * nn.tanh(beta * x), {"alpha": 1, "beta": 1}),
-    "sigmoid": (nn.sigmoid, {}),
-    "softplus": (lambda x: gpu.logaddexp(x, 0), {}),
-    "softsign": (nn.softsign, {}),
-    "tanh": (nn.tanh, {}),
-    "thresholdedrelu": (lambda x, alpha: gpu.where(x < alpha, 0, x), {"alpha": 1}),
+    "leakyrelu": (lambda x, alpha: x.apply("leaky_relu", alpha), {"alpha": 0.01}),
+    "relu": (lambda x: x.apply("relu"), {}),
+    "scaledtanh": (
+        lambda x, alpha, beta: (x * beta).apply("tanh") * alpha,
+        {"alpha": 1, "beta": 1},
+    ),
+    "sigmoid": (lambda x: x.apply("sigmoid"), {}),
+    "softplus": (lambda x: x.apply("logaddexp", 0), {}),
+    "softsign": (lambda x: x.apply("softsign"), {}),
+    "tanh": (lambda x: x.apply("tanh"), {}),
+    "thresholdedrelu": (lambda x, alpha: x.apply("less", alpha).apply("where", 0, x), {"alpha": 1}),
 }
 """Each function, and the parameters that it takes with their defaults."""
 _DEFAULT_ACTIVATIONS = {
@@ -34,51 +35,8 @@ _DEFAULT_ACTIVATIONS = {
     "GRU": ["Sigmoid", "Tanh"],
     "LSTM": ["Sigmoid", "Tanh", "Tanh"],
 }
-
-
-@dataclass
-class _Cell:
-    """One direction's weights. A step maps the projected input and the state to a new state."""
-
-    op: Call
-    activations: list[Callable[[Array], Array]]
-    recurrence: Array
-    bias: Array
-    peepholes: Array
-
-    def activate(self, which: int, x: Array) -> Array:
-        if (limit := self.op.get("clip")) is not None:
-            x = gpu.clip(x, -limit, limit)
-        return self.activations[which](x)
-
-    def gates(self, x: Array) -> list[Array]:
-        width = self.recurrence.shape[1]
-        return [x[..., start : start + width] for start in range(0, x.shape[-1], width)]
-
-    def rnn(self, x: Array, hidden: Array) -> list[Array]:
-        return [self.activate(0, x + nn.linear(hidden, self.recurrence, self.bias))]
-
-    def gru(self, x: Array, hidden: Array) -> list[Array]:
-        x_update, x_reset, x_new = self.gates(x)
-        update, reset, new = self.gates(nn.linear(hidden, self.recurrence, self.bias))
-        update, reset = self.activate(0, x_update + update), self.activate(0, x_reset + reset)
-        if self.op["linear_before_reset"]:
-            new = reset * new
-        else:
-            last = slice(2 * hidden.shape[-1], None)
-            new = nn.linear(reset * hidden, self.recurrence[last], self.bias[last])
-        return [(1 - update) * self.activate(1, x_new + new) + update * hidden]
-
-    def lstm(self, x: Array, hidden: Array, cell: Array) -> list[Array]:
-        enter, leave, forget, new = self.gates(x + nn.linear(hidden, self.recurrence, self.bias))
-        peepholes = None if self.peepholes is None else self.gates(self.peepholes)
-        if peepholes:
-            enter, forget = enter + peepholes[0] * cell, forget + peepholes[2] * cell
-        enter = self.activate(0, enter)
-        forget = 1 - enter if self.op["input_forget"] else self.activate(0, forget)
-        cell = forget * cell + enter * self.activate(1, new)
-        leave = self.activate(0, leave + peepholes[1] * cell if peepholes else leave)
-        return [leave * self.activations[2](cell), cell]
+_GATES = {"RNN": [0], "GRU": [1, 0, 2], "LSTM": [0, 2, 3, 1]}
+"""Where ONNX has each of PyTorch's gates."""
 
 
 def _refuse_activation(node: OnnxNode) -> str | None:
@@ -86,10 +44,10 @@ def _refuse_activation(node: OnnxNode) -> str | None:
     return next((f"the activation {x}" for x in names if x.lower() not in _ACTIVATIONS), None)
 
 
-def _activations(op: Call, directions: int) -> list[Callable[[Array], Array]]:
+def _activations(op: Call, directions: int) -> list[Activation]:
     """The alphas and betas go, in order, to the functions that take one."""
     given = {key: iter(op.get(f"activation_{key}", ())) for key in ("alpha", "beta")}
-    functions: list[Callable[[Array], Array]] = []
+    functions: list[Activation] = []
     for name in op.get("activations") or _DEFAULT_ACTIVATIONS[op.node.op_type] * directions:
         function, defaults = _ACTIVATIONS[name.lower()]
         parameters = {key: next(given[key], default) for key, default in defaults.items()}
@@ -97,9 +55,43 @@ def _activations(op: Call, directions: int) -> list[Callable[[Array], Array]]:
     return functions
 
 
-@translates(
-    *_DEFAULT_ACTIVATIONS, halved_dtype=float32, refuses=_refuse_activation, limits=UNROLLED
-)
+def _clipped(function: Activation, limit: float | None) -> Activation:
+    return function if limit is None else lambda x: function(x.apply("clip", -limit, limit))
+
+
+def _cell(op: Call, weights: Weights, functions: list[Activation], peepholes: Array) -> Cell:
+    gate, *others = (_clipped(function, op.get("clip")) for function in functions)
+    if op.node.op_type == "RNN":
+        return rnn_cell(weights, gate)
+    if op.node.op_type == "GRU":
+        return gru_cell(weights, gate, others[0], resets_first=not op["linear_before_reset"])
+    if peepholes is not None:
+        enter, leave, forget = gpu.unstack(gpu.reshape(peepholes, (3, -1)))
+        peepholes = [enter, forget, leave]
+    activations = (gate, others[0], functions[2])
+    return lstm_cell(weights, *activations, peepholes or (), is_coupled=op["input_forget"])
+
+
+def _check_shapes(op: Call, x: Array, recurrences: Array, **others: Array) -> None:
+    if x.ndim != 3 or recurrences.ndim != 3:
+        raise ValueError(f"X and R must have 3 dimensions: got {x.shape} and {recurrences.shape}")
+    directions, units = 1 + (op["direction"] == "bidirectional"), recurrences.shape[2]
+    rows, state = len(_GATES[op.node.op_type]) * units, (directions, x.shape[1], units)
+    shapes = {
+        "W": (directions, rows, x.shape[2]),
+        "R": (directions, rows, units),
+        "B": (directions, 2 * rows),
+        "sequence_lens": x.shape[1:2],
+        "initial_h": state,
+        "initial_c": state,
+        "P": (directions, 3 * units),
+    }
+    for name, value in (others | {"R": recurrences}).items():
+        if value is not None and value.shape != shapes[name]:
+            raise ValueError(f"{name} must have shape {shapes[name]}: got {value.shape}")
+
+
+@translates(*_DEFAULT_ACTIVATIONS, halved_dtype=float32, refuses=_refuse_activation)
 def recurrent(
     op: Call,
     x: Array,
@@ -112,46 +104,24 @@ def recurrent(
     peepholes: Array = None,
 ) -> list[Array]:
     kind, batch_first = op.node.op_type, op.get("layout")
-    initial = [hidden, cell] if kind == "LSTM" else [hidden]
     if batch_first:
-        x, *initial = (None if v is None else gpu.moveaxis(v, 0, 1) for v in (x, *initial))
-    op.steps.take(x.shape[0])
-    directions, rows, width = recurrences.shape
-    zeros = gpu.zeros((directions, x.shape[1], width), dtype=x.dtype)
+        x, hidden, cell = (None if v is None else gpu.moveaxis(v, 0, 1) for v in (x, hidden, cell))
+    given = {"W": weights, "B": biases, "initial_h": hidden, "initial_c": cell, "P": peepholes}
+    _check_shapes(op, x, recurrences, sequence_lens=lengths, **given)
+    directions, rows, units = recurrences.shape
+    zeros = gpu.zeros((directions, x.shape[1], units), dtype=x.dtype)
+    initial = [zeros if v is None else v for v in ([hidden, cell] if kind == "LSTM" else [hidden])]
     biases = gpu.zeros((directions, 2 * rows), dtype=x.dtype) if biases is None else biases
-    activations = _activations(op, directions)
+    activations, count = _activations(op, directions), len(_DEFAULT_ACTIVATIONS[kind])
+    if len(activations) < directions * count:
+        raise ValueError(f"it needs {directions * count} activations: got {len(activations)}")
     results = []
     for d in range(directions):
-        own = activations[d * len(_DEFAULT_ACTIVATIONS[kind]) :]
-        layer = _Cell(
-            op, own, recurrences[d], biases[d, rows:], None if peepholes is None else peepholes[d]
-        )
+        shifts = op.widened(biases[d])
+        own = Weights(weights[d], recurrences[d], shifts[:rows], shifts[rows:], _GATES[kind])
+        functions = activations[d * count : (d + 1) * count]
+        layer = _cell(op, own, functions, None if peepholes is None else peepholes[d])
         is_reversed = d == 1 or op["direction"] == "reverse"
-        projected = nn.linear(_in_order(x, lengths, is_reversed), weights[d], biases[d, :rows])
-        state = [(zeros if v is None else v)[d] for v in initial]
-        outputs, state = _unrolled(getattr(layer, kind.lower()), projected, state, lengths)
-        results.append([_in_order(outputs, lengths, is_reversed), *state])
-    outputs, *state = (gpu.stack(values, axis=-3) for values in zip(*results, strict=True))
-    return [gpu.moveaxis(v, -2, 0) if batch_first else v for v in (outputs, *state)]
-
-
-def _in_order(x: Array, lengths: Array, is_reversed: bool) -> Array:
-    if not is_reversed:
-        return x
-    return x[::-1] if lengths is None else reversed_sequences(x, lengths, 0, 1)
-
-
-def _unrolled(
-    step: Callable[..., list[Array]], projected: Array, state: list[Array], lengths: Array
-) -> tuple[Array, list[Array]]:
-    outputs = []
-    for time in range(projected.shape[0]):
-        new = step(projected[time], *state)
-        if lengths is None:
-            state = new
-            outputs.append(new[0])
-        else:
-            is_active = time < lengths[:, None]
-            state = [gpu.where(is_active, *pair) for pair in zip(new, state, strict=True)]
-            outputs.append(gpu.where(is_active, new[0], 0))
-    return gpu.stack(outputs) if outputs else state[0][None][:0], state
+        results.append(run_cell(layer, x, [v[d] for v in initial], lengths, is_reversed))
+    joined = (op.cast(gpu.stack(values, axis=-3), x.dtype) for values in zip(*results, strict=True))
+    return [gpu.moveaxis(v, -2, 0) if batch_first else v for v in joined]
