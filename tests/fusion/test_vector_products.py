@@ -32,7 +32,7 @@ def gate(xp, nn, x, scale, w, cache, at):
 
 
 def gate_of_halves(xp, nn, x, scale, w, cache, at):
-    y = w @ nn.layer_norm(x[0] + 30, x.shape[-1:], scale, scale)
+    y = w @ nn.layer_norm(x[0] + 2, x.shape[-1:], scale, scale)
     return [nn.gelu(y[:24]) * y[24:]]
 
 
@@ -97,7 +97,9 @@ JOINED = [gate, gate_of_halves, three_sizes, rotation_into_a_cache, pairs_and_ne
 
 @pytest.mark.tiers
 @pytest.mark.parametrize("function", JOINED)
-@pytest.mark.parametrize(("dtype", "depth", "units"), [("float32", 37, 64), ("float32", 1100, 1)])
+@pytest.mark.parametrize(
+    ("dtype", "depth", "units"), [("float32", 37, 64), ("float32", 1100, 1), ("float16", 200, 1)]
+)
 def test_one_dispatch(rng, function, dtype, depth, units):
     # The position is checked by a dispatch of its own, which all layers share.
     with planned_for(compute_units=units):
@@ -168,7 +170,7 @@ def turn_pairs(x, cos, sin):
 @pytest.mark.host
 @pytest.mark.parametrize("rotated", [turn_halves, join_halves, turn_pairs])
 @pytest.mark.parametrize("joins_weights", [False, True])
-@pytest.mark.parametrize(("capacity", "expected"), [(256, 5), (4096, 6)])
+@pytest.mark.parametrize(("capacity", "expected"), [(64, 5), (4096, 6)])
 @pytest.mark.parametrize("sizes", [(576, 1536, 192), (2048, 8192, 512)])
 def test_dispatches_in_a_layer_of_a_decoder(rotated, joins_weights, capacity, expected, sizes):
     width, hidden, key_width = sizes

@@ -61,12 +61,13 @@ def grouped(rng, dtype, heads, key_heads, *sizes):
 @pytest.mark.parametrize(
     ("dtype", "sizes", "options", "merges"),
     [
-        ("float16", (9, 3, 1, 256, 64), {}, False),
+        ("float16", (9, 3, 1, 64, 64), {}, False),
         ("float16", (9, 3, 1, 257, 64), {}, True),
+        ("float16", (1, 1, 4, 512, 3), {}, False),
         ("float32", (12, 1, 1, 1, 7, 5), {"scale": -0.3}, False),
         ("float32", (4, 2, 3, 37, 20, 36), {"is_causal": True}, False),
-        ("float16", (1, 1, 4, 300, 3), {}, True),
-        pytest.param("float32", (8, 1, 1, 70, 256, 130), {}, False, marks=pytest.mark.slow),
+        ("float16", (1, 1, 4, 513, 3), {}, True),
+        pytest.param("float32", (8, 1, 1, 270, 256, 130), {}, True, marks=pytest.mark.slow),
     ],
 )
 def test_a_few_queries(rng, dtype, sizes, options, merges):

@@ -20,8 +20,8 @@ from .tiles import Problem, choose_tiles
 _GROUPS_PER_UNIT = 2
 _SHORTEST_SEGMENT = 256
 _MOST_PARALLEL_SEGMENTS = 64
-# For a few queries, one block is worth a segment, once the keys are worth a second dispatch.
-_MOST_KEYS_IN_ONE_DISPATCH = 256
+# For a few queries, one block is worth a segment, once the blocks are worth a second dispatch.
+_MOST_BLOCKS_IN_ONE_DISPATCH = 4
 # Segments' partial results take no more than this: the queries take turns.
 _MOST_PARTIAL_BYTES = 1 << 27
 _MERGE_THREADS = 128
@@ -60,7 +60,7 @@ def _segments(
 ) -> int:
     blocks = ceil_divide(keys, block_keys)
     if has_few_queries:
-        worthwhile = blocks if keys > _MOST_KEYS_IN_ONE_DISPATCH else 1
+        worthwhile = blocks if blocks > _MOST_BLOCKS_IN_ONE_DISPATCH else 1
     else:
         worthwhile = keys // _SHORTEST_SEGMENT
     wanted = min(_GROUPS_PER_UNIT * units // tiles, worthwhile, _MOST_PARALLEL_SEGMENTS)
@@ -91,7 +91,7 @@ class _Planner:
                 f"attention to {self._keys:,} keys of size {self._problem.head_size:,} is past "
                 f"the limit of {LOOP_LIMIT:,} loop iterations for a thread"
             )
-        is_few = self._problem.has_few_queries
+        is_few = self._tiles.is_for_few_queries
         return step(_segments, count, units, self._keys, tiles.keys, tiles.most_blocks, is_few)
 
     def _join_keys_and_values(self) -> None:
@@ -156,7 +156,7 @@ class _Planner:
         merge = Launch(self._work, "attention_merge")
         merge.reader("read_partial", partials.whole(), *axes)
         merge.writer("write", *results)
-        team = _MERGE_TEAM if self._problem.has_few_queries else 1
+        team = _MERGE_TEAM if self._tiles.is_for_few_queries else 1
         shuffle_width = min(self._work.shuffle_width, _MERGE_THREADS)
         merge.dispatch(
             ceil_divide(math.prod(counts.values()) * vectors, _MERGE_THREADS // team),
@@ -210,7 +210,7 @@ class _Planner:
             "scale": self._operation.scale,
             "first_query": first_query,
             "keys": self._keys,
-            "segment_length": 0 if self._problem.has_few_queries else segment_length,
+            "segment_length": 0 if self._tiles.is_for_few_queries else segment_length,
             "segments": self._segments,
         }
         launch.dispatch(

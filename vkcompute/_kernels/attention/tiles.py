@@ -35,6 +35,7 @@ _FEW_THREADS_ALONE = 256  # where no two teams share a subgroup, so that each ne
 _FEW_MOST_TEAMS = 32  # for a row
 _FEW_MOST_ROWS = 8
 _FEW_CHUNKS = 2
+_FEW_WIDE_SCORES = 1024  # for each compute unit
 _FEW_LARGEST_HEAD = 256
 _FEW_MOST_KEYS = 1 << 18
 _FEW_MOST_BLOCKS = 32  # in a segment: the bits of a word
@@ -73,6 +74,10 @@ class Tiles(NamedTuple):
     def uses_matrices(self) -> bool:
         return self.shader == "attention_matrix"
 
+    @property
+    def is_for_few_queries(self) -> bool:
+        return self.shader == "attention_few"
+
     def count(self, problem: Problem) -> int:
         rows = problem.heads // self.heads * ceil_divide(problem.queries, self.queries)
         return rows * ceil_divide(problem.value_size, self.columns)
@@ -80,10 +85,13 @@ class Tiles(NamedTuple):
 
 def choose_tiles(work: Work, problem: Problem, is_half: bool) -> Tiles:
     """The largest tiles that keep every compute unit busy, or else the smallest."""
-    if problem.has_few_queries:
-        return _few_tiles(work, problem)
     room = work.info.limits.shared_memory_bytes
     fitting = _matrix_tiles(work, problem) if is_half else []
+    # Matrix units win when there are several queries for each of many heads.
+    if problem.has_few_queries and not (
+        fitting and problem.queries > 1 and 2 * problem.heads > work.compute_units
+    ):
+        return _few_tiles(work, problem)
     if not fitting:
         fitting = [tiles for tiles in _scalar_tiles(work, problem) if tiles.shared_bytes <= room]
         # Narrower tiles would each compute the scores again.
@@ -105,7 +113,10 @@ def _tile_height(heights: tuple[int, ...], queries: int, across: int, units: int
 def _few_tiles(work: Work, problem: Problem) -> Tiles:
     """They take under 16 KiB of shared memory."""
     vectors = pinned(next_power_of_two(ceil_divide(max(problem.head_size, problem.value_size), 4)))
-    chunks = min(_FEW_CHUNKS, vectors)
+    # Wide teams finish soonest, and narrow ones spend the least on shuffles.
+    most_scores = work.compute_units * _FEW_WIDE_SCORES
+    is_wide = vectors <= work.shuffle_width and problem.heads * problem.keys <= most_scores
+    chunks = 1 if is_wide else min(_FEW_CHUNKS, vectors)
     team = vectors // chunks
     most_threads = work.threads(_FEW_THREADS if work.shuffle_width > team else _FEW_THREADS_ALONE)
     queries = 1 if problem.queries == 1 else _FEW_QUERIES
