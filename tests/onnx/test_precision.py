@@ -167,3 +167,10 @@ def test_half_precision_keeps_the_logarithm_of_a_small_probability(function):
     )
     expected = [-60, -50, 0] if function == "Softmax" else [-30, -20, 0]
     np.testing.assert_allclose(result, expected, atol=1e-5)
+
+
+def test_float16_weights_are_widened_by_the_product_that_reads_them(rng):
+    graph = "(float16[32, 64] x) => (float16[32, 64] y) { y = MatMul(x, w) }"
+    model = parse(graph, w=f16(normal(rng, 64, 64)))
+    workload = assert_agrees(model, {"x": f16(normal(rng, 32, 64))}, 1e-3)
+    assert (workload.dispatch_count, workload.auxiliary_bytes) == (1, 0)

@@ -5,9 +5,10 @@ These are guesses about speed. No result depends on them.
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 
+from .._base.dtypes import float16, float32
 from .._hooks.primitive import Primitive
-from .._nodes.node import Elementwise, Node, View
-from .._nodes.operations import Gather
+from .._nodes.node import Elementwise, Node, Source, View
+from .._nodes.operations import Apply, Gather
 from .footprint import path_of
 
 # A value is recomputed by several kernels if it takes few operations, and they load little more
@@ -39,6 +40,8 @@ def worth_placing(
                 reread.add(node)
             if node.is_free or (operation.only_moves and not operation.is_costly):
                 continue
+            if fuse and _widens_an_input(node):
+                continue
             is_affordable = node not in reread and (kernel[node] != _SEVERAL or node in cheap)
             if fuse and is_affordable and not operation.only_moves:
                 continue
@@ -48,6 +51,13 @@ def worth_placing(
         is_map = isinstance(operation, Elementwise)
         kernel[node] = epilogues.get(node, node.size if is_map else node)
     return placed
+
+
+def _widens_an_input(node: Node) -> bool:
+    """Reading float16 weights again costs less than reading a float32 copy of them."""
+    source = node.operands[0].node
+    is_cast = node.operation == Apply("to_float") and node.dtype == float32
+    return is_cast and source.dtype == float16 and isinstance(source.operation, Source)
 
 
 def _epilogues(nodes: Sequence[Node]) -> dict[Node, Node]:

@@ -8,6 +8,7 @@ and no write in place comes between an inlined node and the memory that it reads
 import heapq
 from collections.abc import Iterable, Sequence
 
+from .._base.sizes import larger
 from .._nodes.node import Elementwise, Node
 from .._nodes.operations import Constant, Iota, Update
 from .._runtime.info import Limits
@@ -88,8 +89,8 @@ class Placement:
             if view.node in self.placed or isinstance(view.node.operation, Constant | Iota):
                 continue
             footprint = inlined[view.node] = self.footprints[view.node]
-            is_spread = view.layout.size >= max(_LARGE_BROADCAST, 2 * view.node.size)
-            if is_spread and len(footprint.operations) > _MOST_BROADCAST_OPERATIONS:
+            is_long = len(footprint.operations) > _MOST_BROADCAST_OPERATIONS
+            if is_long and view.layout.size >= larger(_LARGE_BROADCAST, 2 * view.node.size):
                 return [view.node]
             is_update = isinstance(node.operation, Update)
             if is_update and footprint.races_with(node, path_of(node, number)):
