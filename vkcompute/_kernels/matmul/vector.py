@@ -23,6 +23,7 @@ _THREADS = 256
 # Matrix times vector: a team grows until each of its threads has about this many elements. It takes
 # several rows if that leaves this many threads for each compute unit.
 _ELEMENTS_PER_THREAD = 32
+_SHORT_ROW_TEAM = 64  # up to this size it is twice as large, as a short row is bound by latency
 _FEWEST_THREADS_PER_UNIT = 256
 _LOADS_IN_FLIGHT = 20
 _LOADS_IN_SOFTWARE = 4  # where long code is slow to compile
@@ -58,7 +59,9 @@ class Teams(NamedTuple):
     @staticmethod
     def of(work: Work, depth: int) -> "Teams":
         lanes, threads = 4 if depth % 4 == 0 else 1, work.threads(_THREADS)
-        size = larger(ceil_divide(depth, _ELEMENTS_PER_THREAD), smaller(depth // lanes, 8))
+        size = ceil_divide(depth, _ELEMENTS_PER_THREAD)
+        size = larger(smaller(2 * size, _SHORT_ROW_TEAM), size)
+        size = larger(smaller(depth // lanes, 8), size)
         return Teams(depth, lanes, _power_of_two(size, threads), threads)
 
     def dots(self, work: Work, rows: int) -> int:
