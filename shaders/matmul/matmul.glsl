@@ -1,10 +1,19 @@
 // What the tiled matrix products share: which tile a group owns, and how operands are fetched.
 //
-// Before including this, define VECTOR, its number of LANES, and SKIPS_INNER_TESTS.
+// Before including this, define VECTOR, its number of LANES, and SKIPS_INNER_TESTS. With BYTES, an
+// element is a few signed bytes that are neighbours along K, and the sums are integers.
 //
 // An operand is read along whichever axis is contiguous in memory, so its hook takes (batch, slow,
 // fast): (row, k) or (k, row) for A, and (column, k) or (k, column) for B.
 #include "kernel.glsl"
+
+#ifdef BYTES
+#define SUMS ivec4
+#define PIECES ivec4[4]
+#else
+#define SUMS vec4
+#define PIECES mat4
+#endif
 
 layout(constant_id = 1) const uint TILE_ROWS = 64;
 layout(constant_id = 2) const uint TILE_COLUMNS = 64;
@@ -24,6 +33,9 @@ layout(push_constant) uniform Parameters {
     uint split_depth; // how much of K one group sums
     uint splits;
     uint layers; // batches times splits
+#ifdef BYTES
+    uint terms; // the depth in bytes
+#endif
 };
 
 // Groups that run together cover this many rows of tiles, so that they share operands in cache.
@@ -92,12 +104,25 @@ uvec2 place_in_operand(
 VECTOR read_a(const uint batch, const uint slow, const uint fast) { return VECTOR(0); }
 VECTOR read_b(const uint batch, const uint slow, const uint fast) { return VECTOR(0); }
 
+const uint A_FETCHES = TILE_ROWS * TILE_DEPTH / LANES / THREADS;
+const uint B_FETCHES = TILE_COLUMNS * TILE_DEPTH / LANES / THREADS;
+VECTOR fetched_a[A_FETCHES];
+VECTOR fetched_b[B_FETCHES];
+
+#ifdef BYTES
+#include "zero_points.glsl"
+#else
+#define start_totals(tile)
+#define add_to_totals()
+#define finish_totals()
+#endif
+
 // The hook takes four pieces of the result at once, so that its own loads for all of them (a bias,
 // a residual) are in flight together: drivers do not move a load ahead of an earlier store.
 // Like the fetches, a piece past the end repeats the last row or column, and is not `wanted`.
 void write(
     const uint layer, const uvec4 row, const uvec4 column, const bvec4 wanted,
-    const vec4 first, const vec4 second, const vec4 third, const vec4 fourth
+    const SUMS first, const SUMS second, const SUMS third, const SUMS fourth
 ) {}
 
 bvec4 both(const bvec4 a, const bvec4 b) { return mix(bvec4(false), a, b); }
@@ -105,8 +130,11 @@ bvec4 both(const bvec4 a, const bvec4 b) { return mix(bvec4(false), a, b); }
 // Each piece is `lanes` sums that lie side by side, from a row and a column of the tile on.
 void hand_over(
     const Tile tile, uvec4 row, uvec4 column, const uint lanes,
-    const mat4 pieces, const bvec4 exists
+    PIECES pieces, const bvec4 exists
 ) {
+#ifdef BYTES
+    [[unroll]] for (uint i = 0; i < 4; i++) pieces[i] -= excess(row[i], column[i], lanes);
+#endif
     row += tile.row;
     column += tile.column;
     // Drivers move a load down into the branch around its store, so inner tiles get no branches.
@@ -122,9 +150,6 @@ void hand_over(
     write(tile.layer, row, column, wanted, pieces[0], pieces[1], pieces[2], pieces[3]);
 }
 
-VECTOR fetched_a[TILE_ROWS * TILE_DEPTH / LANES / THREADS];
-VECTOR fetched_b[TILE_COLUMNS * TILE_DEPTH / LANES / THREADS];
-
 void fetch(const Tile tile, const uint k) {
     FETCH(fetched_a, read_a, A_ALONG_K, TILE_ROWS, tile.row, rows)
     FETCH(fetched_b, read_b, B_ALONG_K, TILE_COLUMNS, tile.column, columns)
@@ -139,11 +164,14 @@ void multiply_slices();
 void sum_over_k(const Tile tile) {
     const uint last_k = (tile.end_k - 1) / TILE_DEPTH * TILE_DEPTH;
     fetch(tile, tile.first_k);
+    start_totals(tile);
     [[dont_unroll]] for (uint k = tile.first_k; k <= last_k; k += TILE_DEPTH) {
         stash();
+        add_to_totals();
         fetch(tile, min(k + TILE_DEPTH, last_k));
         barrier();
         multiply_slices();
         barrier();
     }
+    finish_totals();
 }

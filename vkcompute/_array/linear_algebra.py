@@ -35,7 +35,7 @@ def product(a: Tensor, b: Tensor, precision: str = "highest") -> Tensor:
     shape = (*batch, a.shape[-2], b.shape[-1])
     if a.shape[-1] == 0:
         return filled(shape, 0, float32)
-    if _are_many_and_tiny(a, b):
+    if are_many_and_tiny(a, b):
         return _sum_of_terms(a, b, float32)
     wants_parts = precision == "high" and a.dtype == float32 and min(shape[-2:]) > 1
     if wants_parts and "cooperative_matrix" in as_device(a.device)._runtime.info.features:
@@ -44,7 +44,7 @@ def product(a: Tensor, b: Tensor, precision: str = "highest") -> Tensor:
     return record.primitive(Matmul(), float32, shape, *operands)
 
 
-def _are_many_and_tiny(a: Tensor, b: Tensor) -> bool:
+def are_many_and_tiny(a: Tensor, b: Tensor) -> bool:
     """Each pair would leave most of a tile idle. A shared matrix makes one tall product."""
     rows, depth, columns = *a.shape[-2:], b.shape[-1]
     are_many = rows * columns > 0 and all(

@@ -48,6 +48,13 @@ REQUIREMENTS = {
         ("VK_KHR_shader_float16_int8", _FLOAT_CONTROLS),
         (("ShaderFloat16Int8Features", "shaderFloat16"),),
     ),
+    "native_int8": Requirement(
+        ("VK_KHR_shader_float16_int8",), (("ShaderFloat16Int8Features", "shaderInt8"),)
+    ),
+    "packed_dot": Requirement(
+        ("VK_KHR_shader_integer_dot_product",),
+        (("ShaderIntegerDotProductFeatures", "shaderIntegerDotProduct"),),
+    ),
     "subgroup_half": Requirement(
         ("VK_KHR_shader_subgroup_extended_types",),
         (("ShaderSubgroupExtendedTypesFeatures", "shaderSubgroupExtendedTypes"),),
@@ -170,10 +177,15 @@ class PhysicalDevice:
             groups=tuple(limits.maxComputeWorkGroupCount),
             subgroup_size=subgroup_size,
             smallest_subgroup=min(smallest, subgroup_size),
-            matrix_shapes=self._matrix_shapes(),
+            matrix_shapes=self._matrix_shapes(
+                vk.VK_COMPONENT_TYPE_FLOAT16_KHR, vk.VK_COMPONENT_TYPE_FLOAT32_KHR
+            ),
+            int8_matrix_shapes=self._matrix_shapes(
+                vk.VK_COMPONENT_TYPE_SINT8_KHR, vk.VK_COMPONENT_TYPE_SINT32_KHR
+            ),
         )
 
-    def _matrix_shapes(self) -> tuple[tuple[int, int, int], ...]:
+    def _matrix_shapes(self, factors: int, sums: int) -> tuple[tuple[int, int, int], ...]:
         if "VK_KHR_cooperative_matrix" not in self.extensions:
             return ()
         offers = listed(
@@ -185,8 +197,9 @@ class PhysicalDevice:
         return tuple(
             (offer.MSize, offer.NSize, offer.KSize)
             for offer in offers
-            if offer.AType == offer.BType == vk.VK_COMPONENT_TYPE_FLOAT16_KHR
-            and offer.CType == offer.ResultType == vk.VK_COMPONENT_TYPE_FLOAT32_KHR
+            if offer.AType == offer.BType == factors
+            and offer.CType == offer.ResultType == sums
+            and not offer.saturatingAccumulation
             and offer.scope == vk.VK_SCOPE_SUBGROUP_KHR
         )
 

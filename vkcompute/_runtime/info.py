@@ -10,6 +10,8 @@ TIERS = {
     "narrow": (
         "narrow_storage",
         "native_half",
+        "native_int8",
+        "packed_dot",
         "push_descriptors",
         "subgroup_half",
         "subgroup_size_control",
@@ -42,6 +44,8 @@ class Limits:
     """The narrowest width that the driver may pick for any other kernel."""
     matrix_shapes: tuple[tuple[int, int, int], ...] = ()
     """(M, N, K) of the float16 cooperative matrices that accumulate in float32."""
+    int8_matrix_shapes: tuple[tuple[int, int, int], ...] = ()
+    """The same for int8 ones that accumulate in int32."""
 
 
 @dataclass(frozen=True)

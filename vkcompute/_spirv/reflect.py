@@ -8,12 +8,15 @@ from .module import Module, decode_string, refusing_damage
 # The device feature that each SPIR-V capability needs.
 _FEATURE_OF_CAPABILITY = {
     9: "native_half",  # Float16
+    39: "native_int8",
     **dict.fromkeys(range(61, 67), "subgroups"),  # basic, vote, arithmetic, ballot, both shuffles
     4433: "narrow_storage",  # StorageBuffer16BitAccess
     4448: "narrow_storage",  # StorageBuffer8BitAccess
     4466: "float_controls",  # SignedZeroInfNanPreserve
     4467: "native_half",  # RoundingModeRTE
     5345: "cooperative_matrix",  # VulkanMemoryModel
+    6018: "packed_dot",  # DotProductInput4x8BitPacked
+    6019: "packed_dot",
     6022: "cooperative_matrix",
 }
 _ALWAYS_AVAILABLE = {0, 1}  # Matrix, Shader
@@ -23,7 +26,6 @@ _OTHER_CAPABILITIES = {
     11: "shaderInt64",
     12: "shaderBufferInt64Atomics",
     22: "shaderInt16",
-    39: "shaderInt8",
     67: "clustered subgroup operations",
     68: "quad subgroup operations",
     5347: "bufferDeviceAddress",
@@ -37,6 +39,7 @@ _KNOWN_EXTENSIONS = {
         "8bit_storage",
         "cooperative_matrix",
         "float_controls",
+        "integer_dot_product",
         "storage_buffer_storage_class",
         "vulkan_memory_model",
     )

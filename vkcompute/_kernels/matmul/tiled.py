@@ -1,6 +1,8 @@
 """Tiled products: `shaders/matmul/matmul.comp` and `matmul_matrix.comp`."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 from ..._base.dtypes import float16
 from ..._base.integers import ceil_divide
@@ -21,7 +23,7 @@ _REPACK_FROM_USES = 256
 _REPACK_FROM_FLOPS = 1 << 28
 # More in one dispatch could trip a desktop's watchdog.
 _MOST_FLOPS_PER_UNIT = 1 << 34
-_PART_MULTIPLE = 128  # of rows or columns: whole tiles
+PART_MULTIPLE = 128  # of rows or columns: whole tiles
 
 
 def plan_tiled(work: Work, problem: Problem) -> None:
@@ -30,30 +32,27 @@ def plan_tiled(work: Work, problem: Problem) -> None:
     is_half, along_k = a.view.dtype == float16, (a.along_k, b.along_k)
     choice = tiles.choose(work.info, work.compute_units, sizes, is_half, along_k)
     a, b = (_with_wide_loads(work, problem, operand, choice) for operand in (a, b))
-    problem.in_parts(
-        work, lambda part: _launch(work, problem, (a, b), choice, part), _PART_MULTIPLE
-    )
+    problem.in_parts(work, lambda part: _launch(work, problem, (a, b), choice, part), PART_MULTIPLE)
 
 
 def _unrolls(work: Work) -> bool:
     return work.info.kind != "software"
 
 
-def _lanes(choice: tiles.Choice) -> int:
-    return _HALF_LANES if choice.matrix_shape else 4
+def repays_repacking(flops: int, uses: int) -> bool:
+    return flops >= _REPACK_FROM_FLOPS and uses >= _REPACK_FROM_USES
 
 
 def _with_wide_loads(
     work: Work, problem: Problem, operand: Operand, choice: tiles.Choice
 ) -> Operand:
     """The operand, or a copy that zeros pad to whole cache lines and whole slices."""
-    batches, lanes, dtype = problem.batches, _lanes(choice), operand.view.dtype
+    batches, lanes, dtype = problem.batches, choice.lanes, operand.view.dtype
     axes = operand.axes(Axis(batches), Span(0, operand.width), lanes)
     uses = (problem.b if operand is problem.a else problem.a).width
     flops = 2 * batches * operand.width * uses * problem.depth
 
-    def is_worth_it() -> bool:
-        return flops >= _REPACK_FROM_FLOPS and uses >= _REPACK_FROM_USES
+    is_worth_it = partial(repays_repacking, flops, uses)
 
     # Asking for the size is quicker, but of a tracked one it would make a guard for nothing.
     if not (is_tracked(flops) or is_worth_it()) or reads_vectors(work, operand.view, *axes):
@@ -91,35 +90,46 @@ def _launch(
     choice: tiles.Choice,
     part: Part,
 ) -> None:
-    tile, _, split_depth, matrix_shape = choice
-    flops = 2 * math.prod(span.size for span in part) * problem.depth
-    most_flops = _MOST_FLOPS_PER_UNIT * work.compute_units * (8 if matrix_shape else 1)
-    if flops > most_flops and (part.batches.size > 1 or part.rows.size > _PART_MULTIPLE):
-        work.exceed(f"{work.label} is too long for one dispatch: {flops:,} FLOPs")
-    a, b = operands
+    (a, b), lanes = operands, choice.lanes
     batches = Axis(problem.batches, part=part.batches)
-    splits = ceil_divide(problem.depth, split_depth)
-    lanes = _lanes(choice)
-    result_lanes = 1 if matrix_shape and problem.b.width % 4 else 4
-
-    launch = Launch(work, "matmul_matrix" if matrix_shape else "matmul")
+    launch = Launch(work, "matmul_matrix" if choice.matrix_shape else "matmul")
     _define_read(launch, "read_a", a, a.axes(batches, _reach(a, part.rows, lanes), lanes))
     _define_read(launch, "read_b", b, b.axes(batches, _reach(b, part.columns, lanes), lanes))
+    constants = tile_constants(work, choice, (a.along_k, b.along_k), (a.depth, b.depth))
+    dispatch_tiles(launch, problem, choice, part, constants, {"depth": problem.depth})
+
+
+def dispatch_tiles(
+    launch: Launch,
+    problem: Problem,
+    choice: tiles.Choice,
+    part: Part,
+    constants: dict[str, int],
+    push: dict[str, int],
+) -> None:
+    """Finish a launch whose reads are defined. `push` holds the depth, in the kernel's elements."""
+    work, (tile, _, split_depth, matrix_shape) = launch.work, choice
+    flops = 2 * math.prod(span.size for span in part) * problem.depth
+    most_flops = _MOST_FLOPS_PER_UNIT * work.compute_units * (8 if matrix_shape else 1)
+    if flops > most_flops and (part.batches.size > 1 or part.rows.size > PART_MULTIPLE):
+        work.exceed(f"{work.label} is too long for one dispatch: {flops:,} FLOPs")
+    splits = ceil_divide(push["depth"], split_depth)
+    result_lanes = 1 if matrix_shape and problem.b.width % 4 else 4
     result_axes = [
         Axis(problem.a.width, part=part.rows),
         Axis(problem.b.width, result_lanes, part.columns),
     ]
-    results = Results(work, batches, splits, result_axes)
+    results = Results(work, Axis(problem.batches, part=part.batches), splits, result_axes)
     results.define_write_of_pieces(launch, 4 if _unrolls(work) else 1)
 
     rows, columns = part.rows.size, part.columns.size
     launch.dispatch(
         results.layers * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns),
-        _constants(work, operands, choice, result_lanes),
-        {
+        constants | {"RESULT_LANES": result_lanes},
+        push
+        | {
             "rows": rows,
             "columns": columns,
-            "depth": problem.depth,
             "split_depth": split_depth,
             "splits": splits,
             "layers": results.layers,
@@ -130,18 +140,18 @@ def _launch(
     results.add_up()
 
 
-def _constants(
-    work: Work, operands: tuple[Operand, Operand], choice: tiles.Choice, result_lanes: int
+def tile_constants(
+    work: Work, choice: tiles.Choice, along_k: tuple[bool, bool], depths: Sequence[int]
 ) -> dict[str, int]:
-    (a, b), (tile, threads, _, matrix_shape) = operands, choice
+    tile, threads, _, matrix_shape = choice
     shared = {
         "THREADS": threads,
         "TILE_ROWS": tile.rows,
         "TILE_COLUMNS": tile.columns,
         "TILE_DEPTH": tile.depth,
-        "A_ALONG_K": a.along_k,
-        "B_ALONG_K": b.along_k,
-        "EVEN_DEPTH": a.depth % tile.depth == b.depth % tile.depth == 0,
+        "A_ALONG_K": along_k[0],
+        "B_ALONG_K": along_k[1],
+        "EVEN_DEPTH": depths[0] % tile.depth == depths[1] % tile.depth == 0,
         "UNROLLS": _unrolls(work),
     }
     if matrix_shape is None:
@@ -153,12 +163,11 @@ def _constants(
     return shared | {
         "MATRIX_ROWS": rows,
         "MATRIX_COLUMNS": columns,
-        "MATRIX_DEPTH": depth,
+        "MATRIX_TERMS": depth,
         "SUBGROUP_SIZE": work.info.limits.subgroup_size,
         "BLOCK_ROWS": tile.block_rows,
         "BLOCK_COLUMNS": tile.block_columns,
-        "SHARED_VECTORS": tiles.matrix_shared_vectors(tile, rows, (a.along_k, b.along_k)),
-        "RESULT_LANES": result_lanes,
+        "SHARED_VECTORS": tiles.matrix_shared_vectors(tile, matrix_shape, along_k),
     }
 
 

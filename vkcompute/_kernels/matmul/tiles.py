@@ -1,12 +1,15 @@
 """Choosing a tile and how far to split K: a pure function of the sizes and the device."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ..._base.integers import ceil_divide, next_power_of_two, round_up
 from ..._base.sizes import step
-from ..._runtime.info import DeviceInfo
+from ..._runtime.info import DeviceInfo, Limits
+
+MatrixShape = tuple[int, int, int]
 
 
 class Tile(NamedTuple):
@@ -44,12 +47,21 @@ MATRIX_TILES = (
     Tile(32, 64, 64, 16, 32, speed=0.45),
     Tile(32, 32, 64, 16, 16, speed=0.33),
 )
+# For bytes, by estimate. The deepest large tile would leave no registers for the zero points. K is
+# never split, so small tiles are deeper instead, and wait for memory less often.
+BYTE_TILES = (
+    *MATRIX_TILES[1:],
+    Tile(64, 64, 128, 32, 32, speed=0.6),
+    Tile(32, 32, 128, 16, 16, speed=0.33),
+)
 # A software driver takes many seconds to compile larger ones.
 SOFTWARE_REGISTER_TILES = (Tile(64, 64, 8, 8, 8, speed=1.0), Tile(32, 32, 8, 4, 4, speed=0.45))
 SOFTWARE_MATRIX_TILES = (Tile(32, 32, 8, 16, 16, speed=1.0),)
 
-_LONGEST_SPLIT = 1 << 15  # keeps a thread under `LOOP_LIMIT`
+LONGEST_SPLIT = 1 << 15  # keeps a thread under `LOOP_LIMIT`
 _SHORTEST_SPLIT = 64
+_ZERO_POINT_BYTES = 2048  # of shared memory, for the largest tile
+_INT8_MATRIX_FEATURES = {"cooperative_matrix", "native_int8", "packed_dot"}
 _SIZE_STEP = 32  # no tile is smaller
 # The partial sums may take this share of the larger operand's memory.
 _PARTIAL_SUMS_SHARE = 1 / 3
@@ -75,55 +87,97 @@ class Choice(NamedTuple):
     tile: Tile
     threads: int
     split_depth: int
-    matrix_shape: tuple[int, int, int] | None
+    matrix_shape: MatrixShape | None
+
+    @property
+    def element_bytes(self) -> int:
+        """Of the unit that depths count, as it lies in shared memory."""
+        return 2 if self.matrix_shape else 4
+
+    @property
+    def lanes(self) -> int:
+        """The elements in one fetch."""
+        return _matrix_lanes(self.matrix_shape) if self.matrix_shape else 4
 
 
-Candidates = list[tuple[Tile, int, tuple[int, int, int] | None]]
+Candidates = list[tuple[Tile, int, MatrixShape | None]]
 
 
-def matrix_shared_vectors(tile: Tile, matrix_rows: int, along_k: tuple[bool, bool]) -> int:
-    """The 16-byte vectors of shared memory that `matmul_matrix.comp` needs."""
+def _matrix_lanes(shape: MatrixShape) -> int:
+    return min(shape[2], 8)
+
+
+def matrix_shared_vectors(tile: Tile, shape: MatrixShape, along_k: tuple[bool, bool]) -> int:
+    """The 16-byte vectors of shared memory that `matmul_units.glsl` needs."""
+    lanes = _matrix_lanes(shape)
     slices = sum(
-        width * (tile.depth // 8 + 1) if k_is_fast else tile.depth * (width // 8 + 1)
+        width * (tile.depth // lanes + 1) if k_is_fast else tile.depth * (width // lanes + 1)
         for width, k_is_fast in zip((tile.rows, tile.columns), along_k, strict=True)
     )
-    return max(slices, tile.blocks * matrix_rows * (tile.block_columns // 4 + 1))
+    return max(slices, tile.blocks * shape[0] * (tile.block_columns // 4 + 1))
+
+
+def _fits(limits: Limits, tile: Tile, threads: int, lanes: int, shared_vectors: int) -> bool:
+    whole_fetches = min(tile.rows, tile.columns) * tile.depth % (lanes * threads) == 0
+    return (
+        whole_fetches
+        and threads <= limits.threads
+        and 16 * shared_vectors <= limits.shared_memory_bytes
+    )
+
+
+def _matrix_tiles(
+    info: DeviceInfo, tiles: Sequence[Tile], shape: MatrixShape, along_k: tuple[bool, bool]
+) -> Candidates:
+    (m, n, k), width = shape, info.limits.subgroup_size
+    return [
+        (tile, tile.blocks * width, shape)
+        for tile in (SOFTWARE_MATRIX_TILES if info.kind == "software" else tiles)
+        if not (tile.block_rows % m or tile.block_columns % n or tile.depth % k)
+        and not (m % 8 or n % 8 or m * tile.block_columns // 4 % width)
+        and _fits(
+            info.limits,
+            tile,
+            tile.blocks * width,
+            _matrix_lanes(shape),
+            matrix_shared_vectors(tile, shape, along_k),
+        )
+    ]
+
+
+def _register_tiles(info: DeviceInfo) -> Candidates:
+    return [
+        (tile, tile.blocks, None)
+        for tile in (SOFTWARE_REGISTER_TILES if info.kind == "software" else REGISTER_TILES)
+        if _fits(
+            info.limits, tile, tile.blocks, 4, tile.depth * (tile.rows + tile.columns) // 4 + 16
+        )
+    ]
 
 
 def usable_tiles(info: DeviceInfo, is_half: bool, along_k: tuple[bool, bool]) -> Candidates:
     """Each with its thread count and, on matrix units, their shape."""
-    limits = info.limits
-
-    def fits(tile: Tile, threads: int, lanes: int, shared_vectors: int) -> bool:
-        whole_fetches = min(tile.rows, tile.columns) * tile.depth % (lanes * threads) == 0
-        return (
-            whole_fetches
-            and threads <= limits.threads
-            and 16 * shared_vectors <= limits.shared_memory_bytes
-        )
-
     if is_half and "cooperative_matrix" in info.features:
-        m, n, k = shape = max(limits.matrix_shapes)
-        found = [
-            (tile, tile.blocks * limits.subgroup_size, shape)
-            for tile in (SOFTWARE_MATRIX_TILES if info.kind == "software" else MATRIX_TILES)
-            if not (tile.block_rows % m or tile.block_columns % n or tile.depth % k)
-            and not (m % 8 or n % 8 or k % 8 or m * tile.block_columns // 4 % limits.subgroup_size)
-            and fits(
-                tile, tile.blocks * limits.subgroup_size, 8, matrix_shared_vectors(tile, m, along_k)
-            )
-        ]
-        if found:
-            return [*found]
-    return [
-        (tile, tile.blocks, None)
-        for tile in (SOFTWARE_REGISTER_TILES if info.kind == "software" else REGISTER_TILES)
-        if fits(tile, tile.blocks, 4, tile.depth * (tile.rows + tile.columns) // 4 + 16)
-    ]
+        shape = max(info.limits.matrix_shapes)
+        if shape[2] % 8 == 0 and (found := _matrix_tiles(info, MATRIX_TILES, shape, along_k)):
+            return found
+    return _register_tiles(info)
+
+
+def usable_byte_tiles(info: DeviceInfo) -> Candidates:
+    """The same for products of bytes. Depths count the elements that those are packed in."""
+    room = info.limits.shared_memory_bytes - _ZERO_POINT_BYTES
+    info = replace(info, limits=replace(info.limits, shared_memory_bytes=room))
+    if info.limits.int8_matrix_shapes and info.features >= _INT8_MATRIX_FEATURES:
+        m, n, k = max(info.limits.int8_matrix_shapes)
+        is_usable = k == 8 or k % 16 == 0
+        if is_usable and (found := _matrix_tiles(info, BYTE_TILES, (m, n, k // 2), (True, True))):
+            return found
+    return _register_tiles(info)
 
 
 def _split_depths(depth: int, multiple: int, wanted: int, most: int) -> Iterator[int]:
-    fewest = ceil_divide(depth, _LONGEST_SPLIT)
+    fewest = ceil_divide(depth, LONGEST_SPLIT)
     for splits in sorted(
         {fewest, 2, 3, 4, 6, 8, wanted // 2, wanted, 2 * wanted, 4 * wanted, most}
     ):
@@ -142,9 +196,19 @@ def choose(
 
     `sizes` are batches, M, N and K. They count as rounded up, so that few choices are ever made.
     """
+    return _chosen(_chooser(info, units, is_half, along_k), *sizes)
+
+
+def choose_for_bytes(info: DeviceInfo, units: int, sizes: tuple[int, int, int, int]) -> Choice:
+    """The same for a product of bytes, which never splits K."""
+    chooser, element_bytes = _byte_chooser(info, units)
+    return _chosen(chooser, *sizes[:3], ceil_divide(sizes[3], element_bytes))
+
+
+def _chosen(chooser: Callable[..., Choice], *sizes: int) -> Choice:
     batches, rows, columns, depth = sizes
     rounded = (step(_rounded_rows, rows), *(round_up(n, _SIZE_STEP) for n in (columns, depth)))
-    choice = step(_chooser(info, units, is_half, along_k), batches, *rounded)
+    choice = step(chooser, batches, *rounded)
     return choice._replace(split_depth=choice.split_depth or round_up(depth, choice.tile.depth))
 
 
@@ -158,13 +222,24 @@ def _chooser(
     info: DeviceInfo, units: int, is_half: bool, along_k: tuple[bool, bool]
 ) -> Callable[..., Choice]:
     """A plan's guard calls this on each new shape, so it remembers its answers."""
-    return lru_cache(4096)(partial(_cheapest, usable_tiles(info, is_half, along_k), units, is_half))
+    candidates = usable_tiles(info, is_half, along_k)
+    return lru_cache(4096)(partial(_cheapest, candidates, units, 2 if is_half else 4))
 
 
-def _cheapest(candidates: Candidates, units: int, is_half: bool, *sizes: int) -> Choice:
-    """Its `split_depth` is 0 if K is not split, so that the choice is the same for any K."""
+@lru_cache(64)
+def _byte_chooser(info: DeviceInfo, units: int) -> tuple[Callable[..., Choice], int]:
+    candidates = usable_byte_tiles(info)
+    chooser = lru_cache(4096)(partial(_cheapest, candidates, units, 0))
+    return chooser, 2 if candidates[0][2] else 4
+
+
+def _cheapest(candidates: Candidates, units: int, itemsize: int, *sizes: int) -> Choice:
+    """Its `split_depth` is 0 if K is not split, so that the choice is the same for any K.
+
+    The operands' `itemsize` sets the room for partial sums: 0 leaves none.
+    """
     batches, rows, columns, depth = sizes
-    room = _PARTIAL_SUMS_SHARE * max(rows, columns) * depth * (2 if is_half else 4)
+    room = _PARTIAL_SUMS_SHARE * max(rows, columns) * depth * itemsize
     most_splits = min(depth // _SHORTEST_SPLIT, int(room / (4 * rows * columns)))
     estimates = []
     for tile, threads, matrix_shape in candidates:

@@ -1,0 +1,112 @@
+// The register-tiled matrix product. Before including this, define VECTOR, `multiply_add`, and
+// IS_SHORT_STEP: whether that is so little code that a whole slice can be unrolled.
+//
+// Slices of both operands pass through shared memory, one line for each k. Each thread sums a few
+// 4 x 4 blocks of the result, spread out so that neighbouring threads read neighbouring vectors.
+const uint LANES = 4;
+#define VECTOR_WORDS LANES
+const bool SKIPS_INNER_TESTS = false; // enough groups run at once to hide the loads anyway
+#include "matmul.glsl"
+
+layout(constant_id = 8) const uint BLOCKS_DOWN = 2;
+layout(constant_id = 9) const uint BLOCKS_ACROSS = 2;
+
+const uint THREADS_DOWN = TILE_ROWS / 4 / BLOCKS_DOWN;
+const uint THREADS_ACROSS = TILE_COLUMNS / 4 / BLOCKS_ACROSS;
+// Neighbouring threads form patches this wide, which read fewer distinct vectors than a line would.
+const uint PATCH_WIDTH = 8;
+
+// Every fourth line starts a little later, which spreads the transposing stores over the banks.
+const uint SKEW = 32 / TILE_DEPTH;
+shared VECTOR slice_a[TILE_DEPTH / 4 * (TILE_ROWS + SKEW)];
+shared VECTOR slice_b[TILE_DEPTH / 4 * (TILE_COLUMNS + SKEW)];
+
+uint line_start(const uint k, const uint width) { return k * (width / 4) + k / 4 * SKEW; }
+
+#define STASH(slice, vectors, ALONG_K, WIDTH)                                                    \
+    [[unroll]] for (uint i = 0; i < WIDTH * TILE_DEPTH / LANES / THREADS; i++) {                 \
+        const uvec2 at = place_in_tile(i, ALONG_K, WIDTH, LANES);                                \
+        if (ALONG_K) {                                                                           \
+            const uint start = line_start(at.y, WIDTH) + at.x / 4;                               \
+            [[unroll]] for (uint lane = 0; lane < LANES; lane++) {                               \
+                slice[start + lane * (WIDTH / 4)][at.x % 4] = vectors[i][lane];                  \
+            }                                                                                    \
+        } else {                                                                                 \
+            slice[line_start(at.x, WIDTH) + at.y / 4] = vectors[i];                              \
+        }                                                                                        \
+    }
+
+void stash() {
+    STASH(slice_a, fetched_a, A_ALONG_K, TILE_ROWS)
+    STASH(slice_b, fetched_b, B_ALONG_K, TILE_COLUMNS)
+}
+
+SUMS sums[BLOCKS_DOWN * 4][BLOCKS_ACROSS];
+// This thread's place among the threads of the tile.
+uint down;
+uint across;
+
+void multiply_lines(const uint k) {
+    VECTOR a[BLOCKS_DOWN];
+    VECTOR b[BLOCKS_ACROSS];
+    [[unroll]] for (uint i = 0; i < BLOCKS_DOWN; i++) {
+        a[i] = slice_a[line_start(k, TILE_ROWS) + i * THREADS_DOWN + down];
+    }
+    [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) {
+        b[j] = slice_b[line_start(k, TILE_COLUMNS) + j * THREADS_ACROSS + across];
+    }
+    [[unroll]] for (uint i = 0; i < BLOCKS_DOWN * 4; i++) {
+        [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) {
+            sums[i][j] = multiply_add(a[i / 4][i % 4], b[j], sums[i][j]);
+        }
+    }
+}
+
+void multiply_slices() {
+    if (UNROLLS && IS_SHORT_STEP) {
+        [[unroll]] for (uint k = 0; k < TILE_DEPTH; k++) multiply_lines(k);
+    } else {
+        [[dont_unroll]] for (uint k = 0; k < TILE_DEPTH; k++) multiply_lines(k);
+    }
+}
+
+uint row_of(const uint i) { return (i / 4 * THREADS_DOWN + down) * 4 + i % 4; }
+uint column_of(const uint j) { return (j * THREADS_ACROSS + across) * 4; }
+
+void hand_over_blocks(const Tile tile) {
+    [[unroll]] for (uint i = 0; i < BLOCKS_DOWN * 4; i += 4) {
+        [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) {
+            const uvec4 row = row_of(i) + uvec4(0, 1, 2, 3);
+            const PIECES block = PIECES(sums[i][j], sums[i + 1][j], sums[i + 2][j], sums[i + 3][j]);
+            hand_over(tile, row, uvec4(column_of(j)), 4, block, bvec4(true));
+        }
+    }
+}
+
+void hand_over_one_by_one(const Tile tile) {
+    const uint count = BLOCKS_DOWN * 4 * BLOCKS_ACROSS;
+    SUMS pieces[count]; // a copy, since an array that a loop indexes cannot stay in registers
+    [[unroll]] for (uint n = 0; n < count; n++) {
+        pieces[n] = sums[n / BLOCKS_ACROSS][n % BLOCKS_ACROSS];
+    }
+    [[dont_unroll]] for (uint n = 0; n < count; n++) {
+        const uvec4 row = uvec4(row_of(n / BLOCKS_ACROSS));
+        const PIECES piece = PIECES(pieces[n], SUMS(0), SUMS(0), SUMS(0));
+        hand_over(tile, row, uvec4(column_of(n % BLOCKS_ACROSS)), 4, piece, bvec4(true));
+    }
+}
+
+void main() {
+    const Tile tile = own_tile();
+    if (tile.layer >= layers) return;
+    const uint thread = gl_LocalInvocationIndex;
+    down = thread / PATCH_WIDTH % THREADS_DOWN;
+    across = thread / (PATCH_WIDTH * THREADS_DOWN) * PATCH_WIDTH + thread % PATCH_WIDTH;
+
+    [[unroll]] for (uint i = 0; i < BLOCKS_DOWN * 4; i++) {
+        [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) sums[i][j] = SUMS(0);
+    }
+    sum_over_k(tile);
+    if (UNROLLS) hand_over_blocks(tile);
+    else hand_over_one_by_one(tile);
+}
