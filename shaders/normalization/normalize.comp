@@ -29,8 +29,10 @@ vec4 held[CHUNKS];
 
 uint column_of(const uint chunk) { return (chunk * TEAM + gl_LocalInvocationIndex % TEAM) * LANES; }
 
-// Only the last chunk can be past the row's end.
-bool is_inside(const uint chunk) { return chunk + 1 < CHUNKS || column_of(chunk) < columns; }
+// Only a thread's last four elements can be past the row's end.
+bool is_inside(const uint chunk) {
+    return chunk + 4 / LANES < CHUNKS || column_of(chunk) < columns;
+}
 
 // Subtracts `centre` from what is held. Returns the row's mean and mean square after that.
 vec2 moments_about(const float centre) {

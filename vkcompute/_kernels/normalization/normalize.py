@@ -64,4 +64,5 @@ def _team_and_chunks(columns: int, lanes: int, most_threads: int) -> tuple[int, 
     # Even a short row is spread over a few threads, so that their loads are neighbours.
     team = max(ceil_divide(columns, _PREFERRED_ELEMENTS), min(chunks // 2, 8), 1)
     team = min(next_power_of_two(team), most_threads)
-    return team, ceil_divide(chunks, team)
+    # Each holds a multiple of four elements, which leaves few pipelines for lengths that change.
+    return team, ceil_divide(columns, 4 * team) * (4 // lanes)
