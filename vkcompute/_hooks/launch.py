@@ -38,6 +38,11 @@ def packed_words(values: Sequence[int | float]) -> bytes:
     return postponed(_packer(len(values)), *map(_word, values))
 
 
+def _for_lack_of_push_constants(parameter: Parameter) -> int:
+    """As a literal. A report of what pinned a size shows this function's name."""
+    return pinned(parameter.bits) & WORD_MASK
+
+
 class Launch:
     """Define every hook that the kernel calls, then `dispatch`."""
 
@@ -147,7 +152,9 @@ class Launch:
                 if statement.kind != "parameter"
                 else Statement("push", words[statement.detail], ())
                 if statement.detail in words
-                else Statement("literal", ("uint", pinned(statement.detail.bits) & WORD_MASK), ())
+                else Statement(
+                    "literal", ("uint", _for_lack_of_push_constants(statement.detail)), ()
+                )
                 for statement in statements
             )
 

@@ -1,5 +1,6 @@
 """A computation made ready to run on one device."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +10,10 @@ from .._base.resolver import varies
 from .._device.device import Device, Storage, check_same_device
 from .._nodes.node import Node
 from .._nodes.operations import Clone
+from .._runtime.info import DeviceInfo
 from .schedule import Schedule, schedule
+
+_MOST_ROOMY_OUTPUT = 1 << 20  # a result may be kept for long
 
 Outline = tuple[Schedule, list[NDArray[Any]]]
 """All of a plan that depends on tracked numbers. The arrays are tables to upload."""
@@ -27,6 +31,18 @@ class Computation(NamedTuple):
     """The last state of each argument and captured tensor that is written to."""
     results: Sequence[Node]
     """Each gets a buffer of its own on every run."""
+
+
+def _with_room_to_grow(schedule: Schedule, info: DeviceInfo) -> Schedule:
+    """Where sizes change, nearby ones should find the same buffers in the pool."""
+    most = min(info.memory_bytes // 16, info.limits.binding_bytes, info.limits.allocation_bytes)
+    outputs = [_roomy(size, _MOST_ROOMY_OUTPUT) for size in schedule.output_sizes]
+    return Schedule(schedule.dispatches, outputs, [_roomy(n, most) for n in schedule.scratch_sizes])
+
+
+def _roomy(size: int, most: int) -> int:
+    rounded = 1 << (size - 1).bit_length()
+    return rounded if rounded <= most else size
 
 
 class Plan:
@@ -59,6 +75,7 @@ class Plan:
         self.outline: Outline = (self.schedule, [*tables.values()])
         dispatches = self.schedule.dispatches
         if varies(self.outline):
+            self._resizings = itertools.count()
             varying = [varies(dispatch) for dispatch in dispatches]
             self._prepare = runtime.prepare_resizable(dispatches, self._fixed, varying)
         else:
@@ -72,6 +89,8 @@ class Plan:
         plan = object.__new__(type(self))
         vars(plan).update(vars(self))
         plan.schedule, tables = outline
+        if next(self._resizings):
+            plan.schedule = _with_room_to_grow(plan.schedule, self.device._runtime.info)
         plan._queue = self._prepare(plan.schedule.dispatches)
         if tables:
             plan._hold([*self.held[: self._fixed], *map(self.device._upload, tables)])

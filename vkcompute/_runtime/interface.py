@@ -6,6 +6,7 @@ order their steps so that this may at worst leave an object unused, and never le
 
 from __future__ import annotations
 
+import operator
 import threading
 import time
 import weakref
@@ -210,7 +211,8 @@ class Runtime(ABC, Generic[BufferT]):
     def used_bytes(self) -> int:
         if self.failure is not None:
             return 0
-        return self._buffer_bytes - sum(n * len(free) for n, free in self._pool.copy().items())
+        pool = self._pool.copy()
+        return self._buffer_bytes - sum(map(operator.mul, pool, map(len, pool.values())))
 
     @property
     def reserved_bytes(self) -> int:

@@ -69,6 +69,9 @@ class Model:
             if self._decides_shapes[position]:
                 values[position] = self._shape_input(self.inputs[position], value)
                 signature.append((value.shape, values[position].tobytes()))
+            elif type(value) is Tensor:  # a decoder has scores of them for each token
+                signature += (_row_major(value._layout.shape), value._dtype)
+                data.append(value)
             else:
                 signature += (_row_major(value.shape), value.dtype)
                 data.append(value)
@@ -78,7 +81,7 @@ class Model:
                 workload = self._workloads.find(key) or self._new_workload(key, names, values)
         return workload, [
             x
-            if type(x) is Tensor and x.device is self.device
+            if type(x) is Tensor and x._storage.device is self.device
             else gpu.asarray(x, device=self.device)
             for x in data
         ]
