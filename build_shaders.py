@@ -135,16 +135,18 @@ def compile_variant(
     result = glslang.run(*arguments, "-o", target, variant.source)
     if result.returncode:
         raise BuildError(f"variant {variant.name!r}:\n{result.stdout}{result.stderr}".rstrip())
-    interface = reflect(Module.parse(target.read_bytes()))
+    module = Module.parse(target.read_bytes())
+    interface = reflect(module)
     if interface.push_bytes > GUARANTEED_PUSH_BYTES:
         raise BuildError(f"{variant.source}: over {GUARANTEED_PUSH_BYTES} bytes of push constants")
+    functions = sorted(interface.functions) if variant.is_library else []
     return {
         "shader": variant.shader,
         "features": sorted(interface.features),
         "bindings": {b.name: b.writes for b in interface.bindings},
         "push_constants": [member.name for member in interface.push_constants],
         "constants": interface.constants,
-        "functions": sorted(interface.functions) if variant.is_library else [],
+        "functions": {name: list(map(" ".join, module.overloads[name])) for name in functions},
     }
 
 

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import vkcompute as vc
 import vkcompute.onnx
-from vkcompute._base.dtypes import DTYPES
+from vkcompute._base.dtypes import DTYPES, complex64
 
 INTRODUCTION = """\
 # API reference
 
 Generated from the code by `python docs/generate_api.py`. `help()` shows each full description.
 
-The last column lists the dtypes that a function takes for its data, or can make. *Integers* are
-the signed and unsigned ones of 8, 16, 32 and 64 bits, and *floats* are float16, bfloat16 and
+The last column lists the dtypes that a function takes for its data, or can make. *Real* is all but
+complex64. *Integers* are those of 8, 16, 32 and 64 bits, and *floats* are float16, bfloat16 and
 float32. *Eager-only* functions cannot be part of `vc.compile` or a sketch. The dtypes of
 `vkcompute.ops` are on the [operators page](operators.md).
 
@@ -27,14 +27,16 @@ The constants are `vc.e`, `vc.inf`, `vc.nan`, `vc.pi` and `vc.newaxis`.
 
 # Each module of `vkcompute._array` is a section. These are the titles that differ from its name.
 TITLES = {"elementwise": "Element-wise", "dtype_functions": "Dtypes", "conversion": "Creation"}
+PROBED = (*DTYPES, complex64)
 DTYPE_GROUPS = {
-    "all": set(DTYPES),
+    "all": set(PROBED),
+    "real": set(DTYPES),
     "integers": {dtype for dtype in DTYPES if dtype.kind in "iu"},
     "floats": {dtype for dtype in DTYPES if dtype.kind == "f"},
 }
 
 # A function is probed with these values for the parameters that have no default.
-DATA = {"a", "input", "key", "obj", "query", "value", "weight", "x", "x1", "x2"}
+DATA = {"a", "input", "key", "obj", "query", "value", "weight", "x", "x1", "x2", "z"}
 VALUES = {
     **dict.fromkeys(["k", "kernel_size", "n_rows", "num", "num_groups", "output_size"], 2),
     **dict.fromkeys(["fill_value", "repeats", "scale", "shift", "start", "stop"], 1),
@@ -51,7 +53,7 @@ CALLS = {
     "cumulative_prod": lambda f, x: f(x[0]),
     "cumulative_sum": lambda f, x: f(x[0]),
     "dequantize": lambda f, x: f(x, 1.0, 0),
-    "embedding": lambda f, x: f(vc.astype(x, vc.int32), x),
+    "embedding": lambda f, x: f([0], x),
     "gru": lambda f, x: recurrent(f, x, gates=3),
     "index_add": lambda f, x: f(x, 0, [0, 0], x),
     "index_reduce": lambda f, x: f(x, 0, [0, 0], x, "amax"),
@@ -91,7 +93,7 @@ def dtypes_of(name, function):
     if name in WITHOUT_DATA or function.__module__.endswith(("dtype_functions", "inspection")):
         return ""
     taken, refusal = set(), None
-    for dtype in DTYPES:
+    for dtype in PROBED:
         with vc.Sketch() as sketch:
             x = sketch.input(vc.TensorInfo((2, 2), dtype))
             try:
@@ -108,7 +110,7 @@ def dtypes_of(name, function):
         if members <= taken:
             names.append(group)
             taken -= members
-    return ", ".join([dtype.name for dtype in DTYPES if dtype in taken] + names)
+    return ", ".join(names + [dtype.name for dtype in PROBED if dtype in taken])
 
 
 def parameters_of(function):

@@ -24,6 +24,8 @@ def random_array(rng, shape, dtype):
     dtype = np.dtype(dtype)
     if dtype.kind == "f":
         return np.asarray(rng.standard_normal(shape), dtype)
+    if dtype.kind == "c":
+        return np.asarray(rng.standard_normal(shape) + 1j * rng.standard_normal(shape), dtype)
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.5)
     return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)

@@ -8,6 +8,7 @@ from . import _tracing as _tracing
 from . import nn as nn
 from . import ops as ops
 from . import random as random
+from ._array.complex_numbers import *
 from ._array.conversion import *
 from ._array.creation import *
 from ._array.dtype_functions import *
@@ -24,6 +25,8 @@ from ._array.sets import *
 from ._array.sorting import *
 from ._base import dtypes as _dtypes
 from ._base.dtypes import bool_ as _bool
+from ._base.dtypes import complex64 as complex64
+from ._base.dtypes import complex128 as complex128
 from ._base.dtypes import float16 as float16
 from ._base.dtypes import float32 as float32
 from ._base.dtypes import float64 as float64

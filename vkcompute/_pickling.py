@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 
 from ._array.conversion import asarray
-from ._base.dtypes import is_bfloat16, numpy_dtype
+from ._base.dtypes import numpy_dtype
 from ._base.version import VERSION
 from ._device.device import stand_in_if_forked
 from ._tensor.channels import ChannelQuantization
 from ._tensor.info import Quantization, TensorInfo
 from ._tensor.tensor import Tensor
 
-_VERSION = 2
-"""It adds bfloat16. Any other tensor is written in format 1, which every release reads."""
+_VERSION = 3
+_FIRST_VERSION_WITH = {"bfloat16": 2, "complex64": 3}
+"""Any other tensor is written in format 1, which every release reads."""
 _FIRST_PROTOCOL_WITH_BUFFERS = 5
 # A module that defines a public class or function stays importable under each name that it had.
 _FORMER_NAMES = {
@@ -52,7 +53,7 @@ def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
         fields["channel_quantization"] = (channels.scales, channels.zero_points, channels.axis)
     if (quantization := tensor.info.quantization) is not None:
         fields["quantization"] = (quantization.scale, quantization.zero_point)
-    return restore_tensor, (2 if is_bfloat16(tensor.dtype) else 1, fields)
+    return restore_tensor, (_FIRST_VERSION_WITH.get(tensor.dtype.name, 1), fields)
 
 
 def restore_tensor(version: int, fields: dict[str, Any]) -> Tensor:

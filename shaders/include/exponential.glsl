@@ -5,6 +5,7 @@
 
 #include "floats.glsl"
 
+const float LOG10_E = 0.4342944819032518;
 // The first part is short, so that its product with an exponent is exact.
 const float LN_2_HIGH = 0.693145751953125, LN_2_LOW = 1.4286068203094172e-6;
 // Adding this rounds a small float to a whole number, and leaves that in the low bits.

@@ -1,13 +1,14 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 // Conversions between the types that values are computed in.
-#include "floats.glsl"
+#include "complex.glsl"
 #include "integers.glsl"
 
 bool to_bool(const bool x) { return x; }
 bool to_bool(const int x) { return x != 0; }
 bool to_bool(const uint x) { return x != 0; }
 bool to_bool(const float x) { return !is_zero(x); }
+bool to_bool(const Complex z) { return !is_zero(z); }
 bool to_bool(const Int64 x) { return x != Int64(0); }
 bool to_bool(const Uint64 x) { return x != Uint64(0); }
 
@@ -38,5 +39,12 @@ float to_float(const uint x) { return nearest_float(x); }
 float to_float(const float x) { return x; }
 float to_float(const Uint64 x) { return nearest_float(x); }
 float to_float(const Int64 x) { return copy_sign(nearest_float(magnitude64(x)), float(x.y)); }
+
+Complex to_complex64(const bool x) { return Complex(to_float(x), 0); }
+Complex to_complex64(const int x) { return Complex(to_float(x), 0); }
+Complex to_complex64(const uint x) { return Complex(to_float(x), 0); }
+Complex to_complex64(const float x) { return Complex(to_float(x), 0); }
+Complex to_complex64(const Int64 x) { return Complex(to_float(x), 0); }
+Complex to_complex64(const Uint64 x) { return Complex(to_float(x), 0); }
 
 void main() {}

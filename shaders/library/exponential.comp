@@ -3,7 +3,6 @@
 // Exponentials and logarithms.
 #include "exponential.glsl"
 
-const float LOG10_E = 0.4342944819032518;
 const float LOG10_2_HIGH = 0.301025390625, LOG10_2_LOW = 4.605038981195214e-6;
 
 float op_exp(const float x) { return exponential(x); }

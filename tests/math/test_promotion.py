@@ -81,7 +81,7 @@ def test_a_result_that_equals_its_operand_is_a_copy(function):
     [
         (lambda: vc.add(np.uint8([1]), 300), OverflowError, "300"),
         (lambda: vc.add(np.ones(2), np.ones(3)), ValueError, "broadcast"),
-        (lambda: vc.add(np.ones(2), 1j), TypeError, "complex"),
+        (lambda: vc.add(np.ones(2), "1"), TypeError, "got str"),
         (lambda: vc.exp("1"), TypeError, "str"),
         (lambda: vc.bitwise_and(np.ones(2), 1), TypeError, "bitwise_and"),
         (lambda: vc.negative([True]), TypeError, "boolean negative"),

@@ -76,7 +76,6 @@ def test_a_tensor_does_not_see_later_changes_to_its_source():
 @pytest.mark.parametrize(
     ("error", "value"),
     [
-        (TypeError, [1j]),
         (TypeError, ["a"]),
         (TypeError, None),
         (TypeError, np.ma.masked_equal([1, 2], 1)),
@@ -188,7 +187,7 @@ def test_a_stored_pickle_opens():
 def test_a_newer_pickle_is_refused():
     restore, (_, fields) = vc.zeros(1).__reduce_ex__(4)
     with pytest.raises(pickle.UnpicklingError, match="upgrade vkcompute"):
-        restore(3, fields)
+        restore(4, fields)
 
 
 def test_moving_elements_keeps_their_quantization():

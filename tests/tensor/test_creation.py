@@ -129,7 +129,7 @@ def test_equal_tensors_made_in_one_call_are_separate():
         (ValueError, "negative", lambda: vc.zeros((2, -1))),
         (ValueError, "at most 8", lambda: vc.ones((1,) * 9)),
         (TypeError, "float64 is not supported", lambda: vc.zeros(2, vc.float64)),
-        (TypeError, "complex", lambda: vc.full(2, 1j)),
+        (TypeError, "complex", lambda: vc.full(2, 1j, vc.float32)),
         (ValueError, "negative", lambda: vc.linspace(0, 1, -1)),
         (ValueError, "finite", lambda: vc.linspace(0, 1e39, 3)),
         (OverflowError, "too long", lambda: vc.arange(-3e38, 3e38, 1e38)),

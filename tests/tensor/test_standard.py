@@ -7,7 +7,7 @@ import pytest
 
 import vkcompute as vc
 
-OUT_OF_SCOPE = {"complex64", "complex128", "fft", "linalg"}
+OUT_OF_SCOPE = {"fft", "linalg"}
 LATER_THAN_2024 = {"broadcast_shapes", "isin"}
 NOT_THE_STANDARD = {"ArrayAPIStrictFlags", "Device", "__version__", "ModuleType"}
 NAMES = sorted(
@@ -59,6 +59,7 @@ def test_inspection(device):
     assert info.default_device() is device
     assert device in info.devices()
     assert info.default_dtypes()["real floating"] == vc.float32
-    assert info.dtypes(kind=("real floating", "complex floating")) == {"float32": vc.float32}
-    assert len(info.dtypes(device=device)) == 10
+    assert info.default_dtypes()["complex floating"] == vc.complex64
+    assert list(info.dtypes(kind=("real floating", "complex floating"))) == ["float32", "complex64"]
+    assert len(info.dtypes(device=device)) == 11
     assert not any(hasattr(vc, name) for name in OUT_OF_SCOPE)

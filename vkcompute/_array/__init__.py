@@ -3,6 +3,7 @@
 from . import assignment as assignment
 from . import download as download
 from . import printing as printing
+from .complex_numbers import *
 from .conversion import *
 from .creation import *
 from .dtype_functions import *

@@ -28,7 +28,7 @@ def set_item(x: Tensor, key: Any, values: Any) -> None:
     """`x[key] = values`. Of several values for one element, the last stays."""
     selection = select(x, key)
     view, arrays, axis = selection
-    if not isinstance(values, int | float | np.number | np.bool):
+    if not isinstance(values, int | float | complex | np.number | np.bool):
         values = as_argument(values, x.dtype)
     if not arrays:
         # `x[key] += y` ends by assigning a view to itself.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._base.dtypes import DType, float32, float_limits, is_bfloat16, numpy_dtype
+from .._base.dtypes import DType, as_dtype, float_limits, is_bfloat16, numpy_dtype
 from .._tensor.tensor import Tensor
 from .promotion import Scalar, common_dtype
 
@@ -69,4 +69,4 @@ def result_type(*arrays_and_dtypes: Tensor | DTypeLike | Scalar) -> DType:
 def _dtype_of(x: Any) -> DType:
     if isinstance(x, Tensor | np.ndarray):
         return x.dtype
-    return float32 if x is float else numpy_dtype(x)
+    return as_dtype(x) if x is float or x is complex else numpy_dtype(x)

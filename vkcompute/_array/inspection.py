@@ -3,7 +3,7 @@
 from math import e, inf, nan, pi
 from typing import Any
 
-from .._base.dtypes import DTYPES, DType, float16, float32, int64
+from .._base.dtypes import DTYPES, DType, complex64, float16, float32, int64
 from .._base.layout import MAX_RANK
 from .._device.device import Device, DeviceLike, default_device, devices
 from .dtype_functions import Kind, isdtype
@@ -24,11 +24,11 @@ class NamespaceInfo:
         """The device that `device=None` stands for."""
         return default_device()
 
-    def default_dtypes(self, *, device: DeviceLike | None = None) -> dict[str, DType | None]:
-        """The default dtype of each kind. There is no complex one."""
+    def default_dtypes(self, *, device: DeviceLike | None = None) -> dict[str, DType]:
+        """The default dtype of each kind."""
         return {
             "real floating": float32,
-            "complex floating": None,
+            "complex floating": complex64,
             "integral": int64,
             "indexing": int64,
         }
@@ -44,11 +44,11 @@ class NamespaceInfo:
         """The standard's dtypes that a tensor can have, by name. It has no 16-bit floats."""
         return {
             dtype.name: dtype
-            for dtype in DTYPES
+            for dtype in (*DTYPES, complex64)
             if dtype != float16 and (kind is None or isdtype(dtype, kind))
         }
 
 
 def __array_namespace_info__() -> NamespaceInfo:
-    """The array API's inspection object. It lists no float64 and no complex dtype."""
+    """The array API's inspection object. It lists no float64 and no complex128."""
     return NamespaceInfo()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .._base.dtypes import DType, bool_, float16, float32, int32, is_floating
+from .._base.dtypes import DType, bool_, float16, float32, int32, is_complex, is_floating
 from .._base.layout import MAX_RANK, broadcast_shapes
 from .._device.device import as_device
 from .._kernels.matmul import Matmul
@@ -14,7 +14,8 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from . import reductions
-from .elementwise import negative
+from .complex_numbers import from_parts
+from .elementwise import conj, imag, negative, real
 from .manipulation import broadcast_to, matrix_transpose, moveaxis, permute_dims, reshape
 from .promotion import filled, promote, warn_if_quantized
 
@@ -87,6 +88,9 @@ def _contract(a: Tensor, b: Tensor) -> Tensor:
     """(..., M, K) times (..., K, N), in their dtype."""
     if is_floating(a.dtype):
         return record.cast(product(a, b), a.dtype)
+    if is_complex(a.dtype):
+        (p, q), (r, s) = ((real(x), imag(x)) for x in (a, b))
+        return from_parts(product(p, r) - product(q, s), product(p, s) + product(q, r))
     return _sum_of_terms(a, b, a.dtype)
 
 
@@ -156,7 +160,7 @@ def tensordot(
 
 @traced
 def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
-    """Dot products along one axis. The other axes broadcast."""
+    """Dot products along one axis. The other axes broadcast, and `x1` is conjugated."""
     warn_if_quantized("vecdot", x1, x2, instead=_QUANTIZED_PRODUCTS)
     a, b = (moveaxis(x, axis, -1)._quantized(None) for x in promote(x1, x2))
     if a.shape[-1] != b.shape[-1]:
@@ -164,5 +168,5 @@ def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
     if a.dtype == bool_:
         return reductions.any(a * b, axis=-1)
     wide = float32 if is_floating(a.dtype) else a.dtype
-    terms = record.cast(a, wide) * record.cast(b, wide)
+    terms = record.cast(conj(a) if is_complex(wide) else a, wide) * record.cast(b, wide)
     return record.cast(reductions.sum(terms, axis=-1, dtype=wide), a.dtype)

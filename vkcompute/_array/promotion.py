@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._base.dtypes import DType, as_dtype, is_floating, narrowed
+from .._base.dtypes import DType, as_dtype, is_complex, is_floating, narrowed
 from .._base.errors import warn
 from .._base.layout import Shape
 from .._base.sizes import step
@@ -13,7 +13,7 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .conversion import asarray
 
-Scalar = bool | int | float
+Scalar = bool | int | float | complex
 Operand = Tensor | Scalar
 """NumPy arrays, NumPy scalars and nested lists are taken too."""
 
@@ -26,19 +26,21 @@ def common_dtype(*operands: Any) -> DType:
 
 def as_operand(x: Any) -> Any:
     """A tensor, or a scalar as it is."""
-    if isinstance(x, Tensor | bool | int | float | np.number | np.bool):
+    if isinstance(x, Tensor | bool | int | float | complex | np.number | np.bool):
         return x
     if isinstance(x, list | tuple | range | np.ndarray):
         return asarray(x)
     advice = "; pass it through vkcompute.asarray" if hasattr(x, "__array__") else ""
     kind = f"{type(x).__module__}.{type(x).__name__}".removeprefix("builtins.")
-    raise TypeError(f"expected a tensor, a NumPy array or a real number: got {kind}{advice}")
+    raise TypeError(f"expected a tensor, a NumPy array or a number: got {kind}{advice}")
 
 
 def as_tensor(x: Any, dtype: DTypeLike | None = None) -> Tensor:
     """Inside a traced function: `x` in that dtype, by default its own."""
     x = as_operand(x)
     dtype = common_dtype(x) if dtype is None else as_dtype(dtype)
+    if isinstance(x, np.complexfloating) and not is_complex(dtype):  # NumPy would drop a part
+        x = record.constant(x, narrowed(x.dtype))
     return record.cast(x, dtype) if isinstance(x, Tensor) else record.constant(x, dtype)
 
 
@@ -47,6 +49,14 @@ def as_floats(name: str, x: Any) -> Tensor:
     tensor = as_tensor(x)
     if not is_floating(tensor.dtype):
         raise TypeError(f"{name} takes float16 or float32: got {tensor.dtype}")
+    return tensor
+
+
+def as_real(name: str, x: Any) -> Tensor:
+    """Inside a traced function: `x`, for the function `name`, which takes no complex numbers."""
+    tensor = as_tensor(x)
+    if is_complex(tensor.dtype):
+        raise record.complex_refusal(name)
     return tensor
 
 

@@ -10,8 +10,11 @@ from .._base.dtypes import (
     DType,
     as_dtype,
     bool_,
+    complex64,
     float32,
     int64,
+    is_complex,
+    is_exact,
     is_floating,
     uint32,
     widened,
@@ -62,6 +65,8 @@ def fold(
     name: str, function: str, dtype: DType, x: Tensor, axis: Axes | None, keepdims: bool
 ) -> Tensor:
     """Inside a traced function: `op_<function>` over axes, in the compute type of `dtype`."""
+    if is_complex(dtype) and function in ("maximum", "minimum"):
+        raise record.complex_refusal(name)
     axes, accumulator = chosen_axes(x, axis), Fold(function, dtype)
     if _count(x, axes) == 0:
         return filled(_result_shape(x, axes, keepdims), accumulator.neutral, dtype)
@@ -78,7 +83,7 @@ def arithmetic_input(x: Tensor, dtype: DTypeLike | None) -> tuple[Tensor, DType]
     """What a sum or product reads, and the dtype of its result."""
     warn_if_quantized("a sum or product", x)
     x = as_tensor(x, dtype)
-    if dtype is not None or is_floating(x.dtype):
+    if dtype is not None or not is_exact(x.dtype):
         return x, x.dtype
     return x, int64 if x.dtype == bool_ else widened(x.dtype, 8)
 
@@ -155,13 +160,13 @@ def count_nonzero(x: Tensor, /, axis: Axes | None = None, *, keepdims: bool = Fa
 def float32_mean(x: Tensor, axis: Axes | None, keepdims: bool, correction: float = 0) -> Tensor:
     """Inside a traced function: the sum, divided by `correction` less than the count."""
     warn_if_quantized("a mean or variance", x)
-    total = fold("sum", "add", float32, x, axis, keepdims)
+    total = fold("sum", "add", complex64 if is_complex(x.dtype) else float32, x, axis, keepdims)
     divisor = record.constant(step(builtins.max, _count(x, axis) - correction, 0), float32)
-    return record.apply("op_divide", float32, total, divisor)
+    return record.apply("op_divide", total.dtype, total, divisor)
 
 
 def _variance(x: Tensor, axis: Axes | None, correction: float, keepdims: bool) -> Tensor:
-    values = x if is_floating(x.dtype) else record.cast(x, float32)
+    values = record.cast(x, float32) if is_exact(x.dtype) else x
     squares = record.apply("squared_deviation", float32, values, float32_mean(x, axis, True))
     return float32_mean(squares, axis, keepdims, correction)
 
@@ -184,8 +189,8 @@ def mean(
     average = float32_mean(x, axis, keepdims)
     if dtype is None:
         return _as_statistic_of(x, average)
-    if not is_floating(as_dtype(dtype)):
-        raise TypeError(f"mean makes float16 or float32: got dtype {as_dtype(dtype)}")
+    if is_exact(as_dtype(dtype)):
+        raise TypeError(f"mean makes float16, float32 or complex64: got dtype {as_dtype(dtype)}")
     return record.cast(average, as_dtype(dtype))
 
 

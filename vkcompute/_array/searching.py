@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._base.dtypes import float32, int64, is_floating, is_integer, uint32
+from .._base.dtypes import float32, int64, is_complex, is_floating, is_integer, uint32
 from .._kernels.reduction.accumulators import FirstLargest
 from .._kernels.sorting.search import SearchSorted
 from .._tensor.tensor import Tensor
@@ -17,7 +17,7 @@ from .compaction import eager_input, nonzero_indices
 from .elementwise import ceil, floor, where
 from .indexing import take
 from .ordering import check_positions, order_keys
-from .promotion import Operand, as_operand, as_tensor, filled, promote
+from .promotion import Operand, as_operand, as_real, as_tensor, common_dtype, filled, promote
 from .reductions import check_not_empty, reduce_in_order
 
 __all__ = ["argmax", "argmin", "nonzero", "searchsorted"]
@@ -35,14 +35,14 @@ def first_largest(name: str, keys: Tensor, axis: int | None, keepdims: bool) -> 
 @traced
 def argmax(x: Tensor, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     """The index of the first largest value, or of the first NaN. No axis means the flat index."""
-    keys = order_keys(as_tensor(x))
+    keys = order_keys(as_real("argmax", x))
     return record.cast(first_largest("argmax", keys, axis, keepdims), int64)
 
 
 @traced
 def argmin(x: Tensor, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     """The index of the first smallest value, or of the first NaN. No axis means the flat index."""
-    keys = order_keys(as_tensor(x), "smallness")
+    keys = order_keys(as_real("argmin", x), "smallness")
     return record.cast(first_largest("argmin", keys, axis, keepdims), int64)
 
 
@@ -76,7 +76,7 @@ def searchsorted(
                 f"searchsorted: sorter must have shape {elements.shape}: got {sorter.shape}"
             )
         elements = take(elements, sorter)
-    if is_integer(elements.dtype):
+    if is_integer(elements.dtype) and not is_complex(common_dtype(queries)):
         return _search_integers(elements, queries, side == "right")
     elements, queries = promote(elements, as_tensor(queries))
     return _search(elements, queries, side == "right")

@@ -20,10 +20,14 @@ uint64: DType = np.dtype("uint64")
 float16: DType = np.dtype("float16")
 float32: DType = np.dtype("float32")
 float64: DType = np.dtype("float64")
+complex64: DType = np.dtype("complex64")
+complex128: DType = np.dtype("complex128")
 
 DTYPES = (bool_, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32)
-"""All but bfloat16."""
-_CANONICAL: dict[tuple[str, int], DType] = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES}
+"""All but bfloat16 and complex64."""
+_CANONICAL: dict[tuple[str, int], DType] = {
+    (dtype.kind, dtype.itemsize): dtype for dtype in (*DTYPES, complex64)
+}
 
 
 @functools.cache
@@ -45,18 +49,18 @@ def numpy_dtype(dtype: DTypeLike) -> DType:
 
 
 def is_supported(dtype: DType) -> bool:
-    return dtype in DTYPES or is_bfloat16(dtype)
+    return dtype in DTYPES or dtype == complex64 or is_bfloat16(dtype)
 
 
 def as_dtype(dtype: DTypeLike) -> DType:
-    """The supported dtype that was asked for. Python's `float` means float32."""
-    requested = float32 if dtype is float else numpy_dtype(dtype)
+    """The supported dtype that was asked for. Python's `float` and `complex` have 32-bit parts."""
+    requested = float32 if dtype is float else complex64 if dtype is complex else numpy_dtype(dtype)
     if is_bfloat16(requested):
         return load_bfloat16()
     try:
         return _CANONICAL[requested.kind, requested.itemsize]
     except KeyError:
-        names = ", ".join(dtype.name for dtype in DTYPES)
+        names = ", ".join(dtype.name for dtype in _CANONICAL.values())
         raise TypeError(f"{requested} is not supported: the dtypes are {names}, bfloat16") from None
 
 
@@ -67,7 +71,12 @@ def is_numpy_number(value: object) -> bool:
     )
 
 
+def is_complex(dtype: DType) -> bool:
+    return dtype.kind == "c"
+
+
 def is_floating(dtype: DType) -> bool:
+    """Real, not complex."""
     return dtype.kind == "f" or is_bfloat16(dtype)
 
 
@@ -96,12 +105,14 @@ def is_exact(dtype: DType) -> bool:
 
 def narrowed(dtype: DType) -> DType:
     """The dtype that values of `dtype` get on a device: wider floats become float32."""
+    if is_complex(dtype):
+        return complex64
     return float32 if is_floating(dtype) and dtype.itemsize > 4 else as_dtype(dtype)
 
 
 def compute_type(dtype: DType) -> str:
     """The name in the shader library (`to_<name>`) of the type that `dtype` is computed in."""
-    name = {"b": "bool", "i": "int", "u": "uint", "f": "float"}[_kind(dtype)]
+    name = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}[_kind(dtype)]
     return f"{name}64" if dtype.itemsize == 8 else name
 
 

@@ -31,9 +31,9 @@ class OutOfMemoryError(MemoryError):
     """The device has no room for an allocation. The device and its tensors stay usable."""
 
 
-def warn(message: str) -> None:
-    """A `UserWarning` that points at the line which called the library."""
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """A warning that points at the line which called the library."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("vkcompute."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

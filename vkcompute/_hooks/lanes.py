@@ -114,6 +114,8 @@ class Lanes:
                 return body.call("decode_half", bits)
             case "float", _:
                 return body.emit("bitcast", bits, detail="float")
+            case "complex64", _:
+                return body.emit("bitcast", bits, detail="vec2")
             case "int", 8 | 16:
                 return body.call("sign_extend", bits, body.literal(self._width, "int"))
             case "int" | "int64", width:

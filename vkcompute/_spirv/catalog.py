@@ -23,7 +23,8 @@ class Variant:
     """Whether the shader writes each of its own buffers, in binding order."""
     push_constants: list[str]
     constants: dict[str, int]
-    functions: list[str]
+    functions: dict[str, list[str]]
+    """For each name the parameter types of its overloads, with spaces between them."""
     digest: str
 
 
@@ -47,13 +48,18 @@ def load(variant: Variant) -> Module:
 
 
 @cache
+def takes_complex(name: str) -> bool:
+    """Whether the library has an overload of this function for complex numbers."""
+    return any("vec2" in types.split() for v in variants() for types in v.functions.get(name, ()))
+
+
+@cache
 def library_function(
     name: str, parameter_types: tuple[str, ...], features: frozenset[str]
 ) -> tuple[Module, int]:
     """The library module that defines this overload, and the function's id in it."""
     for variant in best_variants(features).values():
-        if name in variant.functions:
+        if " ".join(parameter_types) in variant.functions.get(name, ()):
             module = load(variant)
-            if (function := module.overloads[name].get(parameter_types)) is not None:
-                return module, function
+            return module, module.overloads[name][parameter_types]
     raise ValidationError(f"no SPIR-V library defines {name}({', '.join(parameter_types)})")

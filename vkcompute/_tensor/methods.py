@@ -175,6 +175,30 @@ class ArrayMethods:
         """A view with the last two axes swapped."""
         return vc.matrix_transpose(self)
 
+    @property
+    def real(self: Any) -> Tensor:
+        """`vc.real` of the tensor. Assigning to it changes the tensor."""
+        return vc.real(self)
+
+    @real.setter
+    def real(self: Any, values: Any) -> None:
+        vc._array.complex_numbers.assign_part(self, real=values)
+
+    @property
+    def imag(self: Any) -> Tensor:
+        """`vc.imag` of the tensor. Assigning to it changes the tensor."""
+        return vc.imag(self)
+
+    @imag.setter
+    def imag(self: Any, values: Any) -> None:
+        vc._array.complex_numbers.assign_part(self, imag=values)
+
+    def conj(self: Any) -> Tensor:
+        """`vc.conj` of the tensor."""
+        return vc.conj(self)
+
+    conjugate = conj
+
     def astype(self: Any, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
         """`vc.astype` of the tensor."""
         return vc.astype(self, dtype, copy=copy)
@@ -239,7 +263,7 @@ def _refuse_stream(stream: object) -> None:
         raise ValueError(f"a device has no streams: got stream={stream!r}")
 
 
-_OPERANDS = (ArrayMethods, float, int, np.ndarray, list, tuple, range)
+_OPERANDS = (ArrayMethods, float, int, complex, np.ndarray, list, tuple, range)
 
 
 def _is_operand(value: object) -> bool:

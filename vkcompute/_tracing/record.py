@@ -1,4 +1,4 @@
-"""The operations that `traced` functions are made of. They check nothing: their callers do."""
+"""The operations that `traced` functions are made of. Their callers do most checks."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .._base.dtypes import DType, bool_, compute_type, int32
+from .._base.dtypes import DType, bool_, compute_type, int32, is_complex
 from .._base.layout import Layout, Shape, broadcast_shapes
 from .._base.sizes import step
 from .._hooks.primitive import Primitive
 from .._kernels.user import UserDispatch, Written
 from .._nodes.node import Elementwise, Source, View
 from .._nodes.operations import Apply, Constant, Copy, CostlyApply, Gather, Iota, Pack, Update
+from .._spirv.catalog import takes_complex
 from .._tensor.tensor import Tensor
 from .graph import Graph, Variable, recording
 
@@ -82,7 +83,14 @@ def apply(function: str, dtype: DType, *operands: Tensor, costly: bool = False) 
 
     The overload is picked by the operands' compute types, and must return that of `dtype`.
     """
+    if not all(takes_complex(function) for x in operands if is_complex(x.dtype)):
+        is_cast = function.startswith("to_")
+        raise complex_refusal(f"a cast to {dtype}" if is_cast else function.removeprefix("op_"))
     return _elementwise(CostlyApply(function) if costly else Apply(function), dtype, operands)
+
+
+def complex_refusal(name: str) -> TypeError:
+    return TypeError(f"{name} takes real numbers: got complex64; use real, imag or abs first")
 
 
 def cast(x: Tensor, dtype: DType) -> Tensor:

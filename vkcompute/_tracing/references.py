@@ -16,7 +16,7 @@ from .usage import usage
 
 UNBOUND = (LookupError, AttributeError, ValueError)  # from a container, a slot and a cell
 LONGEST_CONTAINER = 10_000
-SCALARS = frozenset({Tracked, bool, int, float, str, bytes, type(None)})
+SCALARS = frozenset({Tracked, bool, int, float, complex, str, bytes, type(None)})
 _SHORT_CONTAINER = 16
 _LIBRARIES = sys.stdlib_module_names | {
     "numpy",

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._base.dtypes import DTYPES
+from .._base.dtypes import DTYPES, complex64
 from .._base.sizes import Tracked, pinned
 from .._tensor.tensor import Tensor
 from .references import Attributes, Namespace, slot_names
 
-_PLAIN = frozenset({int, bool, str, bytes, type, type(None), *map(type, DTYPES)})
+_PLAIN = frozenset({int, bool, str, bytes, type, type(None), *map(type, (*DTYPES, complex64))})
 _LEAVES = _PLAIN | {Tensor, Tracked, float, np.ndarray}
 
 
@@ -188,6 +188,8 @@ def are_alike(first: Any, second: Any) -> bool:
 def _identity(value: Any) -> Hashable:
     if isinstance(value, np.generic):
         return value.tobytes()
+    if isinstance(value, complex):
+        return value.real.hex(), value.imag.hex()
     if hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__"):
         raise TypeError(
             f"a {type(value).__module__}.{type(value).__name__} is another library's array, which "

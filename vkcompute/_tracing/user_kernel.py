@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._base.dtypes import DType
+from .._base.dtypes import DType, is_complex
 from .._base.errors import ValidationError
 from .._base.integers import ceil_divide
 from .._base.sizes import as_index
@@ -168,6 +168,7 @@ def _holds(declared: Type, dtype: DType) -> bool:
     if dtype.name in declared.scalars:
         return True
     if dtype.itemsize == 8:
-        return declared.lanes == 2 and dtype.name.replace("64", "32") in declared.scalars
+        part = "float32" if is_complex(dtype) else dtype.name.replace("64", "32")
+        return declared.lanes == 2 and part in declared.scalars
     carriers = {"uint32", f"uint{8 * dtype.itemsize}"}
     return dtype.itemsize < 4 and not carriers.isdisjoint(declared.scalars)

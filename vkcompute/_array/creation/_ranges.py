@@ -1,5 +1,6 @@
 """Evenly spaced values, and grids."""
 
+import functools
 import math
 import numbers
 from typing import Literal, cast
@@ -7,17 +8,28 @@ from typing import Literal, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..._base.dtypes import DType, bool_, float32, int64, is_floating, uint32, uint64
+from ..._base.dtypes import (
+    DType,
+    bool_,
+    complex64,
+    float32,
+    int64,
+    is_complex,
+    is_exact,
+    uint32,
+    uint64,
+)
 from ..._base.sizes import as_index, is_tracked
 from ..._device.device import DeviceLike
 from ..._hooks.index import INDEX_LIMIT
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..._tracing.calls import traced
+from ..complex_numbers import from_parts
 from ..conversion import check_recorded_device, packed
 from ..elementwise import where
 from ..manipulation import broadcast_to, reshape
-from ..promotion import as_tensor
+from ..promotion import as_operand, as_tensor, common_dtype
 from ._filled import dtype_or
 
 __all__ = ["arange", "linspace", "meshgrid"]
@@ -52,7 +64,7 @@ def _arange(
     start: float, step: float, count: int, dtype: DType, *, device: DeviceLike | None
 ) -> Tensor:
     check_recorded_device(device)
-    if is_floating(dtype):
+    if not is_exact(dtype):
         if abs(step) * (count - 1) > _LARGEST_FLOAT:
             raise OverflowError(f"arange: {count - 1} steps of {step} are too long for float32")
         return record.cast(_ramp(start, step, _counter(count)), dtype)
@@ -69,8 +81,8 @@ def _arange(
 
 
 def linspace(
-    start: float,
-    stop: float,
+    start: complex,
+    stop: complex,
     /,
     num: int = 50,
     *,
@@ -78,13 +90,20 @@ def linspace(
     device: DeviceLike | None = None,
     endpoint: bool = True,
 ) -> Tensor:
-    """`num` evenly spaced values from `start` to `stop`, float32 by default."""
-    num, dtype = as_index(num), dtype_or(dtype, float32)
+    """`num` evenly spaced values from `start` to `stop`, float32 or complex64 by default."""
+    has_complex_end = any(is_complex(common_dtype(as_operand(end))) for end in (start, stop))
+    num, dtype = as_index(num), dtype_or(dtype, complex64 if has_complex_end else float32)
     if num < 0:
         raise ValueError(f"linspace: num must not be negative: got {num}")
-    if not is_floating(dtype):
-        raise TypeError(f"linspace: the dtype must be float16 or float32: got {dtype}")
-    start, stop = float(start), float(stop)
+    if is_exact(dtype):
+        raise TypeError(f"linspace: the dtype must be float16, float32 or complex64: got {dtype}")
+    if is_complex(dtype):
+        a, b = complex(start), complex(stop)
+        part = functools.partial(linspace, num=num, device=device, endpoint=endpoint)
+        return from_parts(part(a.real, b.real), part(a.imag, b.imag))
+    if has_complex_end:
+        raise record.complex_refusal(f"linspace in {dtype}")
+    start, stop = float(start.real), float(stop.real)
     if not (abs(start) <= _LARGEST_FLOAT and abs(stop) <= _LARGEST_FLOAT):
         raise ValueError(f"linspace: the ends must be finite in float32: got {start} and {stop}")
     step = (stop - start) / max(num - bool(endpoint), 1)

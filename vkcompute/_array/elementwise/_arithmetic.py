@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._base.dtypes import float32, is_floating
+from ..._base.dtypes import is_exact, widened
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..._tracing.calls import traced
@@ -92,7 +92,7 @@ def sqrt(x: Operand, /) -> Tensor:
 def reciprocal(x: Operand, /) -> Tensor:
     """`1 / x`. An integer keeps its dtype, as in NumPy, so all but 1 and -1 give 0."""
     (values,), dtype = resolve(np.reciprocal, x)
-    if is_floating(dtype):
+    if not is_exact(dtype):
         return record.apply("op_reciprocal", dtype, values)
     return multiply(values, equal(abs(values), 1))
 
@@ -109,11 +109,11 @@ def _whole_power(x: Tensor, exponent: int) -> Tensor:
 def pow(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 ** x2`. An integer to a negative power in a tensor gives the result's whole part."""
     (base, exponent), dtype = resolve(np.power, x1, x2)
-    if isinstance(x2, int | float | np.number):
-        if not is_floating(dtype):
+    if isinstance(x2, int | float | np.integer | np.floating):
+        if is_exact(dtype):
             if x2 < 0:
                 raise ValueError(f"integers to negative integer powers are not allowed: got {x2}")
             return _whole_power(base, int(x2))
         if x2 in (0, 1, 2, 3):
-            return record.cast(_whole_power(record.cast(base, float32), int(x2)), dtype)
+            return record.cast(_whole_power(record.cast(base, widened(dtype)), int(x2)), dtype)
     return record.apply("op_pow", dtype, base, exponent, costly=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.dtypes import bool_, int64, is_floating
+from ..._base.dtypes import bool_, int64, is_exact, is_floating
 from ..._tensor.tensor import Tensor
 from ..._tracing.calls import traced
 from ..promotion import Operand, as_operand, filled
@@ -27,7 +27,7 @@ def _compare(ufunc: np.ufunc, x1: Any, x2: Any) -> Tensor:
     if isinstance(b, Tensor) and not isinstance(a, Tensor):
         return _compare(_MIRRORED.get(ufunc, ufunc), b, a)
     is_number = isinstance(b, int | float) or (isinstance(b, np.generic) and is_floating(b.dtype))
-    if isinstance(a, Tensor) and not is_floating(a.dtype) and is_number:
+    if isinstance(a, Tensor) and is_exact(a.dtype) and is_number:
         b = b if isinstance(b, int) else float(b)
         limits = np.iinfo(int64 if a.dtype == bool_ else a.dtype)
         if not limits.min <= b <= limits.max:  # each element lies on the same side of it as zero

@@ -1,6 +1,6 @@
 """Rounding to whole numbers. Integers keep their dtype and values."""
 
-from ..._base.dtypes import bool_, float16, is_floating
+from ..._base.dtypes import bool_, float16, is_exact
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..._tracing.calls import traced
@@ -11,7 +11,7 @@ __all__ = ["ceil", "floor", "round", "trunc"]
 
 def _rounded(function: str, x: Operand) -> Tensor:
     values = as_tensor(x)
-    if not is_floating(values.dtype):
+    if is_exact(values.dtype):
         return record.copy(values)
     return record.apply(function, values.dtype, values)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._base.dtypes import bool_, float32
+from ..._base.dtypes import bool_, float32, is_complex
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..._tracing.calls import traced
@@ -32,7 +32,7 @@ def abs(x: Operand, /) -> Tensor:
 
 @traced
 def sign(x: Operand, /) -> Tensor:
-    """-1, 0 or 1, and NaN for NaN."""
+    """-1, 0 or 1, and NaN for NaN. For a complex number other than zero, `x / abs(x)`."""
     return apply_as(np.sign, "op_sign", x)
 
 
@@ -48,22 +48,28 @@ def signbit(x: Operand, /) -> Tensor:
     return apply_as(np.signbit, "op_signbit", x)
 
 
+def _classified(function: str, x: Operand) -> Tensor:
+    values = as_tensor(x)
+    wide = values if is_complex(values.dtype) else record.cast(values, float32)
+    return record.apply(function, bool_, wide)
+
+
 @traced
 def isnan(x: Operand, /) -> Tensor:
     """Whether each element is NaN."""
-    return record.apply("op_isnan", bool_, as_tensor(x, float32))
+    return _classified("op_isnan", x)
 
 
 @traced
 def isinf(x: Operand, /) -> Tensor:
     """Whether each element is infinite."""
-    return record.apply("op_isinf", bool_, as_tensor(x, float32))
+    return _classified("op_isinf", x)
 
 
 @traced
 def isfinite(x: Operand, /) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
-    return record.apply("op_isfinite", bool_, as_tensor(x, float32))
+    return _classified("op_isfinite", x)
 
 
 @traced
@@ -78,19 +84,22 @@ def nextafter(x1: Operand, x2: Operand, /) -> Tensor:
 
 @traced
 def real(x: Operand, /) -> Tensor:
-    """The real part: `x` itself, as no dtype is complex."""
-    return as_tensor(x)
+    """The real part. That of a real tensor is the tensor itself."""
+    values = as_tensor(x)
+    return record.apply("op_real", float32, values) if is_complex(values.dtype) else values
 
 
 @traced
 def imag(x: Operand, /) -> Tensor:
-    """The imaginary part: zeros, as no dtype is complex."""
+    """The imaginary part."""
     values = as_tensor(x)
+    if is_complex(values.dtype):
+        return record.apply("op_imag", float32, values)
     return filled(values.shape, 0, values.dtype)
 
 
 @traced
 def conj(x: Operand, /) -> Tensor:
-    """The complex conjugate: a copy, as no dtype is complex."""
-    (values,), _ = resolve(np.conjugate, x)
-    return record.copy(values)
+    """The complex conjugate."""
+    (values,), dtype = resolve(np.conjugate, x)
+    return record.apply("op_conj", dtype, values) if is_complex(dtype) else record.copy(values)

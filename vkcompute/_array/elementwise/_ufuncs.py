@@ -17,12 +17,12 @@ _NO_ARITHMETIC = (
 
 
 def _type_of(operand: Any) -> DType | type:
-    """A Python int or float is weak, which NumPy is told by its type."""
+    """A Python number is weak, which NumPy is told by its type."""
     if isinstance(operand, Tensor | np.generic):
         return operand.dtype
     if isinstance(operand, bool):
         return np.dtype(bool)
-    return int if isinstance(operand, int) else float
+    return int if isinstance(operand, int) else float if isinstance(operand, float) else complex
 
 
 def _signature(ufunc: np.ufunc, types: list[Any]) -> list[DType]:
