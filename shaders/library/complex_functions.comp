@@ -41,7 +41,9 @@ precise Complex op_sqrt(const Complex z) {
 }
 
 precise Complex op_exp(const Complex z) {
-    if (is_infinite(z.x) && !is_finite(z.y)) return z.x < 0.0 ? Complex(0) : Complex(z.x, NAN);
+    if (is_infinite(z.x) && !is_finite(z.y)) {
+        return z.x < 0.0 ? Complex(0, copy_sign(0.0, z.y)) : Complex(z.x, NAN);
+    }
     const bool in_halves = z.x > NEAR_OVERFLOW;
     const float factor = exponential(in_halves ? 0.5 * z.x : z.x);
     return scaled_parts(scaled_parts(direction(z.y), factor), in_halves ? factor : 1.0);

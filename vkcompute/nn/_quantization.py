@@ -1,5 +1,7 @@
 """Affine quantization: an integer `q` stands for `scale * (q - zero_point)`."""
 
+from typing import Any
+
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
@@ -23,7 +25,7 @@ def _working_dtype(name: str, dtype: DType) -> DType:
     return int64 if dtype.itemsize == 4 else int32
 
 
-def _check_parameters(name: str, scale: Operand, zero_point: Operand, dtype: DType) -> None:
+def _check_parameters(name: str, scale: Any, zero_point: Any, dtype: DType) -> None:
     """The values of tensors are not checked, as that would need a wait."""
     limits = np.finfo(float32)
     if not isinstance(scale, Tensor) and not float(limits.tiny) <= scale <= float(limits.max):
