@@ -1,7 +1,7 @@
 """Compute pipelines, made on first use."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from ..._base.lru import LruCache
 from ..api import Functions, ffi, vk
 from ..info import DeviceInfo
-from ..interface import Shader
+from ..interface import Dispatch, Shader
+from .crew import Crew
 from .disk_cache import DiskCache
 from .memory import DESCRIPTOR
 from .ownership import Owner
@@ -38,8 +39,9 @@ class Pipeline(NamedTuple):
 
 class Pipelines:
     def __init__(
-        self, api: Functions, info: DeviceInfo, owner: Owner, disk: DiskCache | None
+        self, api: Functions, info: DeviceInfo, owner: Owner, disk: DiskCache | None, crew: Crew
     ) -> None:
+        self._crew = crew
         self._disk = disk
         self._api = api
         self._info = info
@@ -47,14 +49,23 @@ class Pipelines:
         self._layouts: dict[int, PipelineLayout] = {}
         self._pipelines: LruCache[Shader, Pipeline] = LruCache(_CACHED_PIPELINES)
 
-    def get(self, shader: Shader, bindings: int) -> Pipeline:
-        pipeline = self._pipelines.find(shader)
-        if pipeline is None:
-            if bindings not in self._layouts:
-                self._layouts[bindings] = self._create_layout(bindings)
-            pipeline = self._create_pipeline(shader, self._layouts[bindings])
-            self._pipelines.remember(shader, pipeline)
-        return pipeline
+    def get(self, dispatches: Sequence[Dispatch]) -> list[Pipeline]:
+        """The new ones are compiled side by side, each as soon as this thread has linked it."""
+        found = {d.shader: self._pipelines.find(d.shader) for d in dispatches}
+        pipelines = {shader: pipeline for shader, pipeline in found.items() if pipeline}
+        new = {d.shader: self._layout(d) for d in dispatches if d.shader not in pipelines}
+        handles = self._crew.run(
+            partial(self._compile, shader, shader.spirv(), layout) for shader, layout in new.items()
+        )
+        for (shader, layout), handle in zip(new.items(), handles, strict=True):
+            token = self._owner.own(partial(self._api.destroy, "Pipeline", handle))
+            pipelines[shader] = self._pipelines.remember(shader, Pipeline(handle, layout, token))
+        return [pipelines[dispatch.shader] for dispatch in dispatches]
+
+    def _layout(self, dispatch: Dispatch) -> PipelineLayout:
+        if (bindings := len(dispatch.bindings)) not in self._layouts:
+            self._layouts[bindings] = self._create_layout(bindings)
+        return self._layouts[bindings]
 
     def _create_layout(self, bindings: int) -> PipelineLayout:
         push = "push_descriptors" in self._info.features and bindings <= _MOST_PUSH_DESCRIPTORS
@@ -90,8 +101,7 @@ class Pipelines:
         template = self._api.create("DescriptorUpdateTemplate", template_info)
         return PipelineLayout(handle, set_layout, template, push)
 
-    def _create_pipeline(self, shader: Shader, layout: PipelineLayout) -> Pipeline:
-        code = shader.spirv()
+    def _compile(self, shader: Shader, code: bytes, layout: PipelineLayout) -> Any:
         module_info = vk.VkShaderModuleCreateInfo(codeSize=len(code), pCode=code)
         module = self._api.create("ShaderModule", module_info)
         constants = ffi.from_buffer(array("I", shader.constants))
@@ -120,11 +130,9 @@ class Pipelines:
         source = code + repr((shader.constants, shader.subgroup_size)).encode()
         try:
             with self._cache(source) as cache:
-                handle = self._api.create_pipeline(info, cache)
-                token = self._owner.own(partial(self._api.destroy, "Pipeline", handle))
+                return self._api.create_pipeline(info, cache)
         finally:
             self._api.destroy("ShaderModule", module)
-        return Pipeline(handle, layout, token)
 
     @contextmanager
     def _cache(self, source: bytes) -> Iterator[Any]:

@@ -12,6 +12,7 @@ from ..discovery import PhysicalDevice
 from ..info import DeviceInfo
 from ..interface import Bytes, Dispatch, Download, Runtime, Timing
 from .commands import BoundDispatch, CommandBuffer, Hazards
+from .crew import Crew
 from .disk_cache import DiskCache, cache_folder
 from .logical_device import open_device
 from .memory import Allocator, DirectBuffer
@@ -50,15 +51,18 @@ class DirectRuntime(Runtime[DirectBuffer]):
             opened.callback(api.destroy_orphans)
             self._allocator = Allocator(api, physical, info.limits.binding_bytes)
             opened.callback(self._allocator.close)
+            crew = Crew()
+            opened.callback(crew.close)
             disk = DiskCache(folder, identity) if folder else None
-            self._pipelines = Pipelines(api, info, owner, disk)
+            self._pipelines = Pipelines(api, info, owner, disk, crew)
             opened.callback(self._pipelines.close)
             self._queue = Queue(
                 api, physical.compute_family, owner, self._allocator.binding_bytes, self._long_work
             )
             opened.callback(self._queue.close)
-            self._staging = Staging(api, physical, self._queue)
+            self._staging = Staging(api, physical, self._queue, crew)
             opened.callback(self._staging.close)
+            opened.callback(crew.close)  # first, as a job may still be using the others
             self._opened = opened.pop_all()
         api.on_lost = self.fail
         valid_bits = physical.queue_families[physical.compute_family].timestampValidBits
@@ -114,8 +118,7 @@ class DirectRuntime(Runtime[DirectBuffer]):
     def _bind(self, dispatches: Sequence[Dispatch]) -> list[BoundDispatch]:
         with self.lock:
             self.check_usable()
-            get = self._pipelines.get
-            return [BoundDispatch.of(d, get(d.shader, len(d.bindings))) for d in dispatches]
+            return list(map(BoundDispatch.of, dispatches, self._pipelines.get(dispatches)))
 
     def _recording_now(self, bound: Sequence[BoundDispatch]) -> _Run:
         queue, hazards, lock = self._queue, self._hazards, self.lock

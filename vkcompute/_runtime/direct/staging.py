@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -9,18 +10,22 @@ from ..._base.integers import ceil_divide
 from ..api import Functions
 from ..discovery import PhysicalDevice
 from ..interface import ALIGNMENT, Bytes, Download
-from .host_copy import PARALLEL_COPY_BYTES, HostCopier
+from .crew import Crew
 from .memory import STAGING_MEMORY, Block, DirectBuffer
 from .queue import Queue
 
 # The host copies one segment while the device copies another.
 _SEGMENTS = 4
 _SEGMENT_BYTES = 8 << 20
+# One core cannot keep up with the bus.
+_PARALLEL_COPY_BYTES = 2 << 20
+_COPY_THREADS = 4
 
 
 class Staging:
-    def __init__(self, api: Functions, physical: PhysicalDevice, queue: Queue) -> None:
+    def __init__(self, api: Functions, physical: PhysicalDevice, queue: Queue, crew: Crew) -> None:
         self._queue = queue
+        self._crew = crew
         self._block = Block(api, physical, _SEGMENTS * _SEGMENT_BYTES, STAGING_MEMORY)
         try:
             self._memory = np.frombuffer(self._block.map(), np.uint8)
@@ -29,16 +34,15 @@ class Staging:
             raise
         self._last_use = [-1] * _SEGMENTS
         self._segment = self._filled = 0
-        self._copier = HostCopier()
 
     def upload(self, buffer: DirectBuffer, data: Bytes) -> None:
         for start in range(0, data.size, _SEGMENT_BYTES):
             piece = data[start : start + _SEGMENT_BYTES]
             position = self._reserve(piece.size)
-            self._copier.copy(self._memory[position : position + piece.size], piece)
+            self._copy(self._memory[position : position + piece.size], piece)
             region = (position, buffer.offset + start, piece.size)
             self._queue.commands().copy(self._block.handle, buffer.block.handle, region)
-            if piece.size >= PARALLEL_COPY_BYTES:
+            if piece.size >= _PARALLEL_COPY_BYTES:
                 self._queue.submit()
 
     def download(self, requests: Sequence[Download]) -> None:
@@ -47,7 +51,7 @@ class Staging:
         def collect() -> None:
             submission, position, piece = arriving.popleft()
             self._queue.wait(submission)
-            self._copier.copy(piece, self._memory[position : position + piece.size])
+            self._copy(piece, self._memory[position : position + piece.size])
 
         for buffer, offset, destination in requests:
             assert isinstance(buffer, DirectBuffer)
@@ -60,10 +64,18 @@ class Staging:
                 region = (buffer.offset + offset + start, position, piece.size)
                 self._queue.commands().copy(buffer.block.handle, self._block.handle, region)
                 arriving.append((self._queue.next_number, position, piece))
-                if piece.size >= PARALLEL_COPY_BYTES:
+                if piece.size >= _PARALLEL_COPY_BYTES:
                     self._queue.submit()
         while arriving:
             collect()
+
+    def _copy(self, target: Bytes, source: Bytes) -> None:
+        if source.size < _PARALLEL_COPY_BYTES:
+            target[:] = source
+            return
+        share = ceil_divide(source.size, _COPY_THREADS)
+        parts = [slice(start, start + share) for start in range(0, source.size, share)]
+        self._crew.run([partial(np.copyto, target[part], source[part]) for part in parts])
 
     def _reserve(self, size: int) -> int:
         """Where the next submission may put `size` bytes."""
@@ -77,5 +89,4 @@ class Staging:
         return position
 
     def close(self) -> None:
-        self._copier.close()
         self._block.destroy()
