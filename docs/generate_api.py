@@ -36,12 +36,13 @@ DTYPE_GROUPS = {
 }
 
 # A function is probed with these values for the parameters that have no default.
-DATA = {"a", "input", "key", "obj", "query", "value", "weight", "x", "x1", "x2", "z"}
+DATA = {"a", "input", "key", "obj", "other", "query", "value", "weight", "x", "x1", "x2", "z"}
 VALUES = {
     **dict.fromkeys(["k", "kernel_size", "n_rows", "num", "num_groups", "output_size"], 2),
     **dict.fromkeys(["fill_value", "repeats", "scale", "shift", "start", "stop"], 1),
     **dict.fromkeys(["axes", "pad", "repetitions"], (1, 0)),
     **dict.fromkeys(["destination", "source"], 0),
+    "norm_type": 2,
     "normalized_shape": (2,),
     "shape": (2, 2),
 }
@@ -49,20 +50,31 @@ VALUES = {
 CALLS = {
     "astype": lambda f, x: f(x, x.dtype),
     "batch_norm": lambda f, x: f(x, x[0], x[1]),
+    "batched_nms": lambda f, x: f(x, x[0], x[0], 0.5),
+    "box_iou": lambda f, x: f(boxes(x), boxes(x)),
+    "clip_boxes_to_image": lambda f, x: f(boxes(x), 2),
     "concat": lambda f, x: f([x, x]),
+    "crop_and_resize": lambda f, x: f(x[None, None], boxes(x), [0], 2),
     "cumulative_prod": lambda f, x: f(x[0]),
     "cumulative_sum": lambda f, x: f(x[0]),
+    "decode_boxes": lambda f, x: f(boxes(x), boxes(x)),
     "dequantize": lambda f, x: f(x, 1.0, 0),
     "embedding": lambda f, x: f([0], x),
+    "fuse_conv_bn_weights": lambda f, x: f(x, None, x[0], x[1]),
+    "generate_proposals": lambda f, x: f(x[None], vc.stack([x] * 4), boxes(x), 2),
     "gru": lambda f, x: recurrent(f, x, gates=3),
     "index_add": lambda f, x: f(x, 0, [0, 0], x),
     "index_reduce": lambda f, x: f(x, 0, [0, 0], x, "amax"),
     "instance_norm": lambda f, x: f(x[None]),
     "interpolate": lambda f, x: f(x[None], 4),
+    "local_response_norm": lambda f, x: f(x[None], 2),
     "lstm": lambda f, x: recurrent(f, x, gates=4),
+    "nms": lambda f, x: f(x, x[0], 0.5),
     "prelu": lambda f, x: f(x, x[0]),
     "rnn_relu": lambda f, x: recurrent(f, x, gates=1),
     "rnn_tanh": lambda f, x: recurrent(f, x, gates=1),
+    "roi_align": lambda f, x: f(x[None, None], [boxes(x)], 2),
+    "roi_pool": lambda f, x: f(x[None, None], [boxes(x)], 2),
     "scatter_add": lambda f, x: f(x, 0, [[0]], x),
     "scatter_reduce": lambda f, x: f(x, 0, [[0]], x, "amax"),
     "searchsorted": lambda f, x: f(x[0], x),
@@ -73,6 +85,11 @@ CALLS = {
     "where": lambda f, x: f(True, x, x),
 }
 WITHOUT_DATA = {"allocate", "compile", "default_device", "default_rng", "devices", "profile"}
+WITHOUT_DATA |= {"prior_boxes"}
+
+
+def boxes(x):
+    return vc.reshape(x, (1, 4))
 
 
 def recurrent(function, x, gates):
@@ -84,7 +101,8 @@ def call_with_defaults(function, x):
     if spatial := re.search(r"(\d)d$", function.__name__):
         x = vc.broadcast_to(x, (2,) * (int(spatial[1]) + 2))
     required = [p.name for p in parameters.values() if p.default is p.empty]
-    arguments = [x if name in DATA or name == "arrays" else VALUES[name] for name in required]
+    values = VALUES | {"arrays": x} | ({"indices": vc.astype(x, vc.int32)} if spatial else {})
+    arguments = [x if name in DATA else values[name] for name in required]
     makes_data = not any(argument is x for argument in arguments)
     return function(*arguments, **({"dtype": x.dtype} if makes_data else {}))
 

@@ -46,6 +46,27 @@ def test_linear_interpolation_matches_pytorch(rng, dtype, shape, options):
     assert is_channels_last(check("interpolate", x, upload=channels_last, **options))
 
 
+@pytest.mark.parametrize(
+    ("mode", "antialias"),
+    [("bicubic", False), ("bicubic", True), ("bilinear", True), ("area", False)],
+)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"size": (4, 23)},
+        {"scale_factor": (0.6, 1.05)},
+        {"size": (45, 2), "align_corners": True},
+        {"size": (7, 4), "align_corners": True},
+    ],
+)
+def test_other_filters_match_pytorch(rng, mode, antialias, options):
+    x = random_array(rng, (2, 4, 37, 9), "float32")
+    options = options | {"mode": mode, "antialias": antialias}
+    if mode == "area":
+        options.pop("align_corners", None)
+    assert is_channels_last(check("interpolate", x, upload=channels_last, **options))
+
+
 def test_embedding(rng):
     table, indices = random_array(rng, (11, 8), "float16"), rng.integers(0, 11, (3, 5))
     assert_same(vc.nn.embedding(indices, table), table[indices])
@@ -69,7 +90,7 @@ def test_options_that_are_refused():
     x = vc.zeros((1, 2, 4, 4))
     assert vc.nn.interpolate(x, size=3, antialias=False).shape == (1, 2, 3, 3)
     with pytest.raises(ValueError, match="antialias"):
-        vc.nn.interpolate(x, size=3, mode="bilinear", antialias=True)
+        vc.nn.interpolate(x, size=3, mode="area", antialias=True)
     with pytest.raises(ValueError, match=r"limited to 2\*\*27"):
         vc.nn.interpolate(x, size=(1, 2**27 + 1))
     with pytest.raises(TypeError, match="size must be a number or a tuple, not a tensor"):

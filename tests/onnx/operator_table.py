@@ -33,7 +33,7 @@ only with these operators:
 |---|---|---|
 {limits}
 
-The steps of a loop count together with those of all loops and recurrent layers inside it.
+The steps of a loop count together with those of all loops inside it.
 
 The device has no double. Inside a model, float32 stands in for one where the answer is the same: a
 float32 that is cast to double can be compared, selected, rearranged, and take part in one `Add`,

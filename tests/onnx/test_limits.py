@@ -25,7 +25,6 @@ CONSTANTS = {
     "pair": f32([1, 2]),
     "zero": f32(0),
     "byte": np.uint8(1),
-    "one": [1],
     "tall": [LONG, 1],
     "flat": [1, LONG],
     "column": [WIDE, 1],
@@ -41,9 +40,6 @@ CONSTANTS = {
     "theta": np.zeros((1, 2, 3), f32),
     "thousand": 1000,
     "yes": True,
-    "sequence": [3500, 1, 2],
-    "inward": f32([[[1, 1]]]),
-    "onward": f32([[[1]]]),
 }
 # Views that take no memory, and whose combinations fit no device.
 PRELUDE = """a = Expand(zero, tall) b = Expand(zero, flat)
@@ -81,15 +77,9 @@ TOO_LARGE = [
 REFUSALS = {
     **dict.fromkeys(TOO_LARGE, "OutOfMemoryError"),
     "r = Range(zero, far, step)": "positions",
-    'w = Expand(m, tall) r = Resize<mode="linear", antialias=1, axes=[0]>(w, "", "", one)': "steps",
     "n = ConstantOfShape<value=int64[1] {1}>(column) r = Unsqueeze(x, n)": "sizes or axes",
     loop("tr = Neg(sr)", "r", "depth"): "steps",
     loop(loop("tq = Neg(sq)", "q") + " tr = Add(sr, q)", "r"): "steps",
-    loop(
-        "e = Expand(sr, sequence) k = RNN<hidden_size=1>(e, inward, onward) "
-        "o = ReduceSum<keepdims=0>(k) tr = Add(sr, o)",
-        "r",
-    ): "steps",
 }
 
 

@@ -43,6 +43,12 @@ def attention(**options):
     return lambda nn, *operands: nn.scaled_dot_product_attention(*operands, **options)
 
 
+def whole_image_in_bins(library, x):
+    if library.xp is np:
+        return x.reshape(1, 3, 5, 2, 7, 2).mean((3, 5))
+    return library.nn.roi_align(x, [[0, 0, 0, 14, 10]], (5, 7), aligned=True)
+
+
 CASES = {
     "map": array_case(lambda xp, a, b: a * b, (1031,), (1031,)),
     "tiled map": array_case(lambda xp, a, b: a + b.T, (67, 69), (69, 67)),
@@ -69,6 +75,7 @@ CASES = {
     "convolution": nn_case(lambda nn, x, w: nn.conv1d(x, w, padding=1).mT, (1, 5, 37), (19, 5, 3)),
     "depthwise": nn_case(lambda nn, x, w: nn.conv1d(x, w, groups=5).mT, (1, 5, 37), (5, 1, 3)),
     "pooling": nn_case(lambda nn, x: nn.max_pool1d(x, 3, padding=1), (1, 5, 37)),
+    "regions": Case(whole_image_in_bins, [(1, 3, 10, 14)]),
 }
 # Matrix units have kernels of their own for float16, and without narrow storage it shares words.
 IN_HALF = ["map", "sum of a run", "transposed left", "transposed right", "softmax", "attention"]

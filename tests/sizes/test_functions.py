@@ -64,6 +64,8 @@ TRACKED = {
     "avg_pool": same_in_torch("avg_pool1d", 3, 2, 1, count_include_pad=False),
     "max_pool": same_in_torch("max_pool1d", 3, 2),
     "adaptive": same_in_torch("adaptive_avg_pool1d", 16),
+    "response norm": same_in_torch("local_response_norm", 2),
+    "lp_pool": same_in_torch("lp_pool1d", 2, 3),
     "group_norm": same_in_torch("group_norm", 1),
 }
 

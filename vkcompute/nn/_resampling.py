@@ -9,18 +9,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._array import reductions
 from .._array.manipulation import permute_dims, reshape
 from .._array.promotion import as_tensor
 from .._base.dtypes import float32, int32, is_floating
+from .._base.sizes import step
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
+from ._pooling import adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d
 from ._windows import Sizes, each_axis, output_sizes
 
 __all__ = ["interpolate"]
 
 _NEAREST_MODES = ("nearest", "nearest-exact")
-_SPATIAL_RANK_OF_MODE = {"linear": 1, "bilinear": 2, "trilinear": 3}
+_SPATIAL_RANK_OF_MODE = {"linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2}
+_MODES = (*_NEAREST_MODES, "area", *_SPATIAL_RANK_OF_MODE)
+_MOST_UNROLLED_TAPS = 4
 
 
 @traced
@@ -35,12 +40,13 @@ def interpolate(
 ) -> Tensor:
     """Resize the axes after (N, C), to `size` or by `scale_factor`.
 
-    `mode` is "nearest" or "nearest-exact", for any dtype, or "linear", "bilinear" or "trilinear".
+    `mode` is "nearest" or "nearest-exact", for any dtype, or "linear", "bilinear", "trilinear",
+    "bicubic" or "area". With `antialias`, "bilinear" and "bicubic" blur what they shrink.
     """
     x = as_tensor(input)
     _check_mode(x, mode, align_corners)
-    if antialias:
-        raise ValueError("interpolate: antialias is not supported")
+    if antialias and mode not in ("bilinear", "bicubic"):
+        raise ValueError(f"interpolate: antialias is for bilinear and bicubic: got mode {mode!r}")
     lengths = x.shape[2:]
     if (size is None) == (scale_factor is None):
         raise ValueError("interpolate takes either size or scale_factor")
@@ -52,18 +58,25 @@ def interpolate(
         size = [_scaled(n, float(f)) for n, f in zip(lengths, given, strict=True)]
         factors = factors if recompute_scale_factor else given
     counts = output_sizes("interpolate", size, len(lengths))
-    result = x
+    if mode == "area":
+        pool = (adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d)[len(lengths) - 1]
+        return pool(x, counts)
+    order = x._layout.memory_order
+    result = source = permute_dims(x, order)
     for axis in reversed(range(len(lengths))):
         length, count, factor = lengths[axis], counts[axis], factors[axis]
+        place = order.index(axis + 2)
         if mode in _NEAREST_MODES:
             indices = record.table((1, count), int32, _nearest, length, count, factor, mode)
-            result = _resample(result, axis + 2, indices)
-        elif count != length:
-            numbers = (length, count, factor, bool(align_corners))
-            indices = record.table((2, count), int32, _neighbours, *numbers)
-            shares = record.table((2, count), float32, _shares, *numbers)
-            result = _resample(result, axis + 2, indices, shares)
-    return record.bitcast(x, x.dtype) if result is x else record.cast(result, x.dtype)
+            result = resampled(result, place, indices)
+        elif count != length or (mode == "bicubic" and factor and not antialias):
+            numbers = (length, count, factor, bool(align_corners), mode == "bicubic", antialias)
+            shape = (step(_taps, *numbers) if antialias else 4 if mode == "bicubic" else 2, count)
+            indices = record.table(shape, int32, _neighbours, *numbers)
+            shares = record.table(shape, float32, _shares, *numbers)
+            result = resampled(result, place, indices, shares)
+    result = record.bitcast(result, x.dtype) if result is source else record.cast(result, x.dtype)
+    return permute_dims(result, [order.index(axis) for axis in range(x.ndim)])
 
 
 def _check_mode(x: Tensor, mode: str, align_corners: bool | None) -> None:
@@ -72,15 +85,14 @@ def _check_mode(x: Tensor, mode: str, align_corners: bool | None) -> None:
             "interpolate takes a batch, channels and 1 to 3 axes that are not empty: got shape "
             f"{x.shape}"
         )
-    if mode in _NEAREST_MODES:
+    if mode not in _MODES:
+        raise ValueError(f"interpolate: mode must be one of {', '.join(_MODES)}: got {mode!r}")
+    if mode not in _SPATIAL_RANK_OF_MODE:
         if align_corners is not None:
             raise ValueError(f"interpolate: mode {mode!r} takes no align_corners")
-    elif mode not in _SPATIAL_RANK_OF_MODE:
-        modes = ", ".join([*_NEAREST_MODES, *_SPATIAL_RANK_OF_MODE])
-        raise ValueError(f"interpolate: mode must be one of {modes}: got {mode!r}")
     elif x.ndim != (ndim := _SPATIAL_RANK_OF_MODE[mode] + 2):
         raise ValueError(f"interpolate: mode {mode!r} takes {ndim} dimensions: got shape {x.shape}")
-    elif not is_floating(x.dtype):
+    if mode not in _NEAREST_MODES and not is_floating(x.dtype):
         raise TypeError(f"interpolate: mode {mode!r} takes float16 or float32: got {x.dtype}")
 
 
@@ -99,40 +111,73 @@ def _nearest(length: int, count: int, factor: float | None, mode: str) -> NDArra
     return np.atleast_2d(np.minimum(chosen, length - 1))
 
 
-def _positions(length: int, count: int, factor: float | None, align_corners: bool) -> NDArray[Any]:
+def _filter(
+    length: int,
+    count: int,
+    factor: float | None,
+    align_corners: bool,
+    is_cubic: bool,
+    antialias: bool,
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each tap and output, the element that it takes and its weight. -1 takes none."""
+    spacing = float(_spacing(length, count, factor))
     if align_corners:
-        return np.linspace(0, length - 1, count)
-    return np.clip((np.arange(count) + 0.5) * _spacing(length, count, factor) - 0.5, 0, length - 1)
+        spacing = (length - 1) / (count - 1) if count > 1 else 0
+    positions = (np.arange(count) + 0.5) * spacing - 0.5
+    if align_corners and not antialias:
+        positions = np.linspace(0, length - 1, count)
+    elif not (is_cubic or antialias):
+        positions = np.clip(positions, 0, length - 1)
+    blur = max(spacing, 1) if antialias else 1
+    radius = math.ceil(blur * (2 if is_cubic else 1))
+    samples = np.floor(positions) + np.arange(1 - radius, radius + 1)[:, None]
+    distances = np.abs(samples - positions) / blur
+    weights = np.maximum(1 - distances, 0)
+    if is_cubic:
+        weights = cubic_weights(np, distances, -0.5 if antialias else -0.75)
+    if not antialias:
+        return np.clip(samples, 0, length - 1), weights
+    weights *= (samples >= 0) & (samples < length)
+    return np.where(weights == 0, -1, samples), weights / weights.sum(axis=0)
 
 
-def _neighbours(length: int, *others: Any) -> NDArray[Any]:
-    lower = np.floor(_positions(length, *others))
-    return np.stack([lower, np.minimum(lower + 1, length - 1)])
+def _taps(*numbers: Any) -> int:
+    return len(_neighbours(*numbers))
+
+
+def _neighbours(*numbers: Any) -> NDArray[Any]:
+    return _filter(*numbers)[0]
 
 
 def _shares(*numbers: Any) -> NDArray[Any]:
-    fractions = np.modf(_positions(*numbers))[0]
-    return np.stack([1 - fractions, fractions])
+    return _filter(*numbers)[1]
 
 
-def _resample(x: Tensor, axis: int, indices: Tensor, weights: Tensor | None = None) -> Tensor:
-    """`sum(weights * x[indices])` along an axis, in float32.
+def cubic_weights(xp: Any, distance: Any, a: float) -> Any:
+    """Keys' cubic convolution kernel, in the array namespace `xp`."""
+    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
+    far = a * (((distance - 5) * distance + 8) * distance - 4)
+    return xp.where(distance <= 1, near, xp.where(distance < 2, far, 0))
 
-    Both tables have the shape (taps, outputs). Without weights there is one tap, and the dtype is
-    kept. The result is laid out like `x`.
+
+def resampled(x: Tensor, axis: int, indices: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Inside a traced function: `sum(weights * x[indices])` along an axis, row-major in float32.
+
+    Both tables have the shape (taps, outputs), and an index out of range takes a zero. Without
+    weights there is one tap, and the dtype is kept.
     """
-    order = x._layout.memory_order
-    source, place = permute_dims(x, order), order.index(axis)
-    shape = (*source.shape[:place], indices.shape[1], *source.shape[place + 1 :])
-    table_shape = (*indices.shape, *[1] * (x.ndim - place - 1))
-    table = reshape(indices, table_shape)
+    taps, count = indices.shape
+    shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
     others = [record.axis_coordinates(shape, i) for i in range(x.ndim)]
-    taps = [
-        record.gather(source, [*others[:place], table[tap], *others[place + 1 :]])
-        for tap in range(len(indices))
-    ]
-    if weights is not None:
-        shares = reshape(weights, table_shape)
-        taps = [record.cast(tap, float32) * shares[i] for i, tap in enumerate(taps)]
-    result = functools.reduce(operator.add, taps)
-    return permute_dims(result, [order.index(i) for i in range(x.ndim)])
+    spread = (taps, *[1] * axis, count, *[1] * (x.ndim - axis - 1))
+
+    def terms(tap: int | slice) -> Tensor:
+        key = [*others[:axis], reshape(indices, spread)[tap], *others[axis + 1 :]]
+        values = record.gather(x, key)
+        if weights is None:
+            return values
+        return record.cast(values, float32) * reshape(weights, spread)[tap]
+
+    if taps > _MOST_UNROLLED_TAPS:
+        return reductions.sum(terms(slice(None)), axis=0)
+    return functools.reduce(operator.add, map(terms, range(taps)))

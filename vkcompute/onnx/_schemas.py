@@ -29,6 +29,10 @@ _CHOICES: dict[str, dict[str, Any]] = {
         "nearest_mode": ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
         "keep_aspect_ratio_policy": ("stretch", "not_larger", "not_smaller"),
     },
+    "RoiAlign": {
+        "mode": ("avg", "max"),
+        "coordinate_transformation_mode": ("half_pixel", "output_half_pixel"),
+    },
     "SpaceToDepth": {"mode": ("DCR", "CRD")},
     "TensorScatter": {"mode": ("linear", "circular")},
     "Upsample": {"mode": ("nearest", "linear")},

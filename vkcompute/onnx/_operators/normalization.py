@@ -2,10 +2,9 @@
 
 from ... import _array as gpu
 from ... import nn
+from ...nn._neighbourhoods import response_normalized
 from .._graph import Array, OnnxNode
-from .limits import Steps
-from .registry import Call, along, checked_axis, on_axis, translates
-from .shapes import padded
+from .registry import Call, checked_axis, on_axis, translates
 
 
 def _affine(op: Call, x: Array, scale: Array, bias: Array, dtype: object) -> Array:
@@ -84,9 +83,5 @@ def lp_norm(op: Call, x: Array) -> Array:
 
 @translates("LRN")
 def local_response_norm(op: Call, x: Array) -> Array:
-    size, wide = op["size"], op.widened(x)
-    before, after = (min(reach, x.shape[1]) for reach in ((size - 1) // 2, size // 2))
-    around, taps = padded(op, wide, 1, before, after), before + 1 + after
-    Steps().take(taps)
-    squares = sum(gpu.square(along(around, 1, slice(i, i + x.shape[1]))) for i in range(taps))
-    return op.cast(wide / (op["bias"] + op["alpha"] / size * squares) ** op["beta"], x.dtype)
+    size = op["size"]
+    return response_normalized(x, size, (size - 1) // 2, op["alpha"], op["beta"], op["bias"])

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _array as gpu
-from ..._base.dtypes import float32, is_integer
-from ..._base.sizes import pinned, step
+from ..._base.dtypes import is_integer
+from ..._base.sizes import step
+from ...nn._resampling import cubic_weights, resampled
 from .._graph import Array
 from .._measures import as_items, as_pinned
-from .limits import Steps, check_table
+from .limits import check_table
 from .registry import Call, checked_axis, integers, on_axis, translates
 
 Table = NDArray[Any]
@@ -64,7 +65,6 @@ def resize(
     for place, axis in zip(chosen, axes, strict=True):
         shape[place] = axis.resized
         check_table(axis.resized * _taps(axis))
-        Steps().take(_taps(axis))
     op.check_fits(shape, x.dtype)
     # Convolutions give and take images channels-last.
     order = [0, 2, 3, 1] if x.ndim == 4 else list(range(x.ndim))
@@ -157,15 +157,13 @@ def _taps(axis: _Axis) -> int:
 
 
 def _sampled(op: Call, x: Array, place: int, axis: _Axis) -> Array:
-    shape = (pinned(_taps(axis)), axis.resized)
+    if axis.length == 0 < axis.resized:
+        raise ValueError("it cannot enlarge an empty axis")
+    shape = (_taps(axis), axis.resized)
     indices = op.table(shape, np.int32, _table_of, _indices, *axis)
     if axis.options.mode == "nearest":
-        return gpu.take(x, indices[0], axis=place)
-    shares = op.table(shape, np.float32, _table_of, _shares, *axis)
-    return sum(
-        op.cast(gpu.take(x, row, axis=place), float32) * on_axis(shares[tap], place, x.ndim)
-        for tap, row in enumerate(indices)
-    )
+        return resampled(x, place, indices)
+    return resampled(x, place, indices, op.table(shape, np.float32, _table_of, _shares, *axis))
 
 
 def _table_of(function: Callable[[_Axis], Any], *fields: Any) -> Any:
@@ -206,10 +204,3 @@ def _shares(axis: _Axis) -> Table:
     if options.exclude_outside:
         weights *= (samples >= 0) & (samples < axis.length)
     return weights / weights.sum(axis=0)  # type: ignore[no-any-return]
-
-
-def cubic_weights(xp: Any, distance: Array, a: float) -> Array:
-    """Keys' cubic convolution kernel."""
-    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
-    far = a * (((distance - 5) * distance + 8) * distance - 4)
-    return xp.where(distance <= 1, near, xp.where(distance < 2, far, 0))

@@ -6,11 +6,14 @@ import math
 import numpy as np
 
 from ... import _array as gpu
+from ... import nn
 from ..._base.dtypes import float32, int32
+from ..._kernels.detection.regions import Pooling
+from ...nn._regions import aligned_regions
+from ...nn._resampling import cubic_weights
 from .._graph import Array
 from .limits import check_table
 from .registry import Call, integers, on_axis, translates
-from .resize import cubic_weights
 
 
 @translates("AffineGrid", static=(1,), halved_dtype=float32)
@@ -71,3 +74,18 @@ def _taps(op: Call, coordinates: Array, size: int) -> list[tuple[Array, Array]]:
             index = high - abs((index - low) % (2 * (high - low)) - (high - low))
         bounded.append((gpu.clip(gpu.astype(gpu.clip(index, 0, size), int32), 0, size - 1), weight))
     return bounded
+
+
+@translates("RoiAlign", halved_dtype=float32)
+def roi_align(op: Call, x: Array, boxes: Array, images: Array) -> Array:
+    """Its "max" is that of the weighted pixels around each sample, and not of the samples."""
+    origin = op.get("coordinate_transformation_mode", "output_half_pixel")
+    pooling = Pooling.MEAN if op["mode"] == "avg" else Pooling.LARGEST_TERM
+    shape, is_aligned = (op["output_height"], op["output_width"]), origin == "half_pixel"
+    corners = op.widened(boxes) * op["spatial_scale"]
+    return aligned_regions(x, images, corners, shape, op["sampling_ratio"], is_aligned, pooling)
+
+
+@translates("MaxRoiPool", halved_dtype=float32)
+def max_roi_pool(op: Call, x: Array, boxes: Array) -> Array:
+    return nn.roi_pool(x, boxes, op["pooled_shape"], op["spatial_scale"])
