@@ -38,7 +38,7 @@ from ._patterns import recognise
 from ._precision import converted, unified
 from ._weights import on_gpu
 
-_SEE_THE_TYPE = (("IsInf", 0), ("CastLike", 1))
+_SEE_THE_TYPE = (("BitCast", 0), ("IsInf", 0), ("CastLike", 1))
 _KEEP_FLOAT16 = {*REARRANGEMENTS, "DequantizeLinear"}  # whose folded result is a weight
 
 

@@ -148,6 +148,7 @@ class _Importer:
                     self._check_type(node.attributes[key], place)
             if option := TRANSLATIONS[name].refuses(node):
                 self.refuse(f"{name} with {option}", place)
+            node.attributes |= TRANSLATIONS[name].derives(node)
         return node
 
     def _attribute(self, attribute: onnx.AttributeProto, defined: set[str], place: str) -> Any:

@@ -5,9 +5,11 @@ from . import (  # noqa: F401 - each registers its operators
     constants,
     control_flow,
     convolution,
+    draws,
     elementwise,
     indexing,
     normalization,
+    patches,
     pooling,
     products,
     quantization,
@@ -16,6 +18,7 @@ from . import (  # noqa: F401 - each registers its operators
     resize,
     sampling,
     shapes,
+    spectra,
 )
 from .registry import TRANSLATIONS
 

@@ -109,6 +109,8 @@ class Translation:
     """Names the option of a node that is not supported."""
     limits: str = ""
     """The same, for the table of operators."""
+    derives: Callable[[OnnxNode], dict[str, Any]] = lambda node: {}
+    """Further attributes of a node, which are made once, when the model is loaded."""
     signature: Signature | None = None
     """For an operator of another domain, whose name is then `domain.Operator`."""
 

@@ -30,7 +30,7 @@ class Window:
             tuple(op.get(name) or [1] * rank) for name in ("strides", "dilations")
         )
         pads = op.get("pads") or [0] * 2 * rank
-        if op["auto_pad"].startswith("SAME"):
+        if op.get("auto_pad", "").startswith("SAME"):
             totals = [
                 max((ceil_divide(size, stride) - 1) * stride + (taps - 1) * dilation + 1 - size, 0)
                 for size, taps, stride, dilation in zip(
@@ -43,6 +43,13 @@ class Window:
     @property
     def extents(self) -> Sizes:
         return tuple((k - 1) * d + 1 for k, d in zip(self.kernel, self.dilations, strict=True))
+
+    def counts(self, sizes: Sequence[int]) -> Sizes:
+        """How many windows fit along each axis."""
+        if min(*self.kernel, *self.strides, *self.dilations) < 1:
+            raise ValueError("its window's sizes, strides and dilations must be positive")
+        axes = zip(sizes, self.before, self.after, self.extents, self.strides, strict=True)
+        return tuple((n + a + b - extent) // stride + 1 for n, a, b, extent, stride in axes)
 
 
 def shared_out(totals: Sequence[int], auto_pad: str) -> list[int]:
