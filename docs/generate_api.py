@@ -38,7 +38,7 @@ DTYPE_GROUPS = {
 # A function is probed with these values for the parameters that have no default.
 DATA = {"a", "input", "key", "obj", "other", "query", "value", "weight", "x", "x1", "x2", "z"}
 VALUES = {
-    **dict.fromkeys(["k", "kernel_size", "n_rows", "num", "num_groups", "output_size"], 2),
+    **dict.fromkeys(["k", "kernel_size", "n", "n_rows", "num", "num_groups", "output_size"], 2),
     **dict.fromkeys(["fill_value", "repeats", "scale", "shift", "start", "stop"], 1),
     **dict.fromkeys(["axes", "pad", "repetitions"], (1, 0)),
     **dict.fromkeys(["destination", "source"], 0),
@@ -101,7 +101,7 @@ def call_with_defaults(function, x):
     if spatial := re.search(r"(\d)d$", function.__name__):
         x = vc.broadcast_to(x, (2,) * (int(spatial[1]) + 2))
     required = [p.name for p in parameters.values() if p.default is p.empty]
-    values = VALUES | {"arrays": x} | ({"indices": vc.astype(x, vc.int32)} if spatial else {})
+    values = VALUES | {"arrays": x} | ({"indices": vc.astype(x.real, vc.int32)} if spatial else {})
     arguments = [x if name in DATA else values[name] for name in required]
     makes_data = not any(argument is x for argument in arguments)
     return function(*arguments, **({"dtype": x.dtype} if makes_data else {}))
@@ -170,7 +170,7 @@ def title_of(module, value):
 
 def reference():
     sections = defaultdict(list)
-    for module in (vc, vc.nn, vc.ops, vc.random, vkcompute.onnx):
+    for module in (vc, vc.fft, vc.nn, vc.ops, vc.random, vkcompute.onnx):
         prefix = "vc" if module is vc else module.__name__.removeprefix("vkcompute.")
         for name, value in public(module):
             if inspect.isfunction(value):

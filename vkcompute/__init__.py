@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from . import _array as _array
 from . import _pickling as _pickling
 from . import _tracing as _tracing
+from . import fft as fft
 from . import nn as nn
 from . import ops as ops
 from . import random as random

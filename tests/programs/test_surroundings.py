@@ -61,6 +61,10 @@ CASES = {
     "argmax in segments": array_case(lambda xp, x: xp.argmax(x), (40_003,)),
     "scan": array_case(lambda xp, x: xp.cumulative_sum(x), (1031,)),
     "sort": array_case(lambda xp, x: xp.sort(x), (1031,)),
+    "transform of rows": array_case(lambda xp, x: xp.fft.ifft(x).imag, (37, 35)),
+    "real transform of columns": array_case(
+        lambda xp, x: xp.fft.rfft(x, axis=0, norm="forward").real, (35, 37)
+    ),
     "product": array_case(lambda xp, a, b: a @ b, (35, 19), (19, 39)),
     "transposed left": array_case(lambda xp, b, a: a.T @ b, (19, 39), (19, 35)),
     "transposed right": array_case(lambda xp, a, b: a @ b.T, (35, 19), (39, 19)),

@@ -21,7 +21,7 @@ LAYERS = [
     "_planning _tensor",
     "_tracing",
     "_array",
-    "nn random _pickling",
+    "fft nn random _pickling",
     "ops",
     "__init__ onnx _bench",
     "_cli",

@@ -20,13 +20,15 @@ def einops_cases():
 
 
 def scipy_cases():
-    from scipy import integrate, special, stats
+    from scipy import fft, integrate, special, stats
 
     yield lambda x, _: special.softmax(x, axis=1)
     yield lambda x, _: special.logsumexp(x, axis=1)
     yield lambda x, _: stats.zscore(x)
     yield lambda x, _: stats.skew(x)
     yield lambda x, _: stats.rankdata(x[:, 0])
+    yield lambda x, _: fft.irfft2(fft.rfft2(x, norm="ortho") * 1j)
+    yield lambda x, _: fft.fftshift(fft.ifft(x, n=5))
     yield lambda x, _: integrate.cumulative_trapezoid(x)
 
 

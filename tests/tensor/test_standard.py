@@ -7,7 +7,7 @@ import pytest
 
 import vkcompute as vc
 
-OUT_OF_SCOPE = {"fft", "linalg"}
+OUT_OF_SCOPE = {"linalg"}
 LATER_THAN_2024 = {"broadcast_shapes", "isin"}
 NOT_THE_STANDARD = {"ArrayAPIStrictFlags", "Device", "__version__", "ModuleType"}
 NAMES = sorted(
@@ -37,6 +37,12 @@ def test_name_and_signature(name):
     assert hasattr(vc, name)
     if inspect.isfunction(getattr(strict, name)):
         check_accepts_the_same_calls(getattr(vc, name), getattr(strict, name))
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("name", strict.fft.__all__)
+def test_fft_signature(name):
+    check_accepts_the_same_calls(getattr(vc.fft, name), getattr(strict.fft, name))
 
 
 @pytest.mark.host

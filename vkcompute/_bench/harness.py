@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .. import _array as gpu
-from .._base.dtypes import is_floating
+from .._base.dtypes import is_complex, is_floating
 from .._device.device import default_device
 from .peers import Peer
 
@@ -28,6 +28,8 @@ _POOL_SIZE = 4_194_301
 @cache
 def _pool(dtype: np.dtype[Any], seed: int) -> NDArray[Any]:
     rng = np.random.default_rng(seed)
+    if is_complex(dtype):
+        return rng.standard_normal(2 * _POOL_SIZE, np.float32).view(dtype)
     if is_floating(dtype):
         return rng.standard_normal(_POOL_SIZE, np.float32).astype(dtype)
     return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, _POOL_SIZE, dtype, endpoint=True)
@@ -78,7 +80,7 @@ def relative_error(result: NDArray[Any], expected: NDArray[Any]) -> float:
         return math.inf
     spread = np.linspace(0, result.size - 1, min(result.size, _CHECKED_ELEMENTS)).astype(np.int64)
     places = np.append(spread, np.arange(max(result.size - 64, 0), result.size))
-    ours, theirs = (array.flat[places].astype(np.float64) for array in (result, expected))
+    ours, theirs = (array.flat[places].astype(np.complex128) for array in (result, expected))
     return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
 
 

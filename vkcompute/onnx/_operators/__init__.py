@@ -7,6 +7,7 @@ from . import (  # noqa: F401 - each registers its operators
     convolution,
     draws,
     elementwise,
+    fourier,
     indexing,
     normalization,
     patches,
