@@ -13,7 +13,17 @@ from vkcompute._bench.harness import HEADING, Case, measure
 from vkcompute._bench.peers import best_peer
 
 # Each is a module whose `groups(peer)` yields a title and its cases, or its finished results.
-SUITES = ("operators", "fusion", "library", "fourier", "host", "models", "against_ncnn", "runtimes")
+SUITES = (
+    "operators",
+    "fusion",
+    "library",
+    "fourier",
+    "host",
+    "models",
+    "quantized",
+    "against_ncnn",
+    "runtimes",
+)
 RUN_BESIDE_NUMPY = ("operators", "host")
 
 

@@ -22,7 +22,7 @@ from ._tensor.info import Quantization, TensorInfo
 from ._tensor.tensor import Tensor
 
 _VERSION = 3
-_FIRST_VERSION_WITH = {"bfloat16": 2, "complex64": 3}
+_FIRST_VERSION_WITH = {"bfloat16": 2, "channel_quantization": 2, "complex64": 3}
 """Any other tensor is written in format 1, which every release reads."""
 _FIRST_PROTOCOL_WITH_BUFFERS = 5
 # A module that defines a public class or function stays importable under each name that it had.
@@ -53,7 +53,8 @@ def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
         fields["channel_quantization"] = (channels.scales, channels.zero_points, channels.axis)
     if (quantization := tensor.info.quantization) is not None:
         fields["quantization"] = (quantization.scale, quantization.zero_point)
-    return restore_tensor, (_FIRST_VERSION_WITH.get(tensor.dtype.name, 1), fields)
+    version = max(_FIRST_VERSION_WITH.get(name, 1) for name in (tensor.dtype.name, *fields))
+    return restore_tensor, (version, fields)
 
 
 def restore_tensor(version: int, fields: dict[str, Any]) -> Tensor:

@@ -8,12 +8,12 @@ from .._kernels.matmul.bytes import MOST_TERMS, ByteMatmul
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from . import reductions
+from .levels import ZeroPoint
 from .linear_algebra import are_many_and_tiny
 from .manipulation import broadcast_to
 from .promotion import as_tensor, filled
 
 BYTES = (int8, uint8)
-ZeroPoint = Tensor | int
 
 
 def centred(x: Tensor, zero_point: ZeroPoint) -> Tensor:

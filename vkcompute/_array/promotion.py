@@ -12,6 +12,7 @@ from .._base.sizes import step
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .conversion import asarray
+from .levels import real_values
 
 Scalar = bool | int | float | complex
 Operand = Tensor | Scalar
@@ -45,8 +46,11 @@ def as_tensor(x: Any, dtype: DTypeLike | None = None) -> Tensor:
 
 
 def as_floats(name: str, x: Any) -> Tensor:
-    """Inside a traced function: `x`, for the function `name`, which takes only floats."""
-    tensor = as_tensor(x)
+    """Inside a traced function: `x`, for the function `name`, which takes only floats.
+
+    A quantized tensor gives the float32 values that it stands for.
+    """
+    tensor = real_values(as_tensor(x))
     if not is_floating(tensor.dtype):
         raise TypeError(f"{name} takes float16 or float32: got {tensor.dtype}")
     return tensor

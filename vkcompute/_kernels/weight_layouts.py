@@ -7,12 +7,15 @@ whoever knows that a weight is constant asks here, and stores it that way once.
 import math
 from typing import NamedTuple
 
+from .._base.integers import round_up
 from .._base.layout import Shape
 from .._hooks.cursor import VECTOR_BYTES
 from .convolution.narrow_groups import are_narrow
 
-# Zero channels are added to make loads a whole vector wide, unless the work grows more than this.
+# Zero channels are added to make loads a whole vector wide, or for bytes a word, unless the
+# work grows more than this.
 _MOST_CHANNEL_GROWTH = 3
+_WORD_BYTES = 4
 
 
 class WeightLayout(NamedTuple):
@@ -34,8 +37,9 @@ def filter_layout(shape: Shape, groups: int, itemsize: int) -> WeightLayout:
     """
     outputs, channels, *window = shape
     summed = (*range(2, len(shape)), 1)
-    if are_narrow(groups, channels, outputs // groups, math.prod(window)):
+    if are_narrow(groups, channels, outputs // groups, math.prod(window), itemsize):
         return WeightLayout(shape, (*summed, 0))
-    filled = channels + -channels % (VECTOR_BYTES // itemsize)
-    channels = filled if filled <= channels * _MOST_CHANNEL_GROWTH else channels
+    widths = (VECTOR_BYTES, _WORD_BYTES) if itemsize == 1 else (VECTOR_BYTES // itemsize,)
+    filled = (round_up(channels, width) for width in widths)
+    channels = next((n for n in filled if n <= channels * _MOST_CHANNEL_GROWTH), channels)
     return WeightLayout((outputs, channels, *window), (0, *summed))

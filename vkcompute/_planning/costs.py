@@ -16,6 +16,8 @@ from .footprint import path_of
 _MOST_REPEATED_OPERATIONS = 8
 _MOST_REPEATED_TRAFFIC = 1.5
 _SEVERAL = "several kernels"
+# Left to its readers even after a primitive, so that what is stored between them is the bytes.
+_DEQUANTIZE = Apply("op_dequantize")
 
 Readers = Mapping[Node, Sequence[tuple[Node, int]]]
 """The nodes that read each node, in program order, with the number of the operand."""
@@ -26,7 +28,7 @@ def worth_placing(
 ) -> set[Node]:
     """`required`, epilogues, and what several kernels or one many times would compute."""
     epilogues = _epilogues(nodes) if fuse else {}
-    placed = {*required, *epilogues}
+    placed = {*required, *(node for node in epilogues if node.operation != _DEQUANTIZE)}
     cheap = _cheap_to_repeat(nodes, placed)
     kernel: dict[Node, Hashable] = {}  # the one that computes the node
     reread: set[Node] = set()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from .._base.layout import Layout
+from .._base.layout import Layout, span_of
 
 _HASHED_CHANNELS = 8
 
@@ -25,10 +25,58 @@ class ChannelQuantization:
         return f"<{len(self.scales)} channels along axis {self.axis}>"
 
     def in_view(self, old: Layout, new: Layout) -> ChannelQuantization | None:
-        """It follows its axis when axes are reordered, added or broadcast. Other views lose it."""
-        before, after = ([*zip(x.shape, x.strides, strict=True)] for x in (old, new))
-        moving = [sorted(a for a in axes if a[0] > 1 and a[1]) for axes in (before, after)]
-        channels = before[self.axis]
-        if old.offset != new.offset or moving[0] != moving[1] or after.count(channels) != 1:
+        """`None` if the channels no longer lie along one axis, as when a reshape cuts theirs."""
+        if new.size == 0 or old.size == 0:
             return None
-        return replace(self, axis=after.index(channels))
+        modes, own = _modes(old, self.axis)
+        first = _coordinates(modes, new.offset - old.offset)
+        steps = {
+            axis: [
+                after - before
+                for before, after in zip(
+                    first, _coordinates(modes, new.offset + stride - old.offset), strict=True
+                )
+            ]
+            for axis, stride in enumerate(new.strides)
+            if new.shape[axis] > 1
+        }
+        for mode, (size, _) in enumerate(modes):
+            reach = span_of(first[mode], ((new.shape[a], step[mode]) for a, step in steps.items()))
+            if reach.start < 0 or reach.stop > size:  # a step carries over into another mode
+                return None
+        match [(axis, step[own]) for axis, step in steps.items() if step[own]]:
+            case []:
+                return ChannelQuantization(
+                    (self.scales[first[own]],), (self.zero_points[first[own]],), axis=0
+                )
+            case [(axis, step)]:
+                kept = slice(first[own], None, step), slice(new.shape[axis])
+                scales, zeros = (x[kept[0]][kept[1]] for x in (self.scales, self.zero_points))
+                return ChannelQuantization(scales, zeros, axis)
+        return None
+
+
+def _modes(layout: Layout, channel_axis: int) -> tuple[list[tuple[int, int]], int]:
+    """Sizes and strides, the widest first, and which are the channels'. The others are merged."""
+    modes: list[tuple[int, int]] = []
+    own = -1
+    for axis in sorted(range(len(layout.shape)), key=lambda axis: -abs(layout.strides[axis])):
+        size, stride = layout.shape[axis], layout.strides[axis]
+        if axis == channel_axis:
+            own = len(modes)
+        elif size == 1 or stride == 0:
+            continue
+        elif own != len(modes) - 1 and modes[-1][1] == size * stride:
+            size *= modes.pop()[0]
+        modes.append((size, stride))
+    return modes, own
+
+
+def _coordinates(modes: list[tuple[int, int]], distance: int) -> list[int]:
+    """Of the element that lies this far from the first."""
+    distance -= span_of(0, modes).start
+    found = []
+    for size, stride in modes:
+        count, distance = divmod(distance, abs(stride))
+        found.append(count if stride > 0 else size - 1 - count)
+    return found

@@ -59,6 +59,10 @@ class TensorInfo:
         object.__setattr__(self, "channel_quantization", channel_quantization)
 
     @property
+    def _is_quantized(self) -> bool:
+        return bool(self.quantization or self.channel_quantization)
+
+    @property
     def valid_region(self) -> ValidRegion:
         """The box of elements that hold values. No operator leaves a border undefined."""
         return ValidRegion((0,) * len(self.shape), self.shape)

@@ -71,6 +71,8 @@ class Tensor(ArrayMethods):
     def _quantized(self, quantization: Quantization | ChannelQuantization | None) -> Tensor:
         """The same integers with this quantization, or with none."""
         info = None
+        if isinstance(quantization, ChannelQuantization) and len(quantization.scales) == 1:
+            quantization = Quantization(*quantization.scales, *quantization.zero_points)
         if isinstance(quantization, Quantization):
             info = TensorInfo(self.shape, self._dtype, quantization=quantization)
         elif quantization is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 from .._base.errors import Status
@@ -61,7 +62,7 @@ class Sketch:
         """Make the value that `tensor` has now the workload's next result."""
         if not isinstance(tensor, Tensor):
             raise TypeError(f"Sketch.output takes a placeholder: got {type(tensor).__name__}")
-        info = TensorInfo(tensor.shape, tensor.dtype, quantization=tensor.info.quantization)
+        info = replace(tensor.info, padding=0)
         self._outputs.append(
             (self._graph.result(tensor), Port.of(f"out[{len(self._outputs)}]", info))
         )

@@ -37,7 +37,7 @@ class Port(NamedTuple):
     @staticmethod
     def of(name: str, info: TensorInfo) -> Port:
         layout = Layout.contiguous(info.shape, info.padding)
-        described = info if info.padding or info.quantization else None
+        described = info if info.padding or info._is_quantized else None
         return Port(name, layout, as_dtype(info.dtype), described)
 
     @property
@@ -71,6 +71,9 @@ class Port(NamedTuple):
                     f"Workload: {self.name} must have quantization {declared}: "
                     f"got {value._info.quantization}"
                 )
+        channels = self.info and self.info.channel_quantization
+        if channels and isinstance(value, Tensor) and value._quantization not in (None, channels):
+            raise ValidationError(f"Workload: {self.name} must have the scales that it declared")
 
 
 class Workload:

@@ -1,11 +1,13 @@
 """Activation functions. float16 is computed in float32, and rounded once."""
 
+import math
 from typing import Literal
 
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._array import elementwise
 from .._array.axes import slice_along
+from .._array.levels import is_quantized, levels_of, real_values
 from .._array.manipulation import reshape
 from .._array.promotion import as_floats, as_tensor, common_dtype
 from .._base.dtypes import float32, is_floating
@@ -46,7 +48,7 @@ _SELU_SCALE = 1.0507009873554805
 
 def _promoted(input: Tensor) -> Tensor:
     """For the functions that turn integers into float32, as PyTorch's do."""
-    x = as_tensor(input)
+    x = real_values(as_tensor(input))
     return x if is_floating(x.dtype) else record.cast(x, float32)
 
 
@@ -63,7 +65,8 @@ def _delivered(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
         return result
     if not isinstance(input, Tensor):
         raise TypeError(f"inplace=True needs a tensor: got {type(input).__name__}")
-    record.assign(input, result)
+    is_real = is_quantized(input) and is_floating(result.dtype)
+    record.assign(input, levels_of(input, result) if is_real else result)
     return input
 
 
@@ -71,6 +74,8 @@ def _delivered(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`max(x, 0)`"""
     x = as_tensor(input)
+    if is_quantized(x):
+        return _delivered(_clamped_levels(x, 0, math.inf), input, inplace)
     result = _activate("relu", x) if is_floating(x.dtype) else elementwise.maximum(x, False)
     return _delivered(result, input, inplace)
 
@@ -83,8 +88,15 @@ def hardtanh(
     if min_val > max_val:
         raise ValueError(f"hardtanh: min_val {min_val} is greater than max_val {max_val}")
     x = as_tensor(input)
+    if is_quantized(x):
+        return _delivered(_clamped_levels(x, min_val, max_val), input, inplace)
     number = float if is_floating(x.dtype) else int
     return _delivered(elementwise.clip(x, number(min_val), number(max_val)), input, inplace)
+
+
+def _clamped_levels(x: Tensor, low: float, high: float) -> Tensor:
+    bounds = levels_of(x, low), levels_of(x, high)
+    return record.apply("op_clip", x.dtype, x, *bounds)._quantized(x._quantization)
 
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
@@ -96,8 +108,10 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
     """`x` where it is above the threshold, and `value` elsewhere."""
     x = as_tensor(input)
-    is_low = elementwise.less_equal(_widened(x), threshold)
-    return _delivered(elementwise.where(is_low, as_tensor(value, x.dtype), x), input, inplace)
+    is_low = elementwise.less_equal(_widened(real_values(x)), threshold)
+    low = levels_of(x, value) if is_quantized(x) else as_tensor(value, x.dtype)
+    result = elementwise.where(is_low, low, x._quantized(None))
+    return _delivered(result._quantized(x._quantization), input, inplace)
 
 
 def _widened(x: Tensor) -> Tensor:

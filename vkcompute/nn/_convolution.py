@@ -3,15 +3,19 @@
 import math
 import operator
 from collections.abc import Sequence
+from typing import Any
 
+from .._array.levels import ZeroPoint, parameters_of
 from .._array.manipulation import moveaxis, reshape
 from .._array.promotion import promote
 from .._base.dtypes import float32, is_floating
+from .._base.errors import ValidationError
 from .._base.layout import Shape
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from ._correlation import correlate
+from ._quantized_layers import multiply_as_bytes, real_operands, scaled_sums
 from ._transposed_correlation import correlate_transposed
 from ._windows import Sizes, Slide, check_spatial_rank, each_axis, sizes, window_counts
 
@@ -130,11 +134,53 @@ def _convolution(
     groups: int,
 ) -> Tensor:
     name = f"conv{rank}d"
-    x, weight, bias = _operands(name, rank, x, weight, bias, groups, transposed=False)
-    slides = _slides(name, weight.shape[2:], stride, padding, dilation)
-    counts = window_counts(name, x.shape[-rank:], slides)
-    filters = moveaxis(_split(weight, 0, groups), 2, -1)
-    return _finish(correlate(_grouped(x, rank, groups), filters, slides, counts), bias, x)
+    real_x, real_weight, bias = _operands(name, rank, x, weight, bias, groups, transposed=False)
+    slides = _slides(name, real_weight.shape[2:], stride, padding, dilation)
+    if multiply_as_bytes(x, weight):
+        (x_scale, x_zero), (scales, zero_points) = parameters_of(x), parameters_of(weight)
+        sums = _sums(x, weight, slides, groups, (x_zero, _by_group(zero_points, groups)))
+        sums = scaled_sums(sums, x_scale, _by_group(scales, groups))
+    else:
+        sums = _sums(real_x, real_weight, slides, groups)
+    return _finish(sums, bias, real_x)
+
+
+def convolve_bytes(
+    x: Tensor,
+    weight: Tensor,
+    zero_points: tuple[ZeroPoint, ZeroPoint],
+    stride: Sizes,
+    padding: Padding,
+    dilation: Sizes,
+    groups: int,
+) -> Tensor:
+    """Inside a traced function: the int32 sums. Each output may have a zero point of its own."""
+    rank = weight.ndim - 2
+    _check_shapes(f"conv{rank}d", rank, x, weight, None, groups, transposed=False)
+    slides = _slides(f"conv{rank}d", weight.shape[2:], stride, padding, dilation)
+    zero_points = zero_points[0], _by_group(zero_points[1], groups)
+    return _like_input(_sums(x, weight, slides, groups, zero_points), x)
+
+
+def _sums(
+    x: Tensor,
+    weight: Tensor,
+    slides: Sequence[Slide],
+    groups: int,
+    zero_points: tuple[ZeroPoint, ZeroPoint] | None = None,
+) -> Tensor:
+    rank = len(slides)
+    counts = window_counts(f"conv{rank}d", x.shape[-rank:], slides)
+    filters = moveaxis(_split(weight._quantized(None), 0, groups), 2, -1)
+    images = _grouped(x._quantized(None), rank, groups)
+    return correlate(images, filters, slides, counts, zero_points)
+
+
+def _by_group(parameter: Any, groups: int) -> Any:
+    """A number, or a tensor with a value for each output as (groups, outputs)."""
+    if not isinstance(parameter, Tensor):
+        return parameter
+    return reshape(parameter, (1, 1) if parameter.size == 1 else (groups, parameter.size // groups))
 
 
 def _transposed(
@@ -179,20 +225,35 @@ def _operands(
     transposed: bool,
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """The operands, checked and in their common dtype."""
+    x, weight, bias = real_operands(name, x, weight, bias)
     if bias is None:
         x, weight = promote(x, weight)
     else:
         x, weight, bias = promote(x, weight, bias)
     if not is_floating(x.dtype):
         raise TypeError(f"{name} takes float16 or float32: got {x.dtype}")
+    _check_shapes(name, rank, x, weight, bias, groups, transposed=transposed)
+    return x, weight, bias
+
+
+def _check_shapes(
+    name: str,
+    rank: int,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    groups: int,
+    *,
+    transposed: bool,
+) -> None:
     check_spatial_rank(name, x, rank)
     if weight.ndim != rank + 2 or 0 in weight.shape[2:]:
-        raise ValueError(
+        raise ValidationError(
             f"{name} takes a weight of {rank + 2} dimensions with a window that is not empty: "
             f"got shape {weight.shape}"
         )
     if operator.index(groups) < 1 or weight.shape[0] % groups:
-        raise ValueError(
+        raise ValidationError(
             f"{name}: groups must be positive and divide the first size of the weight, of shape "
             f"{weight.shape}: got {groups}"
         )
@@ -200,13 +261,12 @@ def _operands(
     if transposed:
         channels, outputs = outputs, channels
     if x.shape[-rank - 1] != channels:
-        raise ValueError(
+        raise ValidationError(
             f"{name}: a weight of shape {weight.shape} with groups={groups} takes {channels} "
             f"channels: got an input of shape {x.shape}"
         )
     if bias is not None and bias.shape != (outputs,):
-        raise ValueError(f"{name}: bias must have shape ({outputs},): got {bias.shape}")
-    return x, weight, bias
+        raise ValidationError(f"{name}: bias must have shape ({outputs},): got {bias.shape}")
 
 
 def _slides(
@@ -240,6 +300,10 @@ def _finish(sums: Tensor, bias: Tensor | None, x: Tensor) -> Tensor:
     """From float32 (batch, *counts, groups, outputs) to the result for the input `x`."""
     if bias is not None:
         sums = sums + reshape(record.cast(bias, float32), sums.shape[-2:])
-    merged = reshape(record.cast(sums, x.dtype), (*sums.shape[:-2], math.prod(sums.shape[-2:])))
+    return _like_input(record.cast(sums, x.dtype), x)
+
+
+def _like_input(sums: Tensor, x: Tensor) -> Tensor:
+    merged = reshape(sums, (*sums.shape[:-2], math.prod(sums.shape[-2:])))
     result = moveaxis(merged, -1, 1)
     return result if result.ndim == x.ndim else result[0]

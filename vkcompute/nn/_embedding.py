@@ -1,6 +1,7 @@
 """Looking up rows of a table."""
 
 from .._array.indexing import take
+from .._array.levels import channel_axis, real_values
 from .._array.manipulation import reshape
 from .._array.promotion import as_tensor
 from .._base.dtypes import is_integer
@@ -24,5 +25,7 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
         raise ValueError(f"embedding takes a weight of 2 dimensions: got shape {table.shape}")
     if padding_idx is not None and not -table.shape[0] <= padding_idx < table.shape[0]:
         raise ValueError(f"embedding: padding_idx {padding_idx} is not a row of {table.shape}")
+    if channel_axis(table) is not None:  # the rows that are taken could not keep their scales
+        table = real_values(table)
     rows = take(table, reshape(indices, (indices.size,)), axis=0)
     return reshape(rows, (*indices.shape, table.shape[1]))

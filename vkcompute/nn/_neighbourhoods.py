@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from .._array import reductions
 from .._array.elementwise import square
+from .._array.levels import is_quantized
 from .._array.manipulation import permute_dims, reshape
 from .._array.promotion import as_floats, as_tensor, filled
 from .._base.dtypes import float32, is_integer
@@ -14,6 +15,7 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from ._pooling import avg_pool1d, avg_pool2d, avg_pool3d
+from ._quantized_layers import keeping_levels
 from ._windows import Sizes, check_spatial_rank, sizes
 
 __all__ = [
@@ -100,6 +102,9 @@ def _lp_pool(
 ) -> Tensor:
     """As in PyTorch, a window that overhangs is scaled up to a whole one."""
     name = f"lp_pool{rank}d"
+    if is_quantized(input):
+        options = (p, size, stride, ceil_mode)
+        return keeping_levels(name, input, rank, lambda steps: _lp_pool(rank, steps, *options))
     x, window = as_floats(name, input), sizes(name, "kernel_size", size, rank)
     check_spatial_rank(name, x, rank)
     if not 0 < p < math.inf:

@@ -6,6 +6,7 @@ import operator
 import numpy as np
 
 from .._array.axes import Axes
+from .._array.levels import real_values
 from .._array.manipulation import reshape
 from .._array.promotion import as_floats, as_tensor
 from .._array.reductions import float32_mean, fold
@@ -42,7 +43,7 @@ def _parameters(
     parameters: list[Tensor | None] = []
     for label, value in given.items():
         if value is not None:
-            value = as_tensor(value)
+            value = real_values(as_tensor(value))
             if value.shape != shape:
                 raise ValueError(f"{name}: {label} must have shape {shape}: got {value.shape}")
             value = value if is_floating(value.dtype) else record.cast(value, float32)

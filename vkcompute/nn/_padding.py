@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from .._array.elementwise import clip, where
+from .._array.levels import channel_axis, is_quantized, levels_of
 from .._array.manipulation import broadcast_to, permute_dims
 from .._array.promotion import as_tensor
+from .._base.errors import ValidationError
 from .._base.sizes import as_index
 from .._hooks.index import INDEX_LIMIT
 from .._tensor.tensor import Tensor
@@ -23,7 +25,8 @@ def pad(
 ) -> Tensor:
     """Add elements around the last axes; `pad` is (before, after) for each, the last axis first.
 
-    A negative amount crops. `mode` is "constant", "reflect", "replicate" or "circular".
+    A negative amount crops. `mode` is "constant", "reflect", "replicate" or "circular". A quantized
+    tensor keeps its quantization, and gets the level nearest to `value`.
     """
     x, amounts = as_tensor(input), [as_index(amount) for amount in pad]
     if mode not in _MODES:
@@ -40,7 +43,14 @@ def pad(
     for axis, (length, margin) in enumerate(zip(x.shape, margins, strict=True)):
         _check_margin(axis, length, *margin, mode)
     order = x._layout.memory_order
-    result = padded(permute_dims(x, order), [margins[axis] for axis in order], mode, value)
+    x, margins = permute_dims(x, order), [margins[axis] for axis in order]
+    if not is_quantized(x):
+        result = padded(x, margins, mode, value)
+    elif (channels := channel_axis(x)) is None or margins[channels] == (0, 0):
+        level = levels_of(x, 0 if value is None else value)
+        result = padded(x._quantized(None), margins, mode, level)._quantized(x._quantization)
+    else:
+        raise ValidationError(f"pad: axis {order[channels]} has scales of its own, so it must stay")
     return permute_dims(result, [order.index(axis) for axis in range(x.ndim)])
 
 
@@ -64,7 +74,7 @@ def padded(
     x: Tensor,
     margins: Sequence[tuple[int, int]],
     mode: str = "constant",
-    value: float | None = None,
+    value: Tensor | float | None = None,
 ) -> Tensor:
     """Inside a traced function: `x` with (before, after) more elements along each axis."""
     shape = tuple(sum(margin, length) for length, margin in zip(x.shape, margins, strict=True))

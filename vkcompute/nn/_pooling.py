@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._array import reductions
 from .._array.elementwise import isnan, maximum, minimum, where
+from .._array.levels import is_quantized
 from .._array.manipulation import moveaxis, reshape
 from .._array.promotion import as_tensor
 from .._base.dtypes import float32, int32, int64, is_floating, is_integer
@@ -17,6 +18,7 @@ from .._base.sizes import step
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
+from ._quantized_layers import check_scales_are_kept, keeping_levels
 from ._windows import (
     Sizes,
     Slide,
@@ -157,9 +159,10 @@ def _max_pool(
     name, rank = f"max_pool{len(slides)}d", len(slides)
     _check_input(name, x, rank, integers=True)
     counts = window_counts(name, x.shape[-rank:], slides, ceil_mode)
-    planes = _planes(x, rank)
+    check_scales_are_kept(name, x, rank)
+    planes = _planes(x._quantized(None), rank)
     largest = _pool(_largest_in_windows, planes, slides, counts)
-    result = _like_input(largest, x)
+    result = _like_input(largest, x)._quantized(x._quantization)
     if not return_indices:
         return result
     values = _flat_windows(planes, slides, counts)
@@ -180,6 +183,9 @@ def _avg_pool(
     divisor: int | None = None,
 ) -> Tensor:
     name, rank = f"avg_pool{len(slides)}d", len(slides)
+    if is_quantized(x):
+        options = (slides, ceil_mode, count_include_pad, divisor)
+        return keeping_levels(name, x, rank, lambda steps: _avg_pool(steps, *options))
     _check_input(name, x, rank)
     if divisor == 0:
         raise ValueError(f"{name}: divisor_override must not be zero")
@@ -223,6 +229,8 @@ def _sum_of_windows(planes: Tensor, slides: Sequence[Slide], counts: Shape) -> T
 
 def _adaptive_avg_pool(rank: int, x: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
     name, lengths = f"adaptive_avg_pool{rank}d", x.shape[-rank:]
+    if is_quantized(x):
+        return keeping_levels(name, x, rank, lambda y: _adaptive_avg_pool(rank, y, output_size))
     _check_input(name, x, rank)
     wanted = zip(each_axis(name, "output_size", output_size, rank), lengths, strict=True)
     counts = output_sizes(name, [n if c is None else c for c, n in wanted], rank, least=0)

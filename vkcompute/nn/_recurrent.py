@@ -18,7 +18,7 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from ._cells import Activation, Cell, Weights, gru_cell, lstm_cell, rnn_cell, run_cell, unchanged
-from ._quantization import dequantize, quantize
+from ._quantization import quantize
 
 __all__ = ["gru", "lstm", "rnn_relu", "rnn_tanh"]
 
@@ -100,7 +100,7 @@ def _run(
 
 def _real(name: str, x: Tensor) -> Tensor:
     x = as_tensor(x)
-    return dequantize(x) if is_integer(x.dtype) and x.info.quantization else as_floats(name, x)
+    return as_floats(name, x)
 
 
 def _check_shape(name: str, label: str, x: Tensor, shape: Shape) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._array import reductions
+from .._array.levels import is_quantized
 from .._array.manipulation import permute_dims, reshape
 from .._array.promotion import as_tensor
 from .._base.dtypes import float32, int32, is_floating
@@ -18,6 +19,7 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from ._pooling import adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d
+from ._quantized_layers import keeping_levels
 from ._windows import Sizes, each_axis, output_sizes
 
 __all__ = ["interpolate"]
@@ -44,6 +46,9 @@ def interpolate(
     "bicubic" or "area". With `antialias`, "bilinear" and "bicubic" blur what they shrink.
     """
     x = as_tensor(input)
+    if is_quantized(x):
+        options = (size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
+        return keeping_levels("interpolate", x, x.ndim - 2, lambda y: interpolate(y, *options))
     _check_mode(x, mode, align_corners)
     if antialias and mode not in ("bilinear", "bicubic"):
         raise ValueError(f"interpolate: antialias is for bilinear and bicubic: got mode {mode!r}")

@@ -34,7 +34,7 @@ def _saturating(function: str, *operands: Operand) -> Tensor:
     name, (a, b) = f"saturating_{function}", promote(*operands)
     if not is_integer(a.dtype) or a.dtype.itemsize == 8:
         raise TypeError(f"{name} takes integers of 8, 16 or 32 bits: got {a.dtype}")
-    if any(isinstance(x, Tensor) and x._info and x._info.quantization for x in operands):
+    if any(isinstance(x, Tensor) and x._quantization for x in operands):
         raise TypeError(f"{name} applies no scale: use nn.dequantize, and nn.quantize saturates")
     wide = int64 if a.dtype.itemsize == 4 else int32
     if function == "multiply":  # an unsigned product needs the sign's bit too

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._array.levels import real_values
 from .._array.manipulation import as_rows, moveaxis, reshape
 from .._array.promotion import as_floats, as_tensor
 from .._kernels.normalization.softmax import Softmax
@@ -21,13 +22,17 @@ def scaled_softmax(x: Tensor, axis: int, beta: float, logarithm: bool) -> Tensor
     return reshape(moveaxis(result, -1, axis), x.shape)
 
 
+def _cast(input: Tensor, dtype: DTypeLike | None) -> Tensor:
+    return as_tensor(real_values(as_tensor(input)), dtype)
+
+
 @traced
 def softmax(input: Tensor, axis: int = -1, *, dtype: DTypeLike | None = None) -> Tensor:
     """`exp(x) / sum(exp(x))` along an axis. `-inf` gives 0, and a row of only `-inf` gives NaN."""
-    return scaled_softmax(as_tensor(input, dtype), axis, beta=1.0, logarithm=False)
+    return scaled_softmax(_cast(input, dtype), axis, beta=1.0, logarithm=False)
 
 
 @traced
 def log_softmax(input: Tensor, axis: int = -1, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x - log(sum(exp(x)))` along an axis."""
-    return scaled_softmax(as_tensor(input, dtype), axis, beta=1.0, logarithm=True)
+    return scaled_softmax(_cast(input, dtype), axis, beta=1.0, logarithm=True)

@@ -6,6 +6,7 @@ from ._blocks import Interleave4x4, Transpose1xW
 from ._clamp import Clamp
 from ._gather import Gather
 from ._gemm import Gemm
+from ._gemm_lowp import GemmLowp, GemmLowpOutputStage
 from ._softmax import Softmax
 
 __all__ = [
@@ -15,6 +16,8 @@ __all__ = [
     "Clamp",
     "Gather",
     "Gemm",
+    "GemmLowp",
+    "GemmLowpOutputStage",
     "Interleave4x4",
     "Softmax",
     "Status",

@@ -42,20 +42,9 @@ class Gemm(Operator):
 
     def _infer(self, a: TensorInfo, b: TensorInfo, c: TensorInfo | None = None) -> TensorInfo:
         self._check_attributes()
-        require_dtype("a", a, FLOATS, "matmul")
-        require_dtype("b", b, [a.dtype], "matmul")
-        require_rank("a", a, 2, 4, "matmul")
-        require_rank("b", b, 2, 4, "matmul")
-        rows, inner = a.shape[:-3:-1] if self.transpose_a else a.shape[-2:]
-        depth, columns = b.shape[:-3:-1] if self.transpose_b else b.shape[-2:]
-        shapes = f"shapes {a.shape} and {b.shape}"
-        require(inner == depth, f"a's {inner} columns must match b's {depth} rows", shapes)
-        a_batch, b_batch = a.shape[:-2], b.shape[:-2]
-        matches = b_batch in ((), a_batch[-1:], a_batch)
-        if _is_batched_by_first_axis(a.shape, b.shape):
-            matches = b_batch == a_batch[:1]
-        require(matches, "b must be one matrix, or have a's batch sizes", shapes, "matmul")
-        shape = (*a_batch, rows, columns)
+        require_dtype("a", a, FLOATS, "matmul", if_quantized="ops.GemmLowp")
+        require_dtype("b", b, [a.dtype], "matmul", if_quantized="nn.linear")
+        shape = product_shape(a, b, (self.transpose_a, self.transpose_b), instead="matmul")
         if c is not None:
             require_dtype("c", c, [a.dtype])
             require(broadcasts_to(c.shape, shape), f"c must broadcast to shape {shape}", c.shape)
@@ -72,8 +61,7 @@ class Gemm(Operator):
     def _compute(self, a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
         a = matrix_transpose(a) if self.transpose_a else a
         b = matrix_transpose(b) if self.transpose_b else b
-        b = b[:, None] if _is_batched_by_first_axis(a.shape, b.shape) else b
-        result = product(a, b, self.precision)
+        result = product(a, paired_with(a, b), self.precision)
         result = _scaled(result, as_float32("alpha", self.alpha))
         if c is not None and self._is_read("c"):
             result = result + _scaled(record.cast(c, float32), as_float32("beta", self.beta))
@@ -101,6 +89,32 @@ class Gemm(Operator):
             multiply()
 
         return launch
+
+
+def product_shape(
+    a: TensorInfo,
+    b: TensorInfo,
+    transposed: tuple[bool, bool] = (False, False),
+    instead: str | None = None,
+) -> Shape:
+    """Check the rules for the factors' shapes."""
+    require_rank("a", a, 2, 4, instead)
+    require_rank("b", b, 2, 4, instead)
+    rows, inner = a.shape[:-3:-1] if transposed[0] else a.shape[-2:]
+    depth, columns = b.shape[:-3:-1] if transposed[1] else b.shape[-2:]
+    shapes = f"shapes {a.shape} and {b.shape}"
+    require(inner == depth, f"a's {inner} columns must match b's {depth} rows", shapes)
+    a_batch, b_batch = a.shape[:-2], b.shape[:-2]
+    matches = b_batch in ((), a_batch[-1:], a_batch)
+    if _is_batched_by_first_axis(a.shape, b.shape):
+        matches = b_batch == a_batch[:1]
+    require(matches, "b must be one matrix, or have a's batch sizes", shapes, instead)
+    return (*a_batch, rows, columns)
+
+
+def paired_with(a: Tensor, b: Tensor) -> Tensor:
+    """`b`, with batches that broadcast against those of `a` as NumPy's would."""
+    return b[:, None] if _is_batched_by_first_axis(a.shape, b.shape) else b
 
 
 def _is_batched_by_first_axis(a: Shape, b: Shape) -> bool:

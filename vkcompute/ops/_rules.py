@@ -43,9 +43,14 @@ def type_name(info: TensorInfo) -> str:
 
 
 def require_dtype(
-    name: str, info: TensorInfo, dtypes: Sequence[DType], instead: str | None = None
+    name: str,
+    info: TensorInfo,
+    dtypes: Sequence[DType],
+    instead: str | None = None,
+    if_quantized: str = "nn.dequantize",
 ) -> None:
-    """One of `dtypes`, and not quantized."""
+    """One of `dtypes`, and not quantized. A general function would ignore the scale of that."""
+    instead = if_quantized if instead and info._is_quantized else instead
     holds = info.dtype in dtypes and info.quantization is None
     require(holds, f"{name} must be {' or '.join(map(str, dtypes))}", type_name(info), instead)
 

@@ -41,7 +41,7 @@ def allocate(info: TensorInfo, device: DeviceLike | None = None) -> Tensor:
         storage = record.uninitialized((size,), dtype)._storage
     else:
         storage = as_device(device)._allocate(size * dtype.itemsize)
-    described = info if info.padding or info.quantization else None
+    described = info if info.padding or info._is_quantized else None
     return Tensor._create(storage, Layout.contiguous(info.shape, info.padding), dtype, described)
 
 

@@ -24,14 +24,15 @@ _MOST_OUTPUTS = 16
 _MOST_UNGROUPED_INPUTS = 4
 # A driver may leave the loops over loads, lanes and pixels as they are.
 _MOST_PRODUCTS = LOOP_LIMIT // (4 * MOST_PIXELS)
+_MOST_BYTE_PRODUCTS = (1 << 24) // 255**2  # so that their sum is exact in float32
 
 
-def are_narrow(groups: int, inputs: int, outputs: int, taps: int) -> bool:
+def are_narrow(groups: int, inputs: int, outputs: int, taps: int, itemsize: int) -> bool:
     """Whether the kernel suits groups of this many input and output channels."""
     return (
         (groups > 1 or inputs <= _MOST_UNGROUPED_INPUTS)
         and 0 < outputs <= _MOST_OUTPUTS
-        and 0 < inputs * taps <= _MOST_PRODUCTS
+        and 0 < inputs * taps <= (_MOST_BYTE_PRODUCTS if itemsize == 1 else _MOST_PRODUCTS)
     )
 
 
@@ -45,13 +46,15 @@ class NarrowGroups(Primitive):
 
     stride: int
     dilation: int
+    widens: bool = False
+    """The operands are a few steps from bytes, which are cheaper to read than a float32 copy."""
 
     @property
     def name(self) -> str:
         return "convolution"
 
     def rereads(self, node: Node, operand: int) -> bool:
-        return True
+        return not self.widens
 
     def plan(self, work: Work, node: Node) -> None:
         images, weights = node.operands

@@ -1,0 +1,42 @@
+#version 450
+#extension GL_GOOGLE_include_directive : require
+// Between real numbers and the integers that stand for them.
+#include "floats.glsl"
+#include "integers.glsl"
+
+precise float op_dequantize(const int level, const int zero_point, const float scale) {
+    return float(level - zero_point) * scale;
+}
+
+precise float op_dequantize(const uint level, const int zero_point, const float scale) {
+    return op_dequantize(int(level), zero_point, scale);
+}
+
+// The level that lies nearest to this many steps above the zero point. NaN counts as no step.
+int nearest_level(const float steps, const int zero_point, const int lowest, const int highest) {
+    const float reach = float(highest - lowest);
+    const int whole = is_nan(steps) ? 0 : int(roundEven(clamp(steps, -reach, reach)));
+    return clamp(whole + zero_point, lowest, highest);
+}
+
+#define LEVELS(name, T, lowest, highest)                                                         \
+    T name(const float steps, const int zero_point) {                                            \
+        return T(nearest_level(steps, zero_point, lowest, highest));                             \
+    }
+
+LEVELS(op_quantize_int8, int, -128, 127)
+LEVELS(op_quantize_uint8, uint, 0, 255)
+LEVELS(op_quantize_int16, int, -32768, 32767)
+LEVELS(op_quantize_uint16, uint, 0, 65535)
+
+// x * multiplier / 2**(31 + shift), rounded twice: the division by 2**31 with halves upwards, and
+// a shift to the right with halves away from zero. A shift to the left comes first, and wraps.
+int op_scale_fixed_point(const int x, const int multiplier, const int shift) {
+    const int moved = x << max(-shift, 0), right = max(shift, 0);
+    const Uint64 product = multiply64(Uint64(moved, moved >> 31), Uint64(multiplier, 0));
+    const int high = int(shift_right64(add64(product, Uint64(1 << 30, 0)), 31).x);
+    const int mask = int((1u << right) - 1);
+    return (high >> right) + int((high & mask) > (mask >> 1) + int(high < 0));
+}
+
+void main() {}
