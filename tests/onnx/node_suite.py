@@ -17,6 +17,8 @@ from onnx.backend.test.runner import Runner
 from vkcompute.onnx import backend
 
 LIST = Path(__file__).with_name("passing_node_tests.txt")
+# They expect one draw of NumPy's generator, which no specification promises. They count as failed.
+ONE_DRAW = {"test_bernoulli_seed", "test_bernoulli_seed_expanded"}
 
 
 @functools.cache
@@ -73,6 +75,7 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["--onnxruntime"]:
         passing = [name for name in cases() if _passes(name, Exception, prepare=_OnnxRuntime)]
     else:
-        passing = [name for name in sorted(cases()) if _passes(name, NotImplementedError)]
+        names = sorted(cases().keys() - ONE_DRAW)
+        passing = [name for name in names if _passes(name, NotImplementedError)]
         LIST.write_text("".join(f"{name} {_subject(name)}\n" for name in passing))
     print(f"{len(passing)} of {len(cases())} pass")

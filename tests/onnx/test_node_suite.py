@@ -36,7 +36,7 @@ def test_float16_attention_passes_on_every_tier(name):
 
 
 def test_all_others_are_refused():
-    for name in sorted(node_suite.cases().keys() - PASSING):
+    for name in sorted(node_suite.cases().keys() - PASSING - node_suite.ONE_DRAW):
         with pytest.raises(NotImplementedError, match=r"\w+ \w+"):
             node_suite.check(name)
             pytest.fail(f"{name} passes: run `python -m tests.onnx.node_suite` to list it")

@@ -49,9 +49,10 @@ def test_columns_to_image(rng):
 
 
 def test_deformable_convolution(rng):
-    graph = """(float[2, 12, 9, n] x, float[2, 36, 5, m] at, float[2, 18, 5, m] mask) => (float[] y) {
-        y = DeformConv<group=2, offset_group=3, strides=[2, 1], dilations=[1, 2], pads=[1, 0, 1, 2]>(
-            x, w, at, b, mask)
+    graph = """(float[2, 12, 9, n] x, float[2, 36, 5, n] at, float[2, 18, 5, n] mask)
+    => (float[] y) {
+        y = DeformConv<group=2, offset_group=3, strides=[2, 1], dilations=[1, 2],
+                       pads=[1, 0, 1, 2]>(x, w, at, b, mask)
     }"""
     model = parse(graph, 22, w=normal(rng, 4, 6, 3, 2), b=normal(rng, 4))
     shapes = {"x": (2, 12, 9), "at": (2, 36, 5), "mask": (2, 18, 5)}

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-from onnx import TensorProto
-
 from ... import _array as gpu
 from ..._base.dtypes import float32
 from ...random import default_rng
 from .._graph import Array, OnnxNode
-from .registry import DTYPES, Call, translates
+from .registry import DTYPES, Call, refuse_double, translates
 
 
 def _generator(node: OnnxNode) -> dict[str, Any]:
@@ -16,11 +14,7 @@ def _generator(node: OnnxNode) -> dict[str, Any]:
     return {"generator": default_rng(seed if seed is None else int(float32.type(seed).view("u4")))}
 
 
-def _refuse_double(node: OnnxNode) -> str | None:
-    return "the type double" if node.attributes.get("dtype") == TensorProto.DOUBLE else None
-
-
-_TRAITS = {"derives": _generator, "refuses": _refuse_double, "halved_dtype": float32}
+_TRAITS = {"derives": _generator, "refuses": refuse_double, "halved_dtype": float32}
 
 
 @translates("RandomNormal", "RandomUniform", **_TRAITS)

@@ -9,9 +9,10 @@ import numpy as np
 from ... import _array as gpu
 from ... import nn
 from ..._base.dtypes import float32, is_floating
+from ..._tracing import record
 from .._graph import Array, is_known
 from .._weights import on_gpu
-from .registry import DTYPES, Call, translates
+from .registry import DTYPES, Call, refuse_double, translates
 
 _SAME_IN_LOWER_CASE = (
     "Abs Acos Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Expm1 Floor IsNaN Log Log1p Reciprocal "
@@ -162,6 +163,16 @@ def _cast(op: Call, x: Array, dtype: np.dtype[Any]) -> Array:
     if op.half and op.xp is gpu and x.dtype == np.float16 and dtype == np.float32:
         return x
     return op.cast(x, dtype)
+
+
+@translates("BitCast", refuses=refuse_double, keeps_weights=True)
+def bit_cast(op: Call, x: Array) -> Array:
+    dtype = DTYPES[op["to"]]
+    if op.half and x.dtype in (np.float16, float32):  # either may stand for the other
+        x = op.cast(x, np.float16 if dtype.itemsize == 2 else float32)
+    if x.dtype.itemsize != dtype.itemsize:
+        raise ValueError(f"{x.dtype} and {dtype} differ in size")
+    return op.cast(x, dtype) if dtype == np.bool else record.bitcast(x, dtype)
 
 
 @translates("Identity", folds=True)

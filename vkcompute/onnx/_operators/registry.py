@@ -130,6 +130,12 @@ def translates(*names: str, **traits: Any) -> Callable[[_Function], _Function]:
     return register
 
 
+def refuse_double(node: OnnxNode) -> str | None:
+    """For an operator whose attributes choose the type of a result on the device."""
+    wanted = map(node.attributes.get, ("dtype", "to"))
+    return "the type double" if onnx.TensorProto.DOUBLE in wanted else None
+
+
 def folder(node: OnnxNode) -> Callable[..., Any]:
     """An element-wise node as a function of a few numbers in NumPy arrays."""
     call = Call(node, np, False, lambda *_: [], {}, Steps(), lambda *_: None)
