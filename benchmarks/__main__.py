@@ -21,10 +21,11 @@ SUITES = (
     "host",
     "models",
     "quantized",
+    "packed",
     "against_ncnn",
     "runtimes",
 )
-RUN_BESIDE_NUMPY = ("operators", "host")
+RUN_BESIDE_NUMPY = ("operators", "host", "packed")
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
 """The chat example beside llama.cpp's Vulkan back end: `python -m benchmarks.decoding LLAMA_BENCH`.
 
-Both run Llamas of random float16 weights. Ours is checked against transformers first. It needs
-a GPU, the `gguf` package, and the path of a `llama-bench` that was built with Vulkan.
+Both run Llamas of random weights, in float16 and in 4 bits (Q4_0). Ours is checked against
+transformers first. It needs a GPU, the `gguf` package, and the path of a `llama-bench` that was
+built with Vulkan.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from transformers import LlamaConfig, LlamaForCausalLM
 
 import vkcompute as vc
 from examples import chat
+from vkcompute import nn
 from vkcompute._bench.harness import CALLS_UNTIL_REPLAY, random, relative_error
 
 Config = dict[str, Any]
@@ -54,6 +56,28 @@ def random_weights(config: Config) -> Weights:
     return {name: weight + 1 if "norm" in name else weight for name, weight in weights.items()}
 
 
+def stored(model: chat.Llama, weights: Weights) -> Weights:
+    """The model's weights by their full names. A packed one is Q4_0's blocks: a scale and 32 codes.
+
+    llama.cpp takes a block's codes in another order, which does not change its speed.
+    """
+
+    def blocks(weight: nn.PackedWeight) -> np.ndarray:
+        parts = (x.numpy().view(np.uint8) for x in (weight.scales, weight.words))
+        return np.concat([x.reshape(*weight.scales.shape, -1) for x in parts], axis=-1)
+
+    pairs = zip(weights.items(), model.weights.values(), strict=True)
+    return {n: blocks(ours) if isinstance(ours, nn.PackedWeight) else w for (n, w), ours in pairs}
+
+
+def values_of(weight: torch.Tensor) -> torch.Tensor:
+    if weight.dtype != torch.uint8:
+        return weight
+    scales, pairs = weight[..., :2].contiguous().view(torch.float16), weight[..., 2:]
+    codes = torch.stack([pairs & 15, pairs >> 4], dim=-1).flatten(2)
+    return ((codes.float() - 8) * scales).flatten(1)
+
+
 def error_of(model: chat.Llama, config: Config, weights: Weights) -> float:
     """Of the logits after a prompt and some steps. The timed functions fill the caches."""
     prompt = np.random.default_rng(0).integers(config["vocab_size"], size=PROMPT).tolist()
@@ -62,7 +86,7 @@ def error_of(model: chat.Llama, config: Config, weights: Weights) -> float:
     with torch.device("cuda" if torch.cuda.is_available() else "cpu"), torch.no_grad():
         reference = LlamaForCausalLM(LlamaConfig(**config))
         for name, weight in reference.named_parameters():
-            weight.copy_(torch.from_numpy(weights[name]))
+            weight.copy_(values_of(torch.from_numpy(weights[name]).to(weight.device)))
         expected = reference(torch.tensor([text]), logits_to_keep=1).logits[0, 0]
     return relative_error(logits.numpy(), expected.cpu().numpy())
 
@@ -96,12 +120,15 @@ def write_gguf(path: Path, config: Config, weights: Weights) -> None:
     writer.add_vocab_size(config["vocab_size"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     writer.add_tokenizer_model("none")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, weight in weights.items():
-        stored = weight.astype(np.float32) if weight.ndim == 1 else weight
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), stored)
+        name = names.get_name(name, try_suffixes=[".weight"])
+        if weight.dtype == np.uint8:
+            rows = weight.reshape(len(weight), -1)
+            writer.add_tensor(name, rows, raw_dtype=gguf.GGMLQuantizationType.Q4_0)
+        else:
+            writer.add_tensor(name, weight.astype(np.float32) if weight.ndim == 1 else weight)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -120,10 +147,9 @@ def peer_rates(llama_bench: Path, config: Config, weights: Weights) -> dict[tupl
     return {(r["n_depth"], r["n_gen"]): statistics.median(r["samples_ts"]) for r in results}
 
 
-def compare(name: str, llama_bench: Path) -> None:
-    config = MODELS[name]
-    weights = random_weights(config)
-    model = chat.Llama(config, weights)
+def compare(name: str, config: Config, weights: Weights, bits: int, llama_bench: Path) -> None:
+    name, model = f"{name} at {bits} bits", chat.Llama(config, weights, bits=bits)
+    weights = stored(model, weights)
     if not (error := error_of(model, config, weights)) <= TOLERANCE:
         raise ArithmeticError(f"{name}: the logits are off by {error:.2g} of their norm")
     peer = peer_rates(llama_bench, config, weights)
@@ -146,6 +172,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("llama_bench", type=Path)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--bits", nargs="+", type=int, choices=(16, 4), default=(16, 4))
     arguments = parser.parse_args()
     device = vc.default_device()
     if device.info.kind == "software":
@@ -153,7 +180,9 @@ def main() -> None:
     print(f"{device.info.name}, {device.runtime} runtime, in tokens a second\n")
     print("| | Ours | llama.cpp | Speed | Error |\n|---|--:|--:|--:|--:|")
     for name in arguments.models:
-        compare(name, arguments.llama_bench)
+        weights = random_weights(MODELS[name])
+        for bits in arguments.bits:
+            compare(name, MODELS[name], weights, bits, arguments.llama_bench)
 
 
 if __name__ == "__main__":

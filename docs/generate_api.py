@@ -71,6 +71,7 @@ CALLS = {
     "lstm": lambda f, x: recurrent(f, x, gates=4),
     "nms": lambda f, x: f(x, x[0], 0.5),
     "prelu": lambda f, x: f(x, x[0]),
+    "quantize_weight": lambda f, x: f(vc.concat([x] * 16, axis=1)),
     "rnn_relu": lambda f, x: recurrent(f, x, gates=1),
     "rnn_tanh": lambda f, x: recurrent(f, x, gates=1),
     "roi_align": lambda f, x: f(x[None, None], [boxes(x)], 2),

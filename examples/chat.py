@@ -28,12 +28,17 @@ SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
 READ_INTERVAL = 0.015  # seconds of steps at a time, as the device stands idle after each read
 
 
+def on_device(weight, bits):
+    weight = vc.asarray(weight, vc.float16)
+    return nn.quantize_weight(weight, bits) if bits < 16 and weight.ndim == 2 else weight
+
+
 class Llama:
     """A model and one text. All that a step reads and writes stays on the device."""
 
-    def __init__(self, config, weights, capacity=2048, temperature=0.0, seed=None):
+    def __init__(self, config, weights, capacity=2048, temperature=0.0, seed=None, bits=16):
         self.weights = {
-            name.removeprefix("model.").removesuffix(".weight"): vc.asarray(w.astype(np.float16))
+            name.removeprefix("model.").removesuffix(".weight"): on_device(w, bits)
             for name, w in weights.items()
         }
         self.epsilon, self.temperature = config["rms_norm_eps"], temperature
@@ -158,10 +163,13 @@ def main():
     )
     parser.add_argument("--tokens", type=int, default=256, help="the most in one answer")
     parser.add_argument("--seed", type=int)
+    parser.add_argument("--bits", type=int, choices=(16, 8, 4), default=16, help="of each weight")
     arguments = parser.parse_args()
     if arguments.temperature < 0 or arguments.tokens < 1:
         parser.error("--temperature must be at least 0, and --tokens at least 1")
-    model, tokenizer = load(temperature=arguments.temperature, seed=arguments.seed)
+    model, tokenizer = load(
+        temperature=arguments.temperature, seed=arguments.seed, bits=arguments.bits
+    )
     print(f"{MODEL} on {vc.default_device().info.name}", file=sys.stderr)
     questions = (
         [arguments.question] if arguments.question else filter(None, map(str.strip, sys.stdin))

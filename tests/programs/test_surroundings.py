@@ -150,3 +150,13 @@ def test_lookups_fused_into_a_kernel_check_only_real_indices(name, dtype, rng):
     shifted, shifts, *others = map(in_garbage, (shifted, shifts, *others))
     found = look_up(values, shifted, shifts, others, expected, vc.asarray([7], vc.int32))
     assert_same(found, np.full(expected.shape, 7, np.int32))
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_packed_weights_are_read_without_what_surrounds_them(rows, rng):
+    x, levels = rng.integers(-2, 3, (rows, 96)), rng.integers(-8, 8, (35, 12, 8))
+    words = ((levels + 8) << np.arange(0, 32, 4)).sum(axis=-1).astype(np.uint32)
+    scales = rng.integers(-2, 3, (35, 3))
+    weight = vc.nn.PackedWeight(in_garbage(words), in_garbage(np.float16(scales)), bits=4)
+    expected = x @ (levels.reshape(35, 96) * scales.repeat(32, axis=1)).T
+    assert_same(vc.nn.linear(in_garbage(np.float16(x)), weight), np.float16(expected))

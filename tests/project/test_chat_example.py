@@ -1,3 +1,4 @@
+import copy
 import itertools
 import sys
 from unittest import mock
@@ -9,18 +10,19 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, Llama
 
 from examples import chat
 from tests.support import recorded_dispatches
+from vkcompute import nn
 from vkcompute._planning.plan import Plan
 
 CONFIG = {
-    "hidden_size": 48,
-    "intermediate_size": 80,
+    "hidden_size": 96,
+    "intermediate_size": 160,
     "num_hidden_layers": 2,
     "num_attention_heads": 6,
     "num_key_value_heads": 2,
     "vocab_size": 50,
     "rms_norm_eps": 1e-5,
     "rope_theta": 1000.0,
-    "initializer_range": 0.3,
+    "initializer_range": 0.2,
     "eos_token_id": None,
 }
 PROMPT = [3, 1, 4, 1, 5, 9]
@@ -53,6 +55,22 @@ def test_greedy_tokens_over_two_turns_until_the_caches_are_full(reference):
     assert list(model.generate(PROMPT, 99, len(text))) == greedy(reference, text + PROMPT, 15)
     with pytest.raises(ValueError, match="the caches hold 32"):
         next(model.generate(PROMPT, 1, 27))
+
+
+@pytest.mark.slow
+def test_packed_weights_answer_as_their_values_do(reference):
+    model, rounded = like(reference, capacity=32, bits=4), copy.deepcopy(reference)
+    for weight in rounded.parameters():
+        if weight.ndim == 2:
+            packed = nn.quantize_weight(weight.half().numpy(), 4)
+            weight.copy_(torch.from_numpy(nn.dequantize(packed).numpy()))
+    answer = list(model.generate(PROMPT, 7))
+    assert answer == greedy(rounded, PROMPT, 7) != greedy(reference, PROMPT, 7)
+    with recorded_dispatches() as dispatches:
+        model.step()
+    products = [d.shader.name for d in dispatches if "matmul" in d.label]
+    assert products == ["matvec_packed"] * (4 * CONFIG["num_hidden_layers"] + 1)
+    assert len(dispatches) <= 6 * CONFIG["num_hidden_layers"] + 6
 
 
 def test_a_step_is_a_few_dispatches_and_takes_no_new_memory(reference, device):

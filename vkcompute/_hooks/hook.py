@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._nodes.node import Node, View
-from .._nodes.operations import Apply, Constant, Copy, Gather, Iota, Update
+from .._nodes.operations import Apply, Constant, Copy, Gather, Iota, Unpack, Update
 from .body import Value
 from .cursor import Cursor
 from .index import Index, Term, row_major
@@ -80,6 +80,12 @@ class Hook(Cursor):
             case Copy():
                 lanes = self.read(node.operands[0], index)
                 return lanes if lanes.dtype == dtype else lanes.reinterpreted(dtype)
+            case Unpack(bits):
+                word, place = self.indexer.divmod(index, 32 // bits)
+                words, places = self.read(node.operands[0], word).bits, self.indexer.values(place)
+                pairs = zip(words, places, strict=True)
+                fields = [body.call("field_of", *pair, body.literal(bits)) for pair in pairs]
+                return Lanes(body, dtype, self.lanes, bits=fields)
             case Gather(checked):
                 source, *indices = node.operands
                 element, valid = self._look_up(source, indices, index, checked)

@@ -13,7 +13,7 @@ from .._base.integers import ceil_divide, next_power_of_two
 from .._base.layout import Shape, Span
 from .._base.sizes import larger, pinned
 from .._nodes.node import Node, Source, View
-from .._nodes.operations import Gather, Iota
+from .._nodes.operations import Gather, Iota, Unpack
 from .._runtime.info import DeviceInfo
 from .._runtime.interface import Dispatch
 
@@ -123,7 +123,7 @@ class Work:
     def locate(self, view: View, element: int) -> Location | None:
         """Where the largest load behind one of the view's elements reads. Indices count as 0."""
         node, position = view.node, view.layout.position(element)
-        while self.computes(node):
+        while self.computes(node) and not isinstance(node.operation, Unpack):
             if isinstance(node.operation, Gather):
                 view, *indices = node.operands
                 position = view.layout.offset + sum(

@@ -40,7 +40,7 @@ class Elementwise(Operation):
     """Computes each element on its own, so it can run inside any kernel's hook."""
 
     only_moves: ClassVar[bool] = False
-    """It does no arithmetic, so reading through it is as cheap as reading a copy."""
+    """Reading through it is as cheap as reading a copy, so it is never worth storing."""
     is_costly: ClassVar[bool] = False
     """Worth storing, even though it may read no memory."""
 

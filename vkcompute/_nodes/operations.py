@@ -37,6 +37,25 @@ class CostlyApply(Apply):
 
 
 @dataclass(frozen=True)
+class Dequantize(Apply):
+    """Of a weight's codes, scales and zero points. Reading those costs less than reading a copy."""
+
+    function: str = "op_dequantize"
+    only_moves = True
+
+
+@dataclass(frozen=True)
+class Unpack(Elementwise):
+    """The fields of so many bits in the operand's uint32 words, from the lowest bits up."""
+
+    bits: int
+    only_moves = True
+
+    def is_aligned(self, operand: int) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
 class Copy(Elementwise):
     """The operand's bits, as the node's dtype, which has the same size."""
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from .._hooks.index import INDEX_LIMIT
 from .._kernels.matmul.joint import Factors, JointProducts, Target
-from .._kernels.matmul.vector import MOST_DOTS, MOST_MATRICES, MOST_SECTIONS
+from .._kernels.matmul.teams import MOST_DOTS, MOST_MATRICES, MOST_SECTIONS
 from .._kernels.normalization.normalize import Normalize
 from .._kernels.user import Written
 from .._nodes.node import Elementwise, Node
@@ -125,13 +125,13 @@ def _run_in(groups: Sequence[Group]) -> list[Group]:
     """The groups that have the form of a run, from the first on. Those in its gaps need none."""
     first = int(_is_short_norm(groups[0]))
     run: list[Group] = [*groups[:first]]
-    vector, made = None, set[Node]()
+    leader, made = None, set[Node]()
     for group in groups[first:]:
         node, reads = group.members[0], group.footprint.reads
         if factors := Factors.of(node):
-            vector = vector or factors.vector
+            leader = leader or factors
             operands = (read for read, path in reads if _enters(path, node))
-            if factors.vector != vector or not made.isdisjoint(operands):
+            if not factors.goes_with(leader) or not made.isdisjoint(operands):
                 break
         elif not run or group.primitive or isinstance(node.operation, Written):
             break

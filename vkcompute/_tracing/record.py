@@ -6,13 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from .._base.dtypes import DType, bool_, compute_type, int32, is_complex
+from .._base.dtypes import DType, bool_, compute_type, int32, is_complex, uint8
 from .._base.layout import Layout, Shape, broadcast_shapes
 from .._base.sizes import step
 from .._hooks.primitive import Primitive
 from .._kernels.user import UserDispatch, Written
 from .._nodes.node import Elementwise, Source, View
-from .._nodes.operations import Apply, Constant, Copy, CostlyApply, Gather, Iota, Pack, Update
+from .._nodes.operations import (
+    Apply,
+    Constant,
+    Copy,
+    CostlyApply,
+    Dequantize,
+    Gather,
+    Iota,
+    Pack,
+    Unpack,
+    Update,
+)
 from .._spirv.catalog import takes_complex
 from .._tensor.tensor import Tensor
 from .graph import Graph, Variable, recording
@@ -91,6 +102,21 @@ def apply(function: str, dtype: DType, *operands: Tensor, costly: bool = False) 
 
 def complex_refusal(name: str) -> TypeError:
     return TypeError(f"{name} takes real numbers: got complex64; use real, imag or abs first")
+
+
+def unpack(words: Tensor, bits: int) -> Tensor:
+    """The fields of 2, 4 or 8 bits in uint32 words, as uint8 along the last axis."""
+    graph, (*rows, count) = current_graph(), words.shape
+    shape = (*rows, count * 32 // bits)
+    return graph.placeholder(graph.add(Unpack(bits), uint8, shape, graph.view(words)))
+
+
+def dequantize(codes: Tensor, scales: Tensor, zero_points: Tensor, dtype: DType) -> Tensor:
+    """`scales * (codes - zero_points)`, which each kernel that reads it computes for itself.
+
+    Codes are uint8 or floats, and zero points are floats or of the codes' dtype.
+    """
+    return _elementwise(Dequantize(), dtype, (codes, scales, zero_points))
 
 
 def cast(x: Tensor, dtype: DType) -> Tensor:

@@ -37,6 +37,12 @@ _HOST_DATA = object()
 """Stands for all NumPy arrays among the storages of a signature."""
 
 
+class Bundle:
+    """For the library's own dataclasses with slots, which need none of the slow questions."""
+
+    __slots__: tuple[str, ...] = ()
+
+
 class Identity:
     """In a signature: this very object, which may have no hash of its own."""
 
@@ -159,6 +165,9 @@ def describe(values: Iterable[Any], signature: list[Any], storages: dict[Any, in
         elif kind is tuple:
             signature += (kind, len(value))
             describe(value, signature, storages)
+        elif kind.__base__ is Bundle:
+            signature.append(kind)
+            describe([getattr(value, name) for name in value.__slots__], signature, storages)
         elif isinstance(value, np.ndarray):
             storages[_HOST_DATA] = -1
         elif kind is Tracked:  # a size that a compiled function has left behind

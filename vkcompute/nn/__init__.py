@@ -9,6 +9,7 @@ from ._folding import *
 from ._linear import *
 from ._neighbourhoods import *
 from ._normalization import *
+from ._packing import *
 from ._padding import *
 from ._pooling import *
 from ._quantization import *

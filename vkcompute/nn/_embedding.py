@@ -7,18 +7,24 @@ from .._array.promotion import as_tensor
 from .._base.dtypes import is_integer
 from .._tensor.tensor import Tensor
 from .._tracing.calls import traced
+from ._packing import PackedWeight, unpacked
 
 __all__ = ["embedding"]
 
 
 @traced
-def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> Tensor:
+def embedding(
+    input: Tensor, weight: Tensor | PackedWeight, padding_idx: int | None = None
+) -> Tensor:
     """The rows of `weight` that the integers in `input` name.
 
     One that is out of range raises `IndexError`, no later than the next read. `padding_idx` only
     matters to training, so it changes nothing.
     """
-    indices, table = as_tensor(input), as_tensor(weight)
+    indices = as_tensor(input)
+    table = (
+        unpacked(weight, weight.dtype) if isinstance(weight, PackedWeight) else as_tensor(weight)
+    )
     if not is_integer(indices.dtype):
         raise TypeError(f"embedding takes integer indices: got {indices.dtype}")
     if table.ndim != 2:

@@ -4,26 +4,33 @@ from .._array.byte_products import byte_product
 from .._array.levels import parameters_of
 from .._array.linear_algebra import product
 from .._array.manipulation import reshape
-from .._array.promotion import as_tensor, promote
+from .._array.promotion import as_floats, as_tensor, promote
 from .._base.dtypes import float32, is_floating
 from .._base.errors import ValidationError
 from .._base.layout import broadcasts_to
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
+from ._packing import PackedWeight, dtype_of_weights, unpacked
 from ._quantized_layers import multiply_as_bytes, real_operands, scaled_sums
 
 __all__ = ["linear"]
 
 
 @traced
-def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def linear(input: Tensor, weight: Tensor | PackedWeight, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias` in one kernel, rounded once. `weight` is (outputs, inputs).
 
-    Quantized operands count with their scales, and the result is then float32.
+    Quantized operands count with their scales, and the result is then float32. With a packed weight,
+    it has the input's dtype.
     """
-    real_input, real_weight, bias = real_operands("linear", input, weight, bias)
-    x, w = promote(real_input, real_weight)
+    if isinstance(weight, PackedWeight):
+        real_input, bias = real_operands("linear", input, bias)
+        x = as_floats("linear", real_input)
+        w = weight = unpacked(weight, dtype_of_weights(x))
+    else:
+        real_input, real_weight, bias = real_operands("linear", input, weight, bias)
+        x, w = promote(real_input, real_weight)
     if not is_floating(x.dtype):
         raise TypeError(f"linear takes float16 or float32: got {x.dtype}")
     if x.ndim == 0 or w.ndim not in (1, 2) or x.shape[-1] != w.shape[-1]:

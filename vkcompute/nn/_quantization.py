@@ -17,6 +17,7 @@ from .._tensor.info import Quantization
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
+from ._packing import PackedWeight, unpacked
 
 __all__ = ["dequantize", "quantize"]
 
@@ -70,7 +71,7 @@ def _quantize(
 
 @traced
 def dequantize(
-    input: Tensor,
+    input: Tensor | PackedWeight,
     scale: Operand | None = None,
     zero_point: Operand | None = None,
     dtype: DTypeLike = float32,
@@ -78,9 +79,14 @@ def dequantize(
     axis: int | None = None,
 ) -> Tensor:
     """`scale * (q - zero_point)`. The parameters default to those in `input.info`."""
-    x, dtype = as_tensor(input), as_dtype(dtype)
+    dtype = as_dtype(dtype)
     if not is_floating(dtype):
         raise TypeError(f"dequantize makes float16 or float32: got dtype {dtype}")
+    if isinstance(input, PackedWeight):
+        if not (scale is zero_point is axis is None):
+            raise ValidationError("dequantize: a packed weight has its own scales and zero point")
+        return unpacked(input, dtype)
+    x = as_tensor(input)
     _check_dtype("dequantize", x.dtype)
     if scale is None and x._quantization is None:
         raise ValueError("dequantize needs a scale: the tensor's info has no quantization")

@@ -1,4 +1,4 @@
-"""Several products of one vector, and what is around them, in one dispatch of `matvec.comp`.
+"""Several products of one vector, and what is around them, in one dispatch of `matvec.glsl`.
 
 One element of such a product needs only one row of its matrix. So a kernel can compute it wherever
 it is wanted, much as it does an element-wise node: a team takes an element of a stored node, finds
@@ -23,7 +23,7 @@ from ..._nodes.node import Node, View
 from ..normalization.normalize import Normalize
 from . import Matmul
 from .problem import transposed
-from .vector import LONGEST_UNSPLIT, Section, Teams
+from .teams import LONGEST_UNSPLIT, Section, packing_of_rows, teams_for
 
 _WRITE_HOOKS = ("write", "write_1", "write_2")
 
@@ -49,6 +49,11 @@ class Factors(NamedTuple):
             View(vector.node, layout._replace(shape=(depth,), strides=layout.strides[-1:])), matrix
         )
 
+    def goes_with(self, other: Factors) -> bool:
+        """Whether one kernel can take both."""
+        is_same_vector = self.vector == other.vector
+        return is_same_vector and packing_of_rows(self.matrix) == packing_of_rows(other.matrix)
+
 
 class Target(NamedTuple):
     """Stored nodes of one size, whose elements need the same rows."""
@@ -70,10 +75,10 @@ class JointProducts(Primitive):
 
     def plan(self, work: Work, node: Node) -> None:
         vector = next(iter(self.products.values())).vector
-        teams, launch = Teams.of(work, vector.layout.size), Launch(work, "matvec")
-        along_k = Axis(teams.depth, teams.lanes)
+        teams = teams_for(work, [factors.matrix for factors in self.products.values()])
+        launch, along_k = Launch(work, teams.shader), Axis(teams.depth, teams.lanes)
         for number, (product, (_, matrix)) in enumerate(self.products.items()):
-            launch.reader(f"read_matrix_{number}", matrix, Axis(1), Axis(product.size), along_k)
+            teams.define_matrix(launch, number, matrix, Axis(1), Axis(product.size))
         norm: Normalize | None = None
         if self.norm is None:
             launch.reader("read_vector", vector, Axis(1), along_k)

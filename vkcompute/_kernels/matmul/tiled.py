@@ -11,8 +11,10 @@ from ..._base.sizes import is_tracked, smaller
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch, reads_vectors
 from ..._hooks.work import Work
+from ..._nodes.operations import Dequantize
 from ..map import launch_map
 from . import tiles
+from .packed import PackedMatrix
 from .problem import Operand, Part, Problem
 from .results import Results
 
@@ -47,6 +49,8 @@ def _with_wide_loads(
     work: Work, problem: Problem, operand: Operand, choice: tiles.Choice
 ) -> Operand:
     """The operand, or a copy that zeros pad to whole cache lines and whole slices."""
+    if isinstance(operand.view.node.operation, Dequantize):
+        return operand
     batches, lanes, dtype = problem.batches, choice.lanes, operand.view.dtype
     axes = operand.axes(Axis(batches), Span(0, operand.width), lanes)
     uses = (problem.b if operand is problem.a else problem.a).width
@@ -94,7 +98,12 @@ def _launch(
     batches = Axis(problem.batches, part=part.batches)
     launch = Launch(work, "matmul_matrix" if choice.matrix_shape else "matmul")
     _define_read(launch, "read_a", a, a.axes(batches, _reach(a, part.rows, lanes), lanes))
-    _define_read(launch, "read_b", b, b.axes(batches, _reach(b, part.columns, lanes), lanes))
+    b_axes = b.axes(batches, _reach(b, part.columns, lanes), lanes)
+    packed = PackedMatrix.of(work, b.view) if choice.matrix_shape and b.along_k else None
+    if packed and packed.packing.chunk >= lanes >= packed.packing.codes_per_word:
+        packed.define_tile_reads(launch, b_axes[:2], lanes)
+    else:
+        _define_read(launch, "read_b", b, b_axes)
     constants = tile_constants(work, choice, (a.along_k, b.along_k), (a.depth, b.depth))
     dispatch_tiles(launch, problem, choice, part, constants, {"depth": problem.depth})
 
