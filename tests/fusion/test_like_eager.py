@@ -20,6 +20,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import assert_same
+from vkcompute._tracing.reads import Reads
 
 from .compiling import X, counted
 
@@ -466,3 +467,32 @@ def test_a_rebound_kernel_is_noticed():
         kernel = vc.Kernel(source, constants={"shift": shift})
         function(total)
     assert_same(total, X + 11)
+
+
+def test_an_installed_helper_that_knows_no_vkcompute_is_watched(tmp_path):
+    source = """
+shift = 0.0
+def _rate(settings): return settings.rate
+def scaled(x, settings): return x * _rate(settings) + shift
+"""
+
+    def scenario(wrap):
+        helper, settings = types.ModuleType("helper"), Holder()
+        helper.__file__ = str(tmp_path / "site-packages" / "helper.py")
+        exec(source, vars(helper))
+        scaled = helper.scaled
+        function = wrap(lambda x: scaled(x, settings))
+        for settings.rate, helper.shift in ((1.0, 0.0), (2.0, 0.0), (2.0, 5.0)):
+            yield function(vc.asarray(X))
+
+    assert_like_eager(scenario)
+
+
+def test_naming_a_large_library_does_not_make_all_of_it_watched():
+    import torch
+
+    def relu(x):
+        return vc.nn.relu(x) if type(x) is vc.Tensor else torch.nn.functional.relu(torch.tensor(x))
+
+    assert len(Reads([relu], (), 100_000).links) < 1000
+    assert_same(vc.compile(relu)(vc.ones(2)), np.ones(2, np.float32))

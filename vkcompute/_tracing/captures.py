@@ -31,7 +31,7 @@ class _Search:
         """By an object's id: the objects that refer to it."""
         budget = _MOST_LINKS
         for owner in reached:
-            for value, link in references(owner, self.reads.attributes):
+            for value, link in references(owner, self.reads.in_modules):
                 budget -= 1
                 if id(value) not in self.referrers:
                     self.referrers[id(value)] = []

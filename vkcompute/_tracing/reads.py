@@ -18,6 +18,7 @@ from .references import (
     Link,
     Namespace,
     is_bulk,
+    is_installed_helper,
     is_users,
     is_users_function,
     references,
@@ -54,9 +55,11 @@ class Reads:
     def __init__(self, roots: list[Any], passed: Collection[int], most_links: int) -> None:
         self._passed = passed
         self.attributes: dict[str, set[Any]] = {}
+        self.in_modules: set[str] = set()
+        """The attributes that are looked for in a module."""
         known = None
-        while known != self.attributes:  # a method that is found brings more names
-            known = dict(self.attributes)
+        while known != (self.attributes, self.in_modules):  # a method brings more names
+            known = (dict(self.attributes), set(self.in_modules))
             self._walk(roots, most_links)
         self._drawn = {name: pickle.dumps(state()) for name, state in self._generators.items()}
 
@@ -96,8 +99,11 @@ class Reads:
             merge(self.attributes, {ANY_NAME: {Use.WHOLE}})
         if type(owner) is str and ANY_NAME in self.attributes:  # it may name a method
             merge(self.attributes, {owner: {Use.WHOLE}})
+            self.in_modules.add(owner)
         elif is_users_function(owner):
             merge(self.attributes, usage(owner.__code__).attributes)
+            if not is_installed_helper(owner):
+                self.in_modules.update(usage(owner.__code__).attributes)
             names = usage(owner.__code__).variables.keys()
             if "type" in names and not names.isdisjoint(["int", "float"]):
                 self.type_testers.append(owner.__qualname__)
@@ -105,7 +111,7 @@ class Reads:
             yield from (_Visit(name, vars(c).get(n)) for c in owner.__mro__ for n in _CONSTRUCTORS)
         elif type(owner) is BuiltinMethodType and owner.__name__ in APPENDING:
             return
-        for value, link in references(owner, self.attributes):
+        for value, link in references(owner, self.in_modules):
             if link is None:
                 is_cached = hasattr(type(owner), "cache_info") and type(value) is dict
                 yield _Visit(name, value, _WHOLE, is_cached or isinstance(value, type))

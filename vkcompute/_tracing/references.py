@@ -123,6 +123,37 @@ def is_users_function(value: object) -> bool:
     return type(value) is FunctionType and is_users(value.__globals__.get("__name__"))
 
 
+def is_installed_helper(function: FunctionType) -> bool:
+    """Whether its module is installed, and knows nothing of vkcompute.
+
+    It may still compute on what it is given, so its code is read. But its module's other imports
+    are not followed: from one function of PyTorch they would lead to all.
+    """
+    namespace = function.__globals__
+    return "-packages" in str(namespace.get("__file__")) and not any(
+        map(_is_ours, list(namespace.values()))
+    )
+
+
+def _is_ours(value: Any) -> bool:
+    owner = value if type(value) is FunctionType or issubclass(type(value), type) else type(value)
+    name = vars(value).get("__name__") if owner is ModuleType else owner.__module__
+    return _package(name) == "vkcompute"
+
+
+def _globals_to_follow(function: FunctionType) -> Iterable[str]:
+    namespace, code = function.__globals__, function.__code__
+    names = usage(code).variables.keys() - code.co_freevars
+    if not is_installed_helper(function):
+        return names
+
+    def is_near(value: Any) -> bool:
+        is_function = type(value) is FunctionType
+        return value.__globals__ is namespace if is_function else type(value) in SCALARS
+
+    return [name for name in names if is_near(namespace.get(name))]
+
+
 def _mutable_parts(owner: Any, names: Iterable[str]) -> Iterator[tuple[Any, _Role, Iterable[Any]]]:
     kind = type(owner)
     if kind is Namespace:
@@ -141,7 +172,7 @@ def _mutable_parts(owner: Any, names: Iterable[str]) -> Iterator[tuple[Any, _Rol
         for name, cell in zip(code.co_freevars, owner.__closure__ or (), strict=True):
             yield Attributes(cell), "variable", [name]
         if is_users_function(owner):
-            yield owner.__globals__, "variable", usage(code).variables.keys() - code.co_freevars
+            yield owner.__globals__, "variable", _globals_to_follow(owner)
     if issubclass(kind, dict) and not is_bulk(owner):
         yield owner, "item", list(owner)
     if issubclass(kind, list | deque) and not is_bulk(owner):
@@ -157,8 +188,8 @@ def _fixed_parts(owner: Any) -> Iterable[Any]:
     if issubclass(kind, type):
         return owner.__bases__  # type: ignore[no-any-return]
     if kind is FunctionType:
-        imported = map(sys.modules.get, usage(owner.__code__).modules)
-        return (owner.__defaults__, owner.__kwdefaults__, *imported)
+        modules = () if is_installed_helper(owner) else usage(owner.__code__).modules
+        return (owner.__defaults__, owner.__kwdefaults__, *map(sys.modules.get, modules))
     if kind is weakref.ref:
         return (owner(),)
     if (
