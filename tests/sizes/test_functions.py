@@ -110,6 +110,60 @@ def test_whatever_is_done_with_a_size_gives_what_an_int_gives(name):
         assert_same(tensor, np.full(length, use(length), np.float32))
 
 
+def reciprocal_or_zero(n):
+    try:
+        return 1 / n
+    except ZeroDivisionError:
+        return 0.0
+
+
+def is_divisor(n):
+    try:
+        3 * n // n
+    except ZeroDivisionError:
+        return False
+    return True
+
+
+def has_floor(n):
+    try:
+        math.floor(1e308 * (2.0 - n))
+    except OverflowError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("use", [reciprocal_or_zero, is_divisor, has_floor])
+@pytest.mark.parametrize("numbers", [(1, 0, 2, 3, 0), (1, 2, 0, 3)])
+def test_an_error_that_is_caught_counts_as_a_branch(use, numbers):
+    compiled = vc.compile(lambda x, n: x + use(n))
+    for n in numbers:
+        assert_same(compiled(vc.zeros(1), n), np.float32([use(n)]))
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.uint8, np.float16, np.float32, np.float64])
+def test_numpys_scalars_are_tracked_with_their_own_arithmetic(kind):
+    def function(x, start, rate):
+        with np.errstate(over="ignore"):
+            return x[start : start + 2] * (rate * kind(100)) + np.sqrt(rate), -rate
+
+    data, compiled = np.arange(12, dtype=np.float32), vc.compile(function)
+    table = vc.asarray(data)
+    for i in np.arange(1, 9):
+        with np.errstate(over="ignore"):
+            (tensor, number), expected = compiled(table, i, kind(i)), function(data, i, kind(i))
+        np.testing.assert_allclose(tensor.numpy(), expected[0], 1e-6)
+        assert (number, type(number)) == (expected[1], kind)
+    assert str(compiled).endswith(": 2 plans")
+
+
+def test_print_says_when_other_arguments_make_the_plans():
+    compiled = vc.compile(lambda x, text: x + len(text))
+    for length in range(5):
+        compiled(vc.ones(1), "a" * length)
+    assert "5 calls differ" in str(compiled)
+
+
 def test_print_names_the_line_that_pinned_a_size():
     compiled = vc.compile(lambda x: x / len(x))
     for length in LENGTHS:

@@ -9,7 +9,7 @@ import pytest
 from vkcompute._base import sizes
 from vkcompute._base.layout import sliced
 from vkcompute._base.resolver import resolver
-from vkcompute._base.tape import Tape
+from vkcompute._base.tape import Bounds, Tape
 
 pytestmark = pytest.mark.host
 
@@ -65,5 +65,7 @@ def test_what_divides_every_value_is_found_without_a_guard():
     tape = Tape()
     h, w = (sizes.variable(tape, value) for value in (12, 8))
     assert sizes.surely_divides(w + 2, 3 * h * w + 6 * h) and not sizes.surely_divides(4, w)
-    assert type(64 * h * w // (h * w)) is int and not tape.bounds
+    assert not tape.bounds
+    assert type(64 * h * w // (h * w)) is int
+    assert list(tape.bounds.values()) == [Bounds(excluded={0})]  # which would raise
     assert sizes.sure_common_divisor(6 * h * w, 4 * w) is 2 * w

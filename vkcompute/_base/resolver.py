@@ -76,6 +76,8 @@ class _Source:
         return None if self._tape.unknowns[monomial[0]].function else monomial[0]
 
     def check_guards(self) -> None:
+        for number in range(len(self._tape.unknowns)):  # one that is not used may still raise
+            self._unknown(number)
         for terms, bounds in self._tape.bounds.items():
             name, least, most = self._polynomial(terms), bounds.least, bounds.most
             tests = [f"{name} < {least}"] * (type(least) is int)

@@ -1,7 +1,7 @@
 """Sizes, offsets and scalars that a plan takes at run time.
 
-A `Tracked` number passes for an `int` or a `float`. It has the value of the call that is being
-traced, and notes on a tape what is done with it:
+A `Tracked` number passes for an `int`, a `float` or one of NumPy's. It has the value of the call
+that is being traced, and notes on a tape what is done with it:
 
 - Arithmetic gives another tracked number.
 - A comparison gives a plain bool, and a guard: the plan is for the calls that answer alike.
@@ -24,6 +24,10 @@ from .polynomials import Polynomial
 from .tape import Tape, Unknown
 
 _Result = TypeVar("_Result")
+NUMPY_NUMBERS = frozenset(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd")
+NUMBERS = NUMPY_NUMBERS | {int, float}
+"""The types that can be tracked."""
+_SAME_FOR_ALL_VALUES = ("dtype", "itemsize", "ndim", "shape", "size")
 
 
 class Tracked:
@@ -42,20 +46,20 @@ class Tracked:
         return type(self.value)
 
     def __getattr__(self, name: str) -> Any:
-        getattr(self.value, name)  # probing for what an int lacks pins nothing
-        return getattr(pinned(self), name)
+        attribute = getattr(self.value, name)  # probing for what an int lacks pins nothing
+        return attribute if name in _SAME_FOR_ALL_VALUES else getattr(pinned(self), name)
 
     def bit_length(self) -> int:
         return step(int.bit_length, self)
 
     def __neg__(self) -> Any:
-        return -1 * self  # type: ignore[operator]
+        return -1 * self if _is_whole(self) else step(operator.neg, self)  # type: ignore[operator]
 
     def __pos__(self) -> Any:
         return self
 
     def __abs__(self) -> Any:
-        if type(self.value) is float:
+        if not _is_whole(self):
             return step(abs, self)
         return -self if self < 0 else self  # type: ignore[operator]
 
@@ -77,6 +81,8 @@ class Tracked:
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         """As an array it would have a dtype, where a Python number takes its partner's."""
+        if method == "__call__" and not options and all(map(_is_number, inputs)):
+            return step(ufunc, *inputs)
         return getattr(ufunc, method)(*map(pinned, inputs), **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -89,6 +95,20 @@ class Tracked:
 
 def is_tracked(x: object) -> bool:
     return type(x) is Tracked and x.tape.is_open
+
+
+def _is_number(x: object) -> bool:
+    return type(example(x)) in NUMBERS or type(x) is bool
+
+
+def _is_whole(x: object) -> bool:
+    """NumPy's integers wrap, so they are no polynomials."""
+    return type(example(x)) in (int, bool)
+
+
+def _exactly(x: Any) -> Hashable:
+    """It tells -0.0 from 0.0, and NaN equals itself."""
+    return x.hex() if type(x) is float else x.tobytes() if type(x) in NUMPY_NUMBERS else x
 
 
 def example(x: Any) -> Any:
@@ -111,10 +131,10 @@ def _pin(x: Tracked) -> Any:
         is_input = all(tape.unknowns[n].function is None for m, _ in x.terms for n in m)
         if is_input or not tape.is_planning:  # a planner pins its tiles, which many sizes share
             tape.pins[_caller()] = None
-        if type(x.value) is float:
-            step(float.hex, x)
-        else:
+        if _is_whole(x):
             tape.assume_zero(polynomials.difference(x.terms, polynomials.constant(x.value)), True)
+        else:
+            step(_exactly, x)
     return x.value
 
 
@@ -135,7 +155,7 @@ def _caller() -> str:
 def step(function: Callable[..., _Result], *arguments: Any) -> _Result:
     """A pure function as one line of the tape, so that its branches make no guards.
 
-    An int or float result is tracked, and any other is guarded. The arguments must be hashable.
+    A number in return is tracked, and all else is guarded. The arguments must be hashable.
     """
     for x in arguments:
         if type(x) is Tracked and x.tape.is_open:
@@ -145,8 +165,13 @@ def step(function: Callable[..., _Result], *arguments: Any) -> _Result:
         return function(*map(example, arguments))
     key = (function, *map(_key, arguments))
     if key not in tape.known:
-        value = function(*map(example, arguments))
-        if type(value) in (int, float):
+        try:
+            value = function(*map(example, arguments))
+        except Exception:  # the caller may catch it, and go on in a way that suits these alone
+            for argument in arguments:
+                pinned(argument)
+            raise
+        if type(value) in NUMBERS:
             tape.known[key] = _number(tape, tape.unknown(function, arguments, value), value)
         else:
             tape.decisions.append(Unknown(function, arguments, value))
@@ -169,8 +194,9 @@ def postponed(function: Callable[..., _Result], *arguments: Any) -> _Result:
 
 def as_index(x: SupportsIndex) -> int:
     """`operator.index`, which pins nothing."""
-    is_whole = type(x) is Tracked and type(x.value) is int
-    return +x if is_whole else operator.index(x)  # type: ignore[operator]
+    if type(x) is not Tracked:
+        return operator.index(x)
+    return +x if _is_whole(x) else step(operator.index, x)
 
 
 def smaller(a: int, b: int) -> int:
@@ -213,7 +239,7 @@ def _tape_of(a: Any, b: Any) -> Tape:
 
 
 def _key(x: Any) -> Hashable:
-    return x.key if type(x) is Tracked else (type(x), x.hex() if type(x) is float else x)
+    return x.key if type(x) is Tracked else (type(x), _exactly(x))
 
 
 def _terms(tape: Tape, x: Any) -> Polynomial:
@@ -281,24 +307,26 @@ _ON_POLYNOMIALS: dict[str, Callable[[Tape, Polynomial, Polynomial], Any]] = {
 
 def _binary(name: str, is_reflected: bool) -> Callable[[Tracked, Any], Any]:
     plain, exact = getattr(operator, f"__{name}__"), _ON_POLYNOMIALS.get(name)
+    divides = name in ("floordiv", "mod")
 
-    def method(self: Tracked, other: Any) -> Any:
+    def method(self: Tracked, other: Any, modulus: Any = None) -> Any:
+        if modulus is not None:
+            return step(pow, self, other, modulus)
         kind, tape = type(other), self.tape
         key = (method, self.key, other.key if kind is Tracked else other if kind is int else None)
         if (result := tape.known.get(key)) is not None:
             return result
         a, b = (other, self) if is_reflected else (self, other)
-        if kind not in (Tracked, int, bool, float):
+        if not _is_number(other):
             is_number = isinstance(other, complex | np.generic | np.ndarray | int | float)
             return plain(pinned(a), pinned(b)) if is_number else NotImplemented
         if not tape.is_open:
             return plain(other, self.value) if is_reflected else plain(self.value, other)
-        if exact is None or float in (type(self.value), type(example(other))):
+        if exact is None or not (_is_whole(a) and _is_whole(b)) or (divides and b == 0):
             result = step(plain, a, b)
             if name == "pow":  # the only one whose type depends on the values
                 step(type, result)
             return result
-        plain(example(a), example(b))  # raises as it would
         result = exact(tape, _terms(tape, a), _terms(tape, b))
         if key[-1] is not None:
             tape.known[key] = result

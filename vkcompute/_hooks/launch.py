@@ -100,6 +100,8 @@ class Launch:
             )
         program, pushed = self._program()
         words = [push[name] for name in variant.push_constants] + pushed
+        if missing := variant.constants.keys() - constants.keys():
+            raise KeyError(f"{variant.shader} needs the specialization constants {missing}")
         by_id = {
             number: _word(pinned(constants[name])) for name, number in variant.constants.items()
         }

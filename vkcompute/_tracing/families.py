@@ -17,6 +17,7 @@ Cache = MemoryCache[Key, Any]
 """By signature, and by the signature of each family, which lacks the numbers."""
 
 _MOST_TRACES = 64  # on one shelf
+_FEW_FAMILIES = 4
 _MOST_OUTDATED = 3  # enough to switch between training and evaluation
 
 
@@ -117,5 +118,7 @@ def report(cache: Cache) -> str:
     pins = [pin for family in families for trace in family.traces for pin in trace.pins]
     reasons = [f"a size or scalar is pinned by {pin}" for pin in dict.fromkeys(pins)]
     reasons += [f"nothing is tracked, because of {x.refusal}" for x in families if x.refusal]
+    if len(families) > _FEW_FAMILIES:
+        reasons.append(f"{len(families)} calls differ in a dtype, a rank, or what is no number")
     count = sum(family.made for family in families)
     return "\n  ".join([f"{count} plan{'s' * (count != 1)}", *reasons])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from .._base.resolver import resolver
-from .._base.sizes import Tracked, larger, pinned
+from .._base.sizes import NUMBERS, Tracked, example, larger, pinned
 from .._base.tape import Tape
 from .._device.device import Device, Storage
 from .._planning.plan import Plan
@@ -115,7 +115,7 @@ def _with_numbers(arguments: Arguments, numbers: Iterator[Any]) -> Any:
     def replaced(leaf: Any) -> Any:
         if type(leaf) is Tensor:
             return Tensor._create(leaf._storage, next(numbers), leaf._dtype, leaf._info)
-        return next(numbers) if type(leaf) in (int, float, Tracked) else leaf
+        return next(numbers) if type(example(leaf)) in NUMBERS else leaf
 
     return map_leaves(replaced, arguments)
 

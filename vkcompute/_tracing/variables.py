@@ -3,12 +3,14 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from .._base.layout import Layout
-from .._base.sizes import example, variable
+from .._base.sizes import NUMPY_NUMBERS, example, variable
 from .._base.tape import Tape
 
-Number = Layout | int | float
-"""Of one argument: a tensor's sizes, strides and offset, or a Python scalar."""
+Number = Layout | int | float | np.number[Any]
+"""Of one argument: a tensor's sizes, strides and offset, or a scalar."""
 
 
 def split(signature: Iterable[Any]) -> tuple[tuple[Hashable, ...], list[Number]]:
@@ -24,6 +26,8 @@ def split(signature: Iterable[Any]) -> tuple[tuple[Hashable, ...], list[Number]]
             numbers.append(next(parts))
         elif part is float:
             numbers.append(float.fromhex(next(parts)))
+        elif type(part) is type and part in NUMPY_NUMBERS:
+            numbers.append(np.frombuffer(next(parts), part)[0])
         elif part is type:  # `int` may follow as a dtype
             part = (next(parts),)
         rest.append(part)
@@ -66,7 +70,7 @@ class Changes:
                     layouts[number, changed] = _tracked_layout(tape, number, changed, sizes)
                 yield layouts[number, changed]
             else:  # a guard of equality would take -0.0 for 0.0
-                is_zero = type(number) is float and number == 0
+                is_zero = isinstance(number, float | np.floating) and number == 0
                 yield variable(tape, number) if changed[0] or is_zero else number
 
 
