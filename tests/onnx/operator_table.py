@@ -46,10 +46,26 @@ model's opset and attributes, has only supported operators and types.
 
 {expanded}
 
+## onnxruntime's own
+
+Its optimizers, quantizers and onnxruntime-genai's builder write these, in the domain
+`com.microsoft` or in none. It also writes `LayerNormalization` into opsets before 17.
+
+| Operator | Refused inputs, outputs and attributes |
+|---|---|
+{foreign}
+
 ## Not supported
 
 {missing}
 """
+
+
+def _foreign_row(name):
+    signature = TRANSLATIONS[name].signature
+    formals = f"{signature.inputs} {signature.outputs}".split()
+    refused = [x[:-1] for x in formals if x.endswith("!")] + sorted(signature.fixed)
+    return f"| {name.removeprefix('com.microsoft.')} | {', '.join(f'`{x}`' for x in refused)} |"
 
 
 def page():
@@ -74,6 +90,7 @@ def page():
             ", ".join(n for n in known if n in TRANSLATIONS and TRANSLATIONS[n].folds), 100
         ),
         expanded=textwrap.fill(", ".join(expanded), 100),
+        foreign="\n".join(_foreign_row(name) for name in sorted(TRANSLATIONS.keys() - names)),
         missing=textwrap.fill(", ".join(missing), 100),
     )
 

@@ -24,7 +24,7 @@ def is_translated(node: onnx.NodeProto) -> bool:
 def foreign_schema(node: onnx.NodeProto) -> Schema | None:
     """That of a translated operator which is not the standard's."""
     signature = TRANSLATIONS[full_name(node)].signature if is_translated(node) else None
-    return signature.schema(node.domain, node.op_type) if signature and domain_of(node) else None
+    return signature.schema(node.domain, node.op_type) if signature else None
 
 
 def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -12,7 +12,7 @@ from ._operators import TRANSLATIONS
 # float16 has an angle of 1,000 to the nearest half, and no probability below 6e-8.
 _MAGNIFY_ROUNDING = ("Cos", "Log", "Sin", "Tan")
 _ARITHMETIC = ("Add", "Clip", "Div", "Max", "Min", "Mul", "Neg", "Sub")
-_CONVOLUTIONS = ("Conv", "ConvTranspose")
+_CONVOLUTIONS = ("Conv", "ConvTranspose", "com.microsoft.FusedConv")
 _SELECTORS = {"Where": 0} | dict.fromkeys(
     ["Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"], 1
 )

@@ -128,7 +128,8 @@ class _Importer:
         name, opset = full_name(proto), self._opsets.get(domain_of(proto), 0)
         node = OnnxNode(name, list(proto.input), list(proto.output), {}, opset, proto.name)
         place = repr(proto.name or next(iter(proto.output), ""))
-        schema = foreign_schema(proto) or schema_of(proto, self._opsets)
+        standard = schema_of(proto, self._opsets)
+        schema = standard or foreign_schema(proto)
         declared = schema.attributes.values() if schema else ()
         defaults = {item.name: item.default_value for item in declared if item.default_value.type}
         for key, attribute in (defaults | {item.name: item for item in proto.attribute}).items():
@@ -139,14 +140,19 @@ class _Importer:
             node.attributes["auto_pad"] = "NOTSET"
         if schema is None or not is_translated(proto):
             self.refuse(later_operator(proto, opset) or f"the operator {name}", place)
-        elif not domain_of(proto) and (problem := version_problem(proto, schema, opset)):
+        elif (
+            standard and not domain_of(proto) and (problem := version_problem(proto, schema, opset))
+        ):
             self.refuse(problem, place)
         else:
             check_signature(node, proto, schema)
             for key in _TYPE_ATTRIBUTES:
                 if node.attributes.get(key) or (key == "to" and key in node.attributes):
                     self._check_type(node.attributes[key], place)
-            if option := TRANSLATIONS[name].refuses(node):
+            signature = None if standard else TRANSLATIONS[name].signature
+            if option := (signature and signature.refusal(node)) or TRANSLATIONS[name].refuses(
+                node
+            ):
                 self.refuse(f"{name} with {option}", place)
             node.attributes |= TRANSLATIONS[name].derives(node)
         return node

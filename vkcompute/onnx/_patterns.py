@@ -15,6 +15,7 @@ from .._tensor.tensor import Tensor
 from ._graph import Array, OnnxNode, is_known
 from ._history import History
 from ._operators.activations import log_softmax
+from ._operators.products import oriented
 from ._precision import is_float, widened
 from ._weights import on_gpu
 
@@ -148,13 +149,15 @@ def _attention(history: History, weights: str, value: str) -> Tensor | None:
     logits = softmax.inputs[0]
     for scores, mask in [(logits, ""), *history.operands(logits, "Add")]:
         scores, scale = history.unscaled(scores)
-        product = history.made_by(scores, "MatMul")
+        product = history.made_by(scores, "MatMul", "com.microsoft.FusedMatMul")
         if not product or history.values[scores].shape != shape or 0 in shape:
             continue
         if guard and not _zeroes_masked_rows(history, guard, mask):
             continue
         (query, query_scale), (key, key_scale) = (_operand(history, x) for x in product.inputs)
         operands = [_tensor(history, name) for name in (query, key, value)]
+        operands[:2] = oriented(product, *operands[:2])
+        scale *= product.attributes.get("alpha", 1)
         if any(x.shape[:-2] != shape[:-2] for x in operands):
             continue
         if history.half:

@@ -17,6 +17,7 @@ from ._operators.registry import integers
 from ._precision import needs_float32
 
 _ALWAYS_MERGED_BYTES = 32 << 20
+_FOLDED_PAIR = ("Conv", "BatchNormalization")
 
 
 def prepared(graph: OnnxGraph, target: Target) -> OnnxGraph:
@@ -92,7 +93,7 @@ def _fold_batch_norms(graph: OnnxGraph) -> None:
     for conv in graph.nodes:
         norm = sole_readers.get(conv.outputs[0])
         is_laid_out = _new_name(conv, "filters") in conv.inputs
-        if not is_laid_out or norm is None or norm.op_type != "BatchNormalization":
+        if not (is_laid_out and norm and (conv.op_type, norm.op_type) == _FOLDED_PAIR):
             continue
         names = [name for name in (*norm.inputs[1:], *conv.inputs[1:]) if name]
         if norm.attributes.get("training_mode") or not all(n in graph.constants for n in names):
@@ -190,7 +191,8 @@ def _lay_out_filters(graph: OnnxGraph, half: bool) -> None:
     """Store convolutions' weights as their kernels want them, and widen the images to match."""
     nodes = []
     for node in graph.nodes:
-        weight = graph.constants.get(node.inputs[1]) if node.op_type == "Conv" else None
+        is_convolution = node.op_type in ("Conv", "com.microsoft.FusedConv")
+        weight = graph.constants.get(node.inputs[1]) if is_convolution else None
         if weight is not None and weight.ndim > 2 and (groups := node.attributes["group"]) > 0:
             layout = filter_layout(weight.shape, groups, 2 if half else weight.dtype.itemsize)
             if groups > 1:  # `Pad` cannot add channels to each group

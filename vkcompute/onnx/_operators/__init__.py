@@ -9,6 +9,8 @@ from . import (  # noqa: F401 - each registers its operators
     elementwise,
     fourier,
     indexing,
+    microsoft_attention,
+    microsoft_layers,
     normalization,
     patches,
     pooling,

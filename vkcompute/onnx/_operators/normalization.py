@@ -5,6 +5,9 @@ from ... import nn
 from ...nn._neighbourhoods import response_normalized
 from .._graph import Array, OnnxNode
 from .registry import Call, checked_axis, on_axis, translates
+from .signatures import Signature
+
+_OPTIONS = {"axis": -1, "epsilon": 1e-5, "stash_type": 1}
 
 
 def _affine(op: Call, x: Array, scale: Array, bias: Array, dtype: object) -> Array:
@@ -12,7 +15,9 @@ def _affine(op: Call, x: Array, scale: Array, bias: Array, dtype: object) -> Arr
     return op.cast(result if bias is None else result + op.widened(bias), dtype)
 
 
-@translates("LayerNormalization")
+@translates(  # onnxruntime writes it into older opsets too
+    "LayerNormalization", signature=Signature("X Scale B?", _OPTIONS, outputs="Y Mean? InvStdDev?")
+)
 def layer_norm(op: Call, x: Array, scale: Array, bias: Array = None) -> list[Array]:
     axes = tuple(range(checked_axis(op["axis"], x.ndim), x.ndim))
     wide = op.widened(x)
@@ -25,6 +30,10 @@ def layer_norm(op: Call, x: Array, scale: Array, bias: Array = None) -> list[Arr
 
 
 @translates("RMSNormalization")
+@translates(  # onnxruntime's, though it has no domain
+    "SimplifiedLayerNormalization",
+    signature=Signature("X scale", _OPTIONS, outputs="Y inv_std_var!"),
+)
 def rms_norm(op: Call, x: Array, scale: Array) -> Array:
     shape = x.shape[checked_axis(op["axis"], x.ndim) :]
     return _affine(

@@ -7,13 +7,24 @@ from collections import Counter
 from ... import _array as gpu
 from ... import nn
 from ..._base.dtypes import float16, is_floating
-from .._graph import Array
+from .._graph import Array, OnnxNode
 from .registry import Call, translates
 
 
 @translates("MatMul", halved_dtype=float16)
 def matmul(op: Call, a: Array, b: Array) -> Array:
     return gpu.matmul(a, b)
+
+
+def oriented(node: OnnxNode, *operands: Array) -> list[Array]:
+    """The factors of a `MatMul`, or of a `FusedMatMul`, which may transpose them first."""
+    factors = []
+    for side, x in zip("AB", operands, strict=True):
+        if x.ndim > 1:
+            x = gpu.moveaxis(x, 0, -2) if node.attributes.get(f"transBatch{side}") else x
+            x = x.mT if node.attributes.get(f"trans{side}") else x
+        factors.append(x)
+    return factors
 
 
 @translates("Gemm", halved_dtype=float16)

@@ -112,7 +112,7 @@ class Translation:
     derives: Callable[[OnnxNode], dict[str, Any]] = lambda node: {}
     """Further attributes of a node, which are made once, when the model is loaded."""
     signature: Signature | None = None
-    """For an operator of another domain, whose name is then `domain.Operator`."""
+    """For an operator that the model's opset lacks. One of another domain is `domain.Operator`."""
 
 
 TRANSLATIONS: dict[str, Translation] = {}

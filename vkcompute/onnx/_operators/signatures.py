@@ -7,8 +7,11 @@ from typing import Any
 import onnx
 from onnx.defs import OpSchema
 
+from .._graph import OnnxNode
+
 _OPTIONS = {
     "?": OpSchema.FormalParameterOption.Optional,
+    "!": OpSchema.FormalParameterOption.Optional,
     "*": OpSchema.FormalParameterOption.Variadic,
 }
 
@@ -16,7 +19,7 @@ _OPTIONS = {
 @dataclass(frozen=True)
 class Signature:
     inputs: str
-    """Their names. An optional one ends in `?`, and a variadic one in `*`."""
+    """Their names. An optional one ends in `?`, a refused one in `!`, a variadic one in `*`."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """The attributes that have one."""
     required: Mapping[str, Any] = field(default_factory=dict)
@@ -24,12 +27,23 @@ class Signature:
     optional: Mapping[str, Any] = field(default_factory=dict)
     """The same for those that may be missing."""
     outputs: str = "Y"
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """The attributes that are refused unless they have their default, which is given here."""
+
+    def refusal(self, node: OnnxNode) -> str | None:
+        """Names the option of a node that is not supported."""
+        for formals, names in ((self.inputs, node.inputs), (self.outputs, node.outputs)):
+            for formal, name in zip(formals.split(), names, strict=False):
+                if name and formal.endswith("!"):
+                    return formal[:-1]
+        changed = (key for key, value in self.fixed.items() if node.attributes[key] != value)
+        return next((f"{key}={node.attributes[key]}" for key in changed), None)
 
     def schema(self, domain: str, op_type: str) -> OpSchema:
         """It says nothing about types, which are the translation's to check."""
         attributes = [
             OpSchema.Attribute(name, onnx.helper.make_attribute(name, value))
-            for name, value in self.defaults.items()
+            for name, value in {**self.defaults, **self.fixed}.items()
         ]
         for name, example in {**self.required, **self.optional}.items():
             kind = OpSchema.Attribute(name, onnx.helper.make_attribute(name, example)).type
@@ -42,7 +56,7 @@ def _parameters(names: str) -> list[OpSchema.FormalParameter]:
     single = OpSchema.FormalParameterOption.Single
     return [
         OpSchema.FormalParameter(
-            name.rstrip("?*"), "tensor(float)", param_option=_OPTIONS.get(name[-1], single)
+            name.rstrip("?!*"), "tensor(float)", param_option=_OPTIONS.get(name[-1], single)
         )
         for name in names.split()
     ]
