@@ -20,7 +20,8 @@ _ACTIVATIONS: dict[str, dict[str, float]] = {
     "LeakyRelu": {"alpha": 0.01},
     "Selu": {"alpha": 1.6732632, "gamma": 1.050701},
     "ThresholdedRelu": {"alpha": 1},
-} | {name: {} for name in ("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")}
+    **{name: {} for name in ("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")},
+}
 """The attributes of each, in the order of `activation_params`, and their defaults."""
 
 
@@ -36,7 +37,7 @@ def _biased(op: Call, x: Array, bias: Array) -> Array:
 @translates("com.microsoft.BiasGelu", signature=Signature("A B"))
 @translates("com.microsoft.FastGelu", signature=Signature("X bias?"))
 def gelu(op: Call, x: Array, bias: Array = None) -> Array:
-    approximate = "tanh" if op.node.op_type.endswith("FastGelu") else "none"
+    approximate: Any = "tanh" if op.node.op_type.endswith("FastGelu") else "none"
     return op.cast(nn.gelu(_biased(op, x, bias), approximate=approximate), x.dtype)
 
 
