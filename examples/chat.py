@@ -61,7 +61,7 @@ class Llama:
     def linear(self, x, name):
         return nn.linear(x, self.weights[name])
 
-    def logits(self, tokens, new, slots):
+    def logits(self, tokens, new, slots, after=-1):
         """For the token after these, which go to `new` in the caches, and attend to `slots`."""
         positions, end = slots[new], slots.shape[0]
         angles = vc.astype(positions, vc.float32)[:, None] * self.frequencies
@@ -91,7 +91,7 @@ class Llama:
             gate, up = (self.linear(h, f"{layer}.mlp.{n}_proj") for n in ("gate", "up"))
             x = x + self.linear(nn.silu(gate) * up, f"{layer}.mlp.down_proj")
         head = "lm_head" if "lm_head" in self.weights else "embed_tokens"
-        return self.linear(self.norm(x[-1], "norm"), head)
+        return self.linear(self.norm(x[after], "norm"), head)
 
     def choose(self, scores):
         """Draw the next token, and put it into the text."""
