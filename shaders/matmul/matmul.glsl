@@ -25,6 +25,7 @@ layout(constant_id = 6) const bool EVEN_DEPTH = false;
 // Software drivers take seconds or minutes to compile repeated code, and gain nothing by it. For
 // them loops stay loops, and the `write` hook takes only its first piece.
 layout(constant_id = 7) const bool UNROLLS = true;
+layout(constant_id = 19) const bool B_IS_PACKED = false;
 
 layout(push_constant) uniform Parameters {
     uint rows;
@@ -92,22 +93,26 @@ uvec2 place_in_operand(
 }
 
 // Fills `vectors` with this thread's share of the operand's tile at depth `k`; zeros past the end.
-#define FETCH(vectors, read, ALONG_K, WIDTH, start, size)                                        \
+#define FETCH(TYPE, vectors, read, ALONG_K, WIDTH, start, size)                                  \
     [[unroll]] for (uint i = 0; i < WIDTH * TILE_DEPTH / LANES / THREADS; i++) {                 \
         const uvec2 place = place_in_tile(i, ALONG_K, WIDTH, LANES);                             \
         const uvec2 at = place_in_operand(place, ALONG_K, start, size, k, LANES);                \
-        vectors[i] = VECTOR(0);                                                                  \
+        vectors[i] = TYPE(0);                                                                    \
         const bool exists = EVEN_DEPTH || (ALONG_K ? at.y : at.x) < depth;                       \
         if (exists) vectors[i] = read(tile.batch, at.x, at.y);                                   \
     }
 
 VECTOR read_a(const uint batch, const uint slow, const uint fast) { return VECTOR(0); }
 VECTOR read_b(const uint batch, const uint slow, const uint fast) { return VECTOR(0); }
+// A packed B is fetched as bits, and unpacked only when its turn comes: that waits for the loads.
+uvec4 read_packed_b(const uint batch, const uint column, const uint k) { return uvec4(0); }
+VECTOR unpack_b(const uvec4 bits) { return VECTOR(0); }
 
 const uint A_FETCHES = TILE_ROWS * TILE_DEPTH / LANES / THREADS;
 const uint B_FETCHES = TILE_COLUMNS * TILE_DEPTH / LANES / THREADS;
 VECTOR fetched_a[A_FETCHES];
 VECTOR fetched_b[B_FETCHES];
+uvec4 packed_b[B_FETCHES];
 
 #ifdef BYTES
 #include "zero_points.glsl"
@@ -151,8 +156,12 @@ void hand_over(
 }
 
 void fetch(const Tile tile, const uint k) {
-    FETCH(fetched_a, read_a, A_ALONG_K, TILE_ROWS, tile.row, rows)
-    FETCH(fetched_b, read_b, B_ALONG_K, TILE_COLUMNS, tile.column, columns)
+    FETCH(VECTOR, fetched_a, read_a, A_ALONG_K, TILE_ROWS, tile.row, rows)
+    if (B_IS_PACKED) {
+        FETCH(uvec4, packed_b, read_packed_b, B_ALONG_K, TILE_COLUMNS, tile.column, columns)
+    } else {
+        FETCH(VECTOR, fetched_b, read_b, B_ALONG_K, TILE_COLUMNS, tile.column, columns)
+    }
 }
 
 // Each kernel has its own: from the fetched vectors to shared memory, and from there to its sums.
@@ -166,6 +175,9 @@ void sum_over_k(const Tile tile) {
     fetch(tile, tile.first_k);
     start_totals(tile);
     [[dont_unroll]] for (uint k = tile.first_k; k <= last_k; k += TILE_DEPTH) {
+        if (B_IS_PACKED) {
+            [[unroll]] for (uint i = 0; i < B_FETCHES; i++) fetched_b[i] = unpack_b(packed_b[i]);
+        }
         stash();
         add_to_totals();
         fetch(tile, min(k + TILE_DEPTH, last_k));

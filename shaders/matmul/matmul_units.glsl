@@ -40,9 +40,6 @@ shared uvec4 stage[SHARED_VECTORS];
 Sums sums[DOWN][ACROSS];
 uvec2 block; // where this subgroup's sums lie in the tile
 
-// B may be fetched in a packed form. Unpacking that at once would wait for the load.
-uvec4 unpack_b(const uvec4 fetched) { return fetched; }
-
 void stash() {
     [[unroll]] for (uint i = 0; i < A_FETCHES; i++) {
         const uvec2 at = place_in_tile(i, A_ALONG_K, TILE_ROWS, LANES);
@@ -50,7 +47,7 @@ void stash() {
     }
     [[unroll]] for (uint i = 0; i < B_FETCHES; i++) {
         const uvec2 at = place_in_tile(i, B_ALONG_K, TILE_COLUMNS, LANES);
-        stage[B_START + at.x * B_PITCH + at.y / LANES] = unpack_b(fetched_b[i]);
+        stage[B_START + at.x * B_PITCH + at.y / LANES] = fetched_b[i];
     }
 }
 

@@ -26,20 +26,20 @@ shared vec2 moments_of_teams[TEAMS];
 uvec4 read_codes_0(const uint batch, const uint row, const uint k) { return uvec4(0); }
 uvec4 read_codes_1(const uint batch, const uint row, const uint k) { return uvec4(0); }
 uvec4 read_codes_2(const uint batch, const uint row, const uint k) { return uvec4(0); }
-uvec2 read_scale_and_zero_0(const uint batch, const uint row, const uint k) { return uvec2(0); }
-uvec2 read_scale_and_zero_1(const uint batch, const uint row, const uint k) { return uvec2(0); }
-uvec2 read_scale_and_zero_2(const uint batch, const uint row, const uint k) { return uvec2(0); }
+uvec2 read_parameters_0(const uint batch, const uint row, const uint k) { return uvec2(0); }
+uvec2 read_parameters_1(const uint batch, const uint row, const uint k) { return uvec2(0); }
+uvec2 read_parameters_2(const uint batch, const uint row, const uint k) { return uvec2(0); }
 float decode_scale(const uint bits) { return 0; }
 
 struct Chunk {
     uvec4 codes;
-    uvec2 scale_and_zero;
+    uvec2 parameters; // the zero point and the scale
 };
 
 Chunk read_chunk(const uint matrix, const uint row, const uint k) {
-    if (matrix == 0) return Chunk(read_codes_0(0, row, k), read_scale_and_zero_0(0, row, k));
-    if (matrix == 1) return Chunk(read_codes_1(0, row, k), read_scale_and_zero_1(0, row, k));
-    return Chunk(read_codes_2(0, row, k), read_scale_and_zero_2(0, row, k));
+    if (matrix == 0) return Chunk(read_codes_0(0, row, k), read_parameters_0(0, row, k));
+    if (matrix == 1) return Chunk(read_codes_1(0, row, k), read_parameters_1(0, row, k));
+    return Chunk(read_codes_2(0, row, k), read_parameters_2(0, row, k));
 }
 
 // Where a thread's chunk number `load` starts, in a step.
@@ -90,8 +90,8 @@ vec4 multiply(const uint dots, const Chunk chunks[4], const uint start) {
     vec4 sums = vec4(0), scales = vec4(0), zero_points = vec4(0);
     [[unroll]] for (uint d = 0; d < 4; d++) {
         if (d < dots) {
-            scales[d] = decode_scale(chunks[d].scale_and_zero.x);
-            zero_points[d] = small_float(chunks[d].scale_and_zero.y);
+            scales[d] = decode_scale(chunks[d].parameters.y);
+            zero_points[d] = small_float(chunks[d].parameters.x);
         }
     }
     [[unroll]] for (uint quad = 0; quad < QUADS; quad++) {

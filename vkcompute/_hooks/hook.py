@@ -81,8 +81,9 @@ class Hook(Cursor):
                 lanes = self.read(node.operands[0], index)
                 return lanes if lanes.dtype == dtype else lanes.reinterpreted(dtype)
             case Unpack(bits):
-                word, place = self.indexer.divmod(index, 32 // bits)
-                words, places = self.read(node.operands[0], word).bits, self.indexer.values(place)
+                (packed,) = node.operands
+                word, place = self.indexer.divmod(index, 8 * packed.dtype.itemsize // bits)
+                words, places = self.read(packed, word).bits, self.indexer.values(place)
                 pairs = zip(words, places, strict=True)
                 fields = [body.call("field_of", *pair, body.literal(bits)) for pair in pairs]
                 return Lanes(body, dtype, self.lanes, bits=fields)

@@ -38,7 +38,7 @@ class CostlyApply(Apply):
 
 @dataclass(frozen=True)
 class Dequantize(Apply):
-    """Of a weight's codes, scales and zero points. Reading those costs less than reading a copy."""
+    """Of a weight's codes, zero points and scales. Reading those costs less than reading a copy."""
 
     function: str = "op_dequantize"
     only_moves = True
@@ -46,7 +46,7 @@ class Dequantize(Apply):
 
 @dataclass(frozen=True)
 class Unpack(Elementwise):
-    """The fields of so many bits in the operand's uint32 words, from the lowest bits up."""
+    """The fields of so many bits in the operand's unsigned integers, from the lowest bits up."""
 
     bits: int
     only_moves = True

@@ -105,18 +105,18 @@ def complex_refusal(name: str) -> TypeError:
 
 
 def unpack(words: Tensor, bits: int) -> Tensor:
-    """The fields of 2, 4 or 8 bits in uint32 words, as uint8 along the last axis."""
+    """The fields of 2, 4 or 8 bits in bytes or uint32 words, as uint8 along the last axis."""
     graph, (*rows, count) = current_graph(), words.shape
-    shape = (*rows, count * 32 // bits)
+    shape = (*rows, count * 8 * words.dtype.itemsize // bits)
     return graph.placeholder(graph.add(Unpack(bits), uint8, shape, graph.view(words)))
 
 
-def dequantize(codes: Tensor, scales: Tensor, zero_points: Tensor, dtype: DType) -> Tensor:
+def dequantize(codes: Tensor, zero_points: Tensor, scales: Tensor, dtype: DType) -> Tensor:
     """`scales * (codes - zero_points)`, which each kernel that reads it computes for itself.
 
-    Codes are uint8 or floats, and zero points are floats or of the codes' dtype.
+    Codes are bytes or floats, and zero points are floats or of the codes' dtype.
     """
-    return _elementwise(Dequantize(), dtype, (codes, scales, zero_points))
+    return _elementwise(Dequantize(), dtype, (codes, zero_points, scales))
 
 
 def cast(x: Tensor, dtype: DType) -> Tensor:

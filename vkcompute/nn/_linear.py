@@ -21,8 +21,8 @@ __all__ = ["linear"]
 def linear(input: Tensor, weight: Tensor | PackedWeight, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias` in one kernel, rounded once. `weight` is (outputs, inputs).
 
-    Quantized operands count with their scales, and the result is then float32. With a packed weight,
-    it has the input's dtype.
+    Quantized operands count with their scales, and the result is then float32. With a packed
+    weight, it has the input's dtype.
     """
     if isinstance(weight, PackedWeight):
         real_input, bias = real_operands("linear", input, bias)

@@ -90,7 +90,7 @@ def unpacked(weight: PackedWeight, dtype: DType) -> Tensor:
     groups = (pinned(weight.scales.size), pinned(weight.group_size))
     codes = reshape(record.unpack(weight.words, weight.bits), groups)
     middle = record.constant(1 << weight.bits - 1, uint8)
-    values = record.dequantize(codes, reshape(weight.scales, (groups[0], 1)), middle, dtype)
+    values = record.dequantize(codes, middle, reshape(weight.scales, (groups[0], 1)), dtype)
     return reshape(values, shape)
 
 

@@ -5,7 +5,6 @@ Any hook can compute a `Dequantize`, element by element. This is quicker, where 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from ..._hooks.launch import Launch
 from ..._hooks.work import Work
 from ..._nodes.node import View
 from ..._nodes.operations import Dequantize, Unpack
+from .problem import tile_vector
 
 _LONGEST_CHUNK = 32
 
@@ -31,16 +31,12 @@ class Packing(NamedTuple):
     """This many neighbouring codes are whole words of one load, and share their parameters."""
     scale_dtype: DType
 
-    @property
-    def codes_per_word(self) -> int:
-        return 32 // self.bits
-
 
 def packing_of(view: View) -> Packing | None:
     """Of a view of (..., width, K), if it is one of packed codes that run along K."""
     if not isinstance(view.node.operation, Dequantize):
         return None
-    codes, scales, zero_points = view.node.operands
+    codes, zero_points, scales = view.node.operands
     unpack = codes.node.operation
     *outer_strides, stride = view.layout.strides
     if not (isinstance(unpack, Unpack) and codes.is_whole and stride == 1):
@@ -76,46 +72,63 @@ class PackedMatrix(NamedTuple):
 
     def define_chunk_reads(self, launch: Launch, number: int, axes: Sequence[Axis]) -> None:
         """As `matvec_packed.comp` declares them."""
-        hook, words = self._words(launch, launch.body(f"read_codes_{number}"), axes)
+        chunk = self.packing.chunk
+        hook, words = self._words(launch, launch.body(f"read_codes_{number}"), axes, chunk)
         hook.returns(hook.vector(words, "uvec4"))
-        hook, bits = self._parameters(launch, launch.body(f"read_scale_and_zero_{number}"), axes)
+        hook, bits = self._parameters(launch, launch.body(f"read_parameters_{number}"), axes)
         hook.returns(hook.vector(bits, "uvec2"))
         hook = launch.hook("decode_scale")
         hook.returns(self._scale(hook.body, hook.argument(0)))
 
     def define_tile_reads(self, launch: Launch, axes: Sequence[Axis], lanes: int) -> None:
-        """`read_b` and `unpack_b` of `matmul_units.glsl`, for chunks of `lanes` codes."""
-        packing, body = self.packing._replace(chunk=lanes), launch.body("read_b")
-        fetched = self._replace(packing=packing)
-        hook, parameters = fetched._parameters(launch, body, axes)
-        hook.returns(hook.vector([*parameters, *fetched._words(launch, body, axes)[1]], "uvec4"))
+        """`read_packed_b` and `unpack_b` of `matmul.glsl`, for `lanes` codes at a time."""
+        bits, body = self.packing.bits, launch.body("read_packed_b")
+        hook, parameters = self._parameters(launch, body, axes)
+        words = self._words(launch, body, axes, lanes)[1]
+        is_part_of_a_word = lanes < self._codes_per_element
+        if is_part_of_a_word:  # then its place comes with it
+            place = body.emit("bit_and", hook.argument(2), body.literal(32 // bits - 1))
+            words.append(body.emit("multiply", place, body.literal(bits)))
+        hook.returns(hook.vector([*parameters, *words], "uvec4"))
 
         hook = launch.hook("unpack_b")
         body = hook.body
-        scale, zero_point, *words = (
+        zero_point, scale, *words = (
             body.emit("extract", hook.argument(0), detail=part) for part in range(4)
         )
-        shared = (body.literal(packing.bits), self._scale(body, scale), zero_point)
-        places = (divmod(lane, packing.codes_per_word) for lane in range(lanes))
+        if is_part_of_a_word:
+            words = [body.emit("shift_right", *words)]
+        shared = (body.literal(bits), zero_point, self._scale(body, scale))
         values = [
             body.call("dequantize_field", words[word], body.literal(place), *shared)
-            for word, place in places
+            for word, place in (divmod(lane, 32 // bits) for lane in range(lanes))
         ]
-        halves = Lanes(body, self.view.dtype, lanes, results=values)
-        hook.returns(hook.vector(halves.words, "uvec4"))
+        rounded = Lanes(body, self.view.dtype, lanes, results=values)
+        hook.returns(tile_vector(hook, rounded))
+
+    @property
+    def _stored(self) -> View:
+        """The words or bytes that hold the codes."""
+        return self.view.node.operands[0].node.operands[0]
+
+    @property
+    def _codes_per_element(self) -> int:
+        return 8 * self._stored.dtype.itemsize // self.packing.bits
 
     def _scale(self, body: Body, bits: Value) -> Value:
         return Lanes(body, self.packing.scale_dtype, 1, bits=[bits]).values[0]
 
-    def _words(self, launch: Launch, body: Body, axes: Sequence[Axis]) -> tuple[Hook, list[Value]]:
-        unit = self.packing.codes_per_word
-        hook, word = self._in_units(launch, body, axes, unit, self.packing.chunk // unit)
-        (words,) = self.view.node.operands[0].node.operands
-        return hook, [*hook.read(words, word).bits]
+    def _words(
+        self, launch: Launch, body: Body, axes: Sequence[Axis], codes: int
+    ) -> tuple[Hook, list[Value]]:
+        unit = self._codes_per_element
+        hook, element = self._in_units(launch, body, axes, unit, max(codes // unit, 1))
+        return hook, [*hook.read(self._stored, element).words]
 
     def _parameters(
         self, launch: Launch, body: Body, axes: Sequence[Axis]
     ) -> tuple[Hook, list[Value]]:
+        """The bits of the zero point and of the scale."""
         hook, chunk = self._in_units(launch, body, axes, self.packing.chunk, 1)
         element = Index().plus(chunk, times=self.packing.chunk)
         return hook, [hook.read(view, element).bits[0] for view in self.view.node.operands[1:]]
@@ -127,6 +140,6 @@ class PackedMatrix(NamedTuple):
         (*shape, depth), (*strides, _), offset = self.view.layout
         layout = Layout((*shape, depth // unit), (*(s // unit for s in strides), 1), offset // unit)
         batch, row, k = (body.emit("argument", detail=position) for position in range(3))
-        run = body.emit("shift_right", k, body.literal(int(math.log2(unit))))
+        run = body.emit("shift_right", k, body.literal(unit.bit_length() - 1))
         hook = Hook(launch.bindings, body, [*axes, Axis(depth // unit, lanes)], [batch, row, run])
         return hook, hook.indexer.locate(layout, hook.index)

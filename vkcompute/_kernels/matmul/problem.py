@@ -7,7 +7,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._base.layout import Span
+from ..._hooks.body import Value
 from ..._hooks.cursor import Axis
+from ..._hooks.hook import Hook
+from ..._hooks.lanes import Lanes
 from ..._hooks.work import Work
 from ..._nodes.node import View
 
@@ -36,6 +39,11 @@ class Operand(NamedTuple):
         if self.along_k:
             return batches, Axis(self.width, part=part), Axis(self.depth, lanes)
         return batches, Axis(self.depth), Axis(self.width, lanes, part)
+
+
+def tile_vector(hook: Hook, lanes: Lanes) -> Value:
+    """As the tiled kernels take them: four floats, or for matrix units eight halves."""
+    return hook.vector(lanes.values) if lanes.count == 4 else hook.vector(lanes.words, "uvec4")
 
 
 def transposed(view: View) -> View:

@@ -15,10 +15,9 @@ from ..._nodes.operations import Dequantize
 from ..map import launch_map
 from . import tiles
 from .packed import PackedMatrix
-from .problem import Operand, Part, Problem
+from .problem import Operand, Part, Problem, tile_vector
 from .results import Results
 
-_HALF_LANES = 8
 # An operand that cannot be read 16 bytes at a time is first copied to padded rows, if each of its
 # elements is used in this many multiplications, and the product is worth an extra dispatch.
 _REPACK_FROM_USES = 256
@@ -83,8 +82,7 @@ def _define_read(launch: Launch, name: str, operand: Operand, axes: tuple[Axis, 
     lanes = hook.read(operand.view)
     if operand.along_k:  # rows and columns past the end only reach results that are dropped
         lanes = lanes.zeroed_unless(hook.in_range)
-    is_packed = hook.lanes == _HALF_LANES
-    hook.returns(hook.vector(lanes.words, "uvec4") if is_packed else hook.vector(lanes.values))
+    hook.returns(tile_vector(hook, lanes))
 
 
 def _launch(
@@ -99,12 +97,13 @@ def _launch(
     launch = Launch(work, "matmul_matrix" if choice.matrix_shape else "matmul")
     _define_read(launch, "read_a", a, a.axes(batches, _reach(a, part.rows, lanes), lanes))
     b_axes = b.axes(batches, _reach(b, part.columns, lanes), lanes)
-    packed = PackedMatrix.of(work, b.view) if choice.matrix_shape and b.along_k else None
-    if packed and packed.packing.chunk >= lanes >= packed.packing.codes_per_word:
+    packed = PackedMatrix.of(work, b.view) if b.along_k else None
+    constants = tile_constants(work, choice, (a.along_k, b.along_k), (a.depth, b.depth))
+    if packed and packed.packing.chunk >= lanes:
         packed.define_tile_reads(launch, b_axes[:2], lanes)
+        constants["B_IS_PACKED"] = True
     else:
         _define_read(launch, "read_b", b, b_axes)
-    constants = tile_constants(work, choice, (a.along_k, b.along_k), (a.depth, b.depth))
     dispatch_tiles(launch, problem, choice, part, constants, {"depth": problem.depth})
 
 
@@ -162,6 +161,7 @@ def tile_constants(
         "B_ALONG_K": along_k[1],
         "EVEN_DEPTH": depths[0] % tile.depth == depths[1] % tile.depth == 0,
         "UNROLLS": _unrolls(work),
+        "B_IS_PACKED": False,
     }
     if matrix_shape is None:
         return shared | {
