@@ -97,8 +97,9 @@ def _check_fits(n: int, padded: int) -> None:
 
 
 def _chirp(n: int, is_inverse: bool) -> NDArray[Any]:
-    half_turns = np.arange(n) ** 2 % (2 * n) / n
-    return np.exp(half_turns * (1j * np.pi if is_inverse else -1j * np.pi))
+    half_turns = np.arange(n, dtype=np.int64) ** 2 % (2 * n) / n
+    chirp: NDArray[Any] = np.exp(half_turns * (1j * np.pi if is_inverse else -1j * np.pi))
+    return chirp
 
 
 def _filter_spectrum(n: int, is_inverse: bool, kept: int, padded: int) -> NDArray[Any]:
