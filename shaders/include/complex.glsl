@@ -28,8 +28,8 @@ precise Complex divide(const Complex a, const Complex b) {
     const bool turns = abs(b.y) > abs(b.x);
     const Complex top = turns ? over_i(a) : a, bottom = turns ? over_i(b) : b;
     const float ratio = divide(bottom.y, bottom.x);
-    const Complex scaled = Complex(top.x + top.y * ratio, top.y - top.x * ratio);
-    return divide(is_zero(b) ? a : scaled, is_zero(b) ? 0.0 : bottom.x + bottom.y * ratio);
+    const Complex numerator = Complex(top.x + top.y * ratio, top.y - top.x * ratio);
+    return divide(is_zero(b) ? a : numerator, is_zero(b) ? 0.0 : bottom.x + bottom.y * ratio);
 }
 
 #endif

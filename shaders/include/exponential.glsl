@@ -25,11 +25,6 @@ precise float exp_series(const float r) {
 
 precise float reduced_expm1(const float r) { return fma(exp_series(r), r * r, r); }
 
-// x * 2**n in two steps, so that n may pass the range of one float's exponent.
-precise float scaled(const float x, const int n) {
-    return x * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
-}
-
 // exp(x) * 2**shift, for x that is no NaN.
 precise float shifted_exp(const float x, const int shift) {
     int n;
@@ -58,11 +53,11 @@ precise float hyperbolic_tangent(const float x) {
     return keep_nan(x, copy_sign(t / (t + 2.0), x));
 }
 
-// x = 2**exponent * mantissa, with the mantissa in [least, 2 * least). x is positive and normal.
+// x = 2**exponent * mantissa, with the mantissa in [least, 2 * least). x is positive.
 float split_exponent(const float x, const float least, out float exponent) {
-    const int n = (floatBitsToInt(x) - floatBitsToInt(least)) >> 23;
+    const int bits = normalized_bits(x), n = (bits - floatBitsToInt(least)) >> 23;
     exponent = float(n);
-    return intBitsToFloat(floatBitsToInt(x) - (n << 23));
+    return intBitsToFloat(bits - (n << 23));
 }
 
 // log(x) = exponent * ln(2) + the result.
@@ -73,11 +68,11 @@ precise float mantissa_log(const float x, out float exponent) {
     return fma(fma(p, f, -0.5), f * f, f);
 }
 
-// `result` where x is positive and normal, and elsewhere what a logarithm of any base gives.
+// `result` where x is positive and finite, and elsewhere what a logarithm of any base gives.
 float with_log_limits(const float x, const float result) {
     const uint bits = floatBitsToUint(x);
-    const float limit = bits << 1 < 1 << 24 ? -INFINITY : bits == INFINITY_BITS ? x : NAN;
-    return bits - (1 << 23) < INFINITY_BITS - (1 << 23) ? result : limit;
+    const float limit = is_zero(x) ? -INFINITY : bits == INFINITY_BITS ? x : NAN;
+    return bits - 1 < INFINITY_BITS - 1 ? result : limit;
 }
 
 precise float logarithm(const float x) {

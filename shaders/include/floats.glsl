@@ -8,7 +8,6 @@
 #include "common.glsl"
 
 const float HALF_PI = 1.5707963267948966;
-const float SMALLEST_NORMAL = 1.17549435e-38;
 // Below this, the low halves of a product can be subnormal, and so be lost.
 const float SMALLEST_SPLITTABLE = 1e-22;
 
@@ -35,6 +34,17 @@ float keep_nan(const float x, const float result) { return is_nan(x) ? x : resul
 
 // For n from -126 to 127. -127 gives zero.
 float power_of_two(const int n) { return intBitsToFloat((n + 127) << 23); }
+
+// The bits of |x|, as if exponents went on below zero: a subnormal gets its leading one too.
+int normalized_bits(const float x) {
+    const int bits = floatBitsToInt(magnitude(x));
+    return bits < 1 << 23 ? floatBitsToInt(float(bits)) - (149 << 23) : bits;
+}
+
+// x * 2**n in two steps, so that n may pass the range of one float's exponent.
+precise float scaled(const float x, const int n) {
+    return x * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
+}
 
 // The first 12 significant bits. The product of two such halves is exact.
 float high_half(const float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }

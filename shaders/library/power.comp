@@ -34,7 +34,7 @@ precise Pair pair_log(const float x) {
     return pair_sum(whole, mantissa_part);
 }
 
-// For a positive, normal x.
+// For a positive, finite x.
 precise float positive_power(const float x, const float y) {
     const Pair t = pair_product(pair_log(x), Pair(clamp(y, -1e30, 1e30), 0.0));
     if (abs(t.x) > 110.0) return t.x > 0.0 ? INFINITY : 0.0;
@@ -51,7 +51,7 @@ precise float op_pow(const float x, const float y) {
     const bool is_whole = is_infinite(y) || floor(y) == y;
     const bool is_odd = is_whole && is_finite(y) && floor(0.5 * y) != 0.5 * y;
     float result = is_whole || !sign_bit(x) ? positive_power(base, y) : NAN;
-    if (base < SMALLEST_NORMAL || is_infinite(x)) {
+    if (is_zero(x) || is_infinite(x)) {
         result = is_infinite(x) == sign_bit(y) ? 0.0 : INFINITY;
     }
     return is_odd ? copy_sign(result, x) : result;

@@ -75,6 +75,16 @@ def test_a_subnormal_counts_as_itself_or_as_zero(group):
         assert np.minimum(ulp_errors(actual, kept), ulp_errors(actual, flushed)).max() <= ulps, name
 
 
+def test_functions_that_work_on_bits_never_take_a_subnormal_for_zero(rng):
+    """Code that finds `x == 0` false for one must not then get an infinity or a NaN from it."""
+    subnormals = np.float32([1e-45, -1e-45, 3e-42, 1e-38, -1e-38])
+    size = SPECIAL.size + 6 * SAMPLES
+    check(UNARY["logarithms"], np.resize(subnormals, size))
+    a, b = all_pairs(subnormals, SPECIAL)
+    check(BINARY["power"], a, b)
+    check({"remainder": 0.5}, b, a)
+
+
 def test_angles_close_to_multiples_of_half_pi():
     # The second is the float32 that comes closest to one.
     hardest = [252.89820861816406, 16367173 * 2.0**72]

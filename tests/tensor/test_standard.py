@@ -27,6 +27,8 @@ def check_accepts_the_same_calls(ours, theirs):
         signature.bind(*positional, *either, **keywords)
         signature.bind(*positional, **{p.name: None for p in either}, **keywords)
     for parameter in standard:
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            assert parameter.name in signature.parameters  # and not just taken by `**options`
         if parameter.name in signature.parameters and type(parameter.default) in (bool, int, str):
             assert signature.parameters[parameter.name].default == parameter.default
 
