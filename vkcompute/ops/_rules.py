@@ -33,7 +33,9 @@ def as_info(name: str, value: object) -> TensorInfo:
             f"{name} must be a tensor, or a TensorInfo where nothing runs: "
             f"got {type(value).__name__}"
         )
-    require(info.dtype in DTYPES, f"{name} must have a dtype that a device holds", info.dtype)
+    require(
+        info.dtype in DTYPES, f"{name} must be bool, an integer, float16 or float32", info.dtype
+    )
     require_rank(name, info, 0, MAX_RANK)
     return info
 
