@@ -29,6 +29,21 @@ LEVELS(op_quantize_uint8, uint, 0, 255)
 LEVELS(op_quantize_int16, int, -32768, 32767)
 LEVELS(op_quantize_uint16, uint, 0, 65535)
 
+// A range around zero is the bits of how far it reaches upwards and downwards, which are ordered as
+// those distances are. NaN lies in every range.
+uint reach_above(const float x) { return sign_bit(x) || is_nan(x) ? 0 : floatBitsToUint(x); }
+uint reach_below(const float x) { return reach_above(negate(x)); }
+
+// The scale and the zero point that spread such a range over the levels of uint8.
+precise float op_scale_of_range(const Uint64 range) {
+    const float width = uintBitsToFloat(range.x) + uintBitsToFloat(range.y);
+    return is_zero(width) ? 1.0 : divide(width, 255.0);
+}
+
+uint op_zero_point_of_range(const Uint64 range, const float scale) {
+    return op_quantize_uint8(divide(uintBitsToFloat(range.y), scale), 0);
+}
+
 // x * multiplier / 2**(31 + shift), rounded twice: the division by 2**31 with halves upwards, and
 // a shift to the right with halves away from zero. A shift to the left comes first, and wraps.
 int op_scale_fixed_point(const int x, const int multiplier, const int shift) {

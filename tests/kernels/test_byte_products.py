@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import vkcompute as vc
+from tests.programs.test_surroundings import in_garbage
 from tests.support import GUARANTEED, assert_same, planned_for, random_array, recorded_dispatches
 from vkcompute._array.byte_products import byte_product
 from vkcompute._kernels.matmul import bytes as planner
@@ -108,6 +109,14 @@ def test_long_sums_wrap_as_int32_does(depth):
     a[1, ::3] = 1
     exact = a.astype(np.int64) @ (b.T.astype(np.int64) - 127)
     assert_same(multiply(a, vc.asarray(b).T, 0, 127), exact.astype(np.int32))
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("depth", [19, 36, 48])
+def test_bytes_around_the_operands_are_not_summed(rng, depth):
+    a, b = random_array(rng, (35, depth), "uint8"), random_array(rng, (39, depth), "int8")
+    exact = (a.astype(np.int32) - 3) @ (b.T.astype(np.int32) + 7)
+    assert_same(multiply(in_garbage(a), in_garbage(b).T, 3, -7), exact)
 
 
 def test_empty_products(rng):

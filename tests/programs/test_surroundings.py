@@ -49,6 +49,17 @@ def whole_image_in_bins(library, x):
     return library.nn.roi_align(x, [[0, 0, 0, 14, 10]], (5, 7), aligned=True)
 
 
+def of_levels(layer):
+    """The operands are small whole numbers, which quantize exactly."""
+
+    def run(nn, x, w):
+        if nn is vc.nn:
+            x, w = nn.quantize(x, 0.5, 100), nn.quantize(w, 1, -3, vc.int8)
+        return layer(nn, x, w)
+
+    return run
+
+
 CASES = {
     "map": array_case(lambda xp, a, b: a * b, (1031,), (1031,)),
     "tiled map": array_case(lambda xp, a, b: a + b.T, (67, 69), (69, 67)),
@@ -78,6 +89,7 @@ CASES = {
     "causal attention in segments": nn_case(attention(is_causal=True), (5, 7), (531, 7), (531, 9)),
     "convolution": nn_case(lambda nn, x, w: nn.conv1d(x, w, padding=1).mT, (1, 5, 37), (19, 5, 3)),
     "depthwise": nn_case(lambda nn, x, w: nn.conv1d(x, w, groups=5).mT, (1, 5, 37), (5, 1, 3)),
+    "product of bytes": nn_case(of_levels(lambda nn, x, w: nn.linear(x, w)), (35, 19), (39, 19)),
     "pooling": nn_case(lambda nn, x: nn.max_pool1d(x, 3, padding=1), (1, 5, 37)),
     "regions": Case(whole_image_in_bins, [(1, 3, 10, 14)]),
 }

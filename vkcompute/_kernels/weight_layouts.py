@@ -25,9 +25,12 @@ class WeightLayout(NamedTuple):
     """The axes, from the widest stride to the narrowest."""
 
 
-def matrix_layout(shape: Shape) -> WeightLayout:
-    """For the right operand of a product, (..., K, N)."""
-    return WeightLayout(shape, tuple(range(len(shape))))
+def matrix_layout(shape: Shape, itemsize: int) -> WeightLayout:
+    """For the right operand of a product, (..., K, N). Bytes are multiplied in words along K."""
+    *batch, depth, columns = range(len(shape))
+    return WeightLayout(
+        shape, (*batch, columns, depth) if itemsize == 1 else (*batch, depth, columns)
+    )
 
 
 def filter_layout(shape: Shape, groups: int, itemsize: int) -> WeightLayout:

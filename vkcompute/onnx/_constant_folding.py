@@ -1,6 +1,6 @@
 """Computing, when a model is loaded, what depends on constants alone."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from typing import Any
 
@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 
 from ._deferred import LARGEST_KEPT_BYTES, Deferred, detached
 from ._evaluation import Scope, Target
-from ._graph import OnnxGraph
+from ._graph import OnnxGraph, OnnxNode
 from ._operators import TRANSLATIONS
 
 
-def with_constants_folded(graph: OnnxGraph, target: Target) -> OnnxGraph:
+def with_constants_folded(
+    graph: OnnxGraph, target: Target, keeps: Callable[[OnnxNode], bool] = lambda node: False
+) -> OnnxGraph:
     """A large result is computed here for its shape, and again when it is needed."""
     known, foldable, others = {"", *graph.constants}, [], []
     for node in graph.nodes:
-        if TRANSLATIONS[node.op_type].folds and known.issuperset(node.inputs):
+        if TRANSLATIONS[node.op_type].folds and known.issuperset(node.inputs) and not keeps(node):
             known.update(node.outputs)
             foldable.append(node)
         else:

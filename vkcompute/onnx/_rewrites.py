@@ -1,6 +1,6 @@
 """What is done to the weights once, when a model is loaded."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -8,24 +8,41 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.weight_layouts import WeightLayout, filter_layout
+from .._kernels.weight_layouts import WeightLayout, filter_layout, matrix_layout
 from ._constant_folding import with_constants_folded
 from ._deferred import Deferred, copy_in_blocks
 from ._evaluation import Target
 from ._graph import Array, OnnxGraph, OnnxNode
 from ._operators.registry import integers
 from ._precision import needs_float32
+from ._quantized_graphs import is_dequantization, widens_a_weight, with_integers_kept
 
 _ALWAYS_MERGED_BYTES = 32 << 20
 _FOLDED_PAIR = ("Conv", "BatchNormalization")
+_FILTERS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3, "com.microsoft.FusedConv": 1}
+_BYTE_WEIGHTS = {
+    "ConvInteger": (1, 3),
+    "MatMulInteger": (1, 3),
+    "QLinearConv": (3, 5),
+    "QLinearMatMul": (3, 5),
+    "com.microsoft.DynamicQuantizeMatMul": (1, 3),
+    "com.microsoft.MatMulIntegerToFloat": (1, 5),
+    "com.microsoft.QAttention": (1, 7),
+    "com.microsoft.QGemm": (3, 5),
+}
+"""Which inputs are the weight and its zero points."""
 
 
 def prepared(graph: OnnxGraph, target: Target) -> OnnxGraph:
     """A weight that a rewrite makes is `Deferred`, so it is computed just before its upload."""
-    graph = with_constants_folded(graph, target)
+    graph = with_constants_folded(graph, target, keeps=is_dequantization)
+    if any(map(is_dequantization, graph.nodes)):
+        graph = with_integers_kept(graph)
+        graph = with_constants_folded(graph, target, keeps=partial(widens_a_weight, graph))
     for rewrite in (
         _fold_paddings,
         partial(_lay_out_filters, half=target.half),
+        _lay_out_bytes,
         _fold_batch_norms,
         partial(_merge_projections, half=target.half),
     ):
@@ -191,22 +208,51 @@ def _lay_out_filters(graph: OnnxGraph, half: bool) -> None:
     """Store convolutions' weights as their kernels want them, and widen the images to match."""
     nodes = []
     for node in graph.nodes:
-        is_convolution = node.op_type in ("Conv", "com.microsoft.FusedConv")
-        weight = graph.constants.get(node.inputs[1]) if is_convolution else None
+        place = _FILTERS.get(node.op_type, 0)
+        weight = graph.constants.get(node.inputs[place]) if place else None
         if weight is not None and weight.ndim > 2 and (groups := node.attributes["group"]) > 0:
-            layout = filter_layout(weight.shape, groups, 2 if half else weight.dtype.itemsize)
+            is_float = node.op_type not in _BYTE_WEIGHTS
+            itemsize = 2 if half and is_float else weight.dtype.itemsize
+            layout = filter_layout(weight.shape, groups, itemsize)
             if groups > 1:  # `Pad` cannot add channels to each group
                 layout = layout._replace(shape=weight.shape)
-            if added := layout.shape[1] - weight.shape[1]:
+            added = node.attributes["added_channels"] = layout.shape[1] - weight.shape[1]
+            if added and is_float:  # the others add their zero point themselves
                 pads = [0] * (weight.ndim + 1) + [added] + [0] * (weight.ndim - 2)
                 image, pad = _new_name(node, "image"), {"mode": "constant", "pads": pads}
                 nodes.append(OnnxNode("Pad", node.inputs[:1], [image], pad, node.opset, node.name))
-                node.inputs[0], node.attributes["added_channels"] = image, added
+                node.inputs[0] = image
             make = partial(_laid_out, weight, layout)
-            stored = Deferred(layout.shape, weight.dtype, make, (node.inputs[1], layout))
-            node.inputs[1] = _add_constant(graph, node, "filters", stored)
+            stored = Deferred(layout.shape, weight.dtype, make, (node.inputs[place], layout))
+            node.inputs[place] = _add_constant(graph, node, "filters", stored)
         nodes.append(node)
     graph.nodes = nodes
+
+
+def _lay_out_bytes(graph: OnnxGraph) -> None:
+    """Store matrices of bytes along K, and make one number of zero points that are all equal."""
+    readers = _readers(graph)
+    sources = Counter(x.source for x in graph.constants.values() if isinstance(x, Deferred))
+    for node in graph.nodes:
+        if node.op_type not in _BYTE_WEIGHTS:
+            continue
+        place, zero_place = _BYTE_WEIGHTS[node.op_type]
+        if zero_place < len(node.inputs) and node.inputs[zero_place] in graph.constants:
+            zero_points = np.asarray(graph.constants[node.inputs[zero_place]])
+            if zero_points.size > 1 and zero_points.min() == zero_points.max():
+                number = np.array(zero_points.flat[0])
+                node.inputs[zero_place] = _add_constant(graph, node, "zero point", number)
+        name = node.inputs[place]
+        weight = graph.constants.get(name)
+        if weight is None or weight.ndim != 2 or node.attributes.get("transB"):
+            continue
+        # A second layout would store a weight twice, such as one that is an embedding too.
+        is_shared = isinstance(weight, Deferred) and sources[weight.source] > 1
+        if not is_shared and all(reader.op_type == node.op_type for reader in readers[name]):
+            layout = matrix_layout(weight.shape, weight.dtype.itemsize)
+            make = partial(_laid_out, weight, layout)
+            stored = Deferred(weight.shape, weight.dtype, make, (name, layout))
+            node.inputs[place] = _add_constant(graph, node, "matrix", stored)
 
 
 def _laid_out(weight: Array, layout: WeightLayout) -> NDArray[Any]:

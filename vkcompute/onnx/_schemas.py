@@ -16,6 +16,7 @@ _CHOICES: dict[str, dict[str, Any]] = {
     "BitShift": {"direction": ("LEFT", "RIGHT")},
     "DepthToSpace": {"mode": ("DCR", "CRD")},
     "GRU": _DIRECTIONS,
+    "com.microsoft.DynamicQuantizeLSTM": _DIRECTIONS,
     "GridSample": {
         "mode": ("nearest", "linear", "cubic", "bilinear", "bicubic"),
         "padding_mode": ("zeros", "border", "reflection"),

@@ -70,7 +70,7 @@ class Gemm(Operator):
     def _bind(self, inputs: Sequence[Any], out: Tensor) -> Callable[[], object]:
         a, b, *c = inputs
         b = matrix_transpose(b) if self.transpose_b else b
-        order = matrix_layout(b.shape).order
+        order = matrix_layout(b.shape, b.dtype.itemsize).order
         wanted = b._layout.permute(order)
         if not self.constant_b or wanted.is_contiguous:
             return super()._bind(inputs, out)

@@ -128,6 +128,25 @@ class FirstLargest(Accumulator):
         return state[0]
 
 
+@dataclass(frozen=True)
+class RangeAroundZero(Accumulator):
+    """How far floats reach above and below zero, as the words of a uint64. NaN is left out."""
+
+    @property
+    def identity(self) -> Sequence[int]:
+        return [0, 0]
+
+    def start(self, hook: Hook, source: View) -> list[State]:
+        call = hook.body.call
+        return [[call("reach_above", x), call("reach_below", x)] for x in hook.read(source).values]
+
+    def merge(self, hook: Hook, a: State, b: State) -> State:
+        return [hook.body.call("op_maximum", *pair) for pair in zip(a, b, strict=True)]
+
+    def result(self, hook: Hook, state: State) -> Value:
+        return hook.vector(state, "uvec2")
+
+
 def keys_with_columns(hook: Hook, keys: View) -> list[State]:
     """For each lane its column, then the words of its uint32 or uint64 key."""
     words, width = hook.read(keys).words, keys.dtype.itemsize // 4

@@ -1,5 +1,7 @@
 """Convolution and its transpose."""
 
+from typing import Any
+
 from ..._base.dtypes import float16
 from .._graph import Array
 from .registry import Call, on_axis, translates
@@ -8,6 +10,11 @@ from .windows import Window, function_for, shared_out, spatially_padded
 
 @translates("Conv", halved_dtype=float16, limits="1 to 3 spatial axes")
 def convolve(op: Call, x: Array, weight: Array, bias: Array = None) -> Array:
+    return function_for("conv", x)(x, weight, bias, *options(op, x, weight))
+
+
+def options(op: Call, x: Array, weight: Array) -> tuple[Any, ...]:
+    """The stride, padding, dilation and groups, as `nn` takes them."""
     if (added := op.get("added_channels")) and x.shape[1] != weight.shape[1]:
         raise ValueError(
             f"it takes {weight.shape[1] - added} channels: got {x.shape[1] - added}. "
@@ -15,8 +22,7 @@ def convolve(op: Call, x: Array, weight: Array, bias: Array = None) -> Array:
         )
     window = Window.of(op, x.shape[2:], weight.shape[2:])
     padding = list(zip(window.before, window.after, strict=True))
-    function = function_for("conv", x)
-    return function(x, weight, bias, window.strides, padding, window.dilations, op["group"])
+    return window.strides, padding, window.dilations, op["group"]
 
 
 @translates("ConvTranspose", halved_dtype=float16, limits="1 to 3 spatial axes")

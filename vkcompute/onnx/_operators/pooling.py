@@ -40,10 +40,12 @@ def _has_plain_padding(window: Window) -> bool:
 @translates("MaxPool", limits=_LIMITS)
 def max_pool(op: Call, x: Array) -> list[Array]:
     window = _covering(op, x, _window(op, x))
-    source = x if is_floating(x.dtype) else gpu.astype(x, float32)
+    source, lowest = x, -math.inf if is_floating(x.dtype) else gpu.iinfo(x.dtype).min
     padding, shift = window.before, (0,) * len(window.before)
     if not _has_plain_padding(window):
-        source = spatially_padded(op, source, window.before, window.after, -math.inf)
+        if op.wants(1):  # so that no padding ties with an element
+            source, lowest = x if is_floating(x.dtype) else gpu.astype(x, float32), -math.inf
+        source = spatially_padded(op, source, window.before, window.after, lowest)
         padding, shift = shift, padding
     pooled = function_for("max_pool", x)(
         source, window.kernel, window.strides, padding, window.dilations, return_indices=op.wants(1)
