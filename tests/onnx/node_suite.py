@@ -36,13 +36,20 @@ def _arrays(values):
     return [onnx.numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x for x in values]
 
 
+def _flat(values):
+    """A sequence as its length and its items. The runner cannot compare one of scalars."""
+    lists = ([np.array(len(x)), *x] if isinstance(x, list) else [x] for x in values)
+    return [array for arrays in lists for array in arrays]
+
+
 def check(name, prepare=backend.prepare):
     """Run one test as the suite's runner does, at its tolerances."""
     case = cases()[name]
     prepared = prepare(case.model)
     for inputs, outputs in case.data_sets:
         results = prepared.run(_arrays(inputs))
-        Runner.assert_similar_outputs(_arrays(outputs), results, case.rtol, case.atol)
+        expected, results = _flat(_arrays(outputs)), _flat(results)
+        Runner.assert_similar_outputs(expected, results, case.rtol, case.atol)
 
 
 def _passes(name, tolerated, **options):

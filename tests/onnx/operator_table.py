@@ -23,17 +23,15 @@ The operators of opsets {oldest} to {newest}.
 |---|---|
 {families}
 
-A *static* input must follow from constants, from shapes, or from model inputs of at most 64
-elements. Each value of such a model input gets a workload of its own. The host computes it, and
-only with these operators:
+A *static* input decides a shape, an axis or a branch, so the host must know it. If it follows from
+constants, shapes and inputs of at most 64 integers by the operators below, the host computes it.
+Otherwise the device does, and [the host reads it](onnx.md#shapes-and-branches-that-depend-on-data).
 
 {folded}
 
 | Operator | Static inputs | Limits |
 |---|---|---|
 {limits}
-
-The steps of a loop count together with those of all loops inside it.
 
 The device has no double. Inside a model, float32 stands in for one where the answer is the same: a
 float32 that is cast to double can be compared, selected, rearranged, and take part in one `Add`,
@@ -90,7 +88,11 @@ def page():
             ", ".join(n for n in known if n in TRANSLATIONS and TRANSLATIONS[n].folds), 100
         ),
         expanded=textwrap.fill(", ".join(expanded), 100),
-        foreign="\n".join(_foreign_row(name) for name in sorted(TRANSLATIONS.keys() - names)),
+        foreign="\n".join(
+            _foreign_row(name)
+            for name in sorted(TRANSLATIONS.keys() - names)
+            if TRANSLATIONS[name].signature
+        ),
         missing=textwrap.fill(", ".join(missing), 100),
     )
 

@@ -31,12 +31,18 @@ def reference(model, feeds):
 def assert_agrees(model, feeds, tolerance=1e-5, **options):
     """Compare with onnxruntime. Returns the workload that ran."""
     session = InferenceSession(model, **options)
-    for result, expected in zip(session.run(None, feeds), reference(model, feeds), strict=True):
-        if expected.dtype.kind == "f":
+    assert_same(session.run(None, feeds), reference(model, feeds), tolerance)
+    return workload_of(session, feeds)
+
+
+def assert_same(results, references, tolerance=1e-5):
+    for result, expected in zip(results, references, strict=True):
+        if isinstance(expected, list):
+            assert_same(result, expected, tolerance)
+        elif expected.dtype.kind == "f":
             np.testing.assert_allclose(result, expected, tolerance, tolerance, strict=True)
         else:
             np.testing.assert_array_equal(result, expected, strict=True)
-    return workload_of(session, feeds)
 
 
 def workload_of(session, feeds):

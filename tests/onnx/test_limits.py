@@ -15,7 +15,7 @@ import pytest
 import vkcompute as vc
 from vkcompute.onnx import InferenceSession
 
-from .support import assert_agrees, normal, parse
+from .support import normal, parse
 
 f32 = np.float32
 SPARE_BYTES = 1 << 30
@@ -38,19 +38,11 @@ CONSTANTS = {
     "square": [WIDE, WIDE],
     "grid": [1, 1, WIDE, WIDE],
     "theta": np.zeros((1, 2, 3), f32),
-    "thousand": 1000,
-    "yes": True,
 }
 # Views that take no memory, and whose combinations fit no device.
 PRELUDE = """a = Expand(zero, tall) b = Expand(zero, flat)
     u = Expand(byte, tall) v = Expand(byte, flat)
     i = ConstantOfShape<value=int64[1] {0}>(tall) m = Unsqueeze(x, first)"""
-
-
-def loop(body, name, count="thousand"):
-    return f"""{name} = Loop<body=step(int64 i{name}, bool c{name}, float[2] s{name})
-        => (bool d{name}, float[2] t{name}) {{ d{name} = Identity(c{name}) {body} }}
-        >({count}, yes, x)"""
 
 
 TOO_LARGE = [
@@ -60,6 +52,8 @@ TOO_LARGE = [
     "c = Less(a, a) r = Where(c, b, b)",
     "r = Tile(pair, huge)",
     "r = Tile(x, huge)",
+    "w = Expand(zero, column) s = SequenceConstruct(" + "w, " * 4095 + "w)"
+    " r = ConcatFromSequence<axis=1>(s)",
     "r = Gather(b, i)",
     "r = GatherND(b, i)",
     "r = OneHot(i, depth, pair)",
@@ -78,8 +72,8 @@ REFUSALS = {
     **dict.fromkeys(TOO_LARGE, "OutOfMemoryError"),
     "r = Range(zero, far, step)": "positions",
     "n = ConstantOfShape<value=int64[1] {1}>(column) r = Unsqueeze(x, n)": "sizes or axes",
-    loop("tr = Neg(sr)", "r", "depth"): "steps",
-    loop(loop("tq = Neg(sq)", "q") + " tr = Add(sr, q)", "r"): "steps",
+    "f = Expand(x, tall) g = Relu(f) n = Cast<to=7>(g) r = Reshape(x, n)": "sizes or axes",
+    "w = Expand(zero, column) s = SplitToSequence(w) r = SequenceLength(s)": "sizes or axes",
 }
 
 
@@ -107,23 +101,6 @@ def test_is_refused_before_it_is_built(outcomes, body):
     message, peak_bytes = outcomes[body]
     assert REFUSALS[body] in message
     assert peak_bytes < 50e6
-
-
-def test_loops_side_by_side_each_have_all_their_steps():
-    body = f"{loop('tq = Identity(sq)', 'q')} {loop('tr = Identity(sr)', 'r')} y = Add(q, r)"
-    model = parse(f"(float[2] x) => (float[2] y) {{ {body} }}", thousand=4096, yes=True)
-    assert_agrees(model, {"x": f32([1, 2])})
-
-
-@pytest.mark.parametrize("inner", [63, 64])
-def test_nested_loops_share_their_steps(inner):
-    body = loop(loop("tq = Identity(sq)", "q", "inner") + " ty = Add(sy, q)", "y", "outer")
-    model = parse(f"(float[2] x) => (float[2] y) {{ {body} }}", outer=64, inner=inner, yes=True)
-    if inner == 63:
-        assert_agrees(model, {"x": f32([1, 2])})
-    else:
-        with pytest.raises(NotImplementedError, match="up to 4096 steps"):
-            InferenceSession(model).run(None, {"x": f32([1, 2])})
 
 
 def test_a_window_larger_than_its_input_costs_no_more(rng):

@@ -124,27 +124,25 @@ def test_tensors_too_big_for_the_device():
 
 
 def test_all_that_is_unsupported_is_in_one_message():
-    graph = """(float[3] x, double[3] d, string[1] text, seq(float[1]) items, int64[3] i)
+    graph = """(float[3] x, double[3] d, string[1] text, map(int64, float[1]) items, int64[3] i)
         => (float[?] y, float8e5m2[3] b, float[3] z) {
-        first = NonZero(x)
-        second = NonZero(x)
+        first = StringSplit(text)
+        second = StringSplit(text)
         custom = com.example.Magic(x)
         b = Cast<to=19>(x)
         z = RNN<activations=["Magic"]>(x, x, x)
-        top, where = TopK(x, one)
-        y = Reshape(x, where)
+        y = Neg(x)
     }"""
     with pytest.raises(NotImplementedError) as caught:
-        InferenceSession(parse(graph, one=[1]))
+        InferenceSession(parse(graph, 21))
     for problem in (
-        "the operator NonZero ('first', 'second')",
+        "the operator StringSplit ('first', 'second')",
         "the operator com.example.Magic ('custom')",
         "the type double ('d')",
         "the type string ('text')",
-        "the type sequence ('items')",
+        "the type map ('items')",
         "the type float8e5m2 ('b')",
         "RNN with the activation Magic ('z')",
-        "the device computes, with TopK ('where')",
     ):
         assert problem in str(caught.value)
 

@@ -11,7 +11,7 @@ import onnxruntime
 import pytest
 
 import vkcompute as vc
-from vkcompute.onnx import InferenceSession, _model, _session, backend
+from vkcompute.onnx import InferenceSession, _segment, _session, backend
 
 from .support import assert_agrees, normal, parse, workload_of
 
@@ -147,13 +147,14 @@ def test_onnxruntimes_arguments_are_reported_once(monkeypatch):
 
 
 def test_workloads_are_cached_up_to_a_bound(monkeypatch):
-    monkeypatch.setattr(_model, "CACHED_WORKLOADS", 3)  # one is for the plans that they share
+    monkeypatch.setattr(_segment, "CACHED_WORKLOADS", 3)  # one is for the plans that they share
     session = InferenceSession(parse(LAYER, w=W))
     one, two, three = (FEEDS | {"x": np.ones((n, 4), np.float32)} for n in (1, 2, 3))
     first, second = workload_of(session, one), workload_of(session, two)
     assert workload_of(session, one) is first is not second
     workload_of(session, three)
-    assert workload_of(session, one) is first and len(session._model._workloads) == 3
+    assert workload_of(session, one) is first
+    assert [len(segment.workloads) for segment in session._model._segments()] == [3]
     assert workload_of(session, two) is not second
 
 
@@ -184,16 +185,6 @@ def test_an_input_that_is_a_shape_selects_the_workload():
                 session.run(None, {"x": X, "s": feed})[0], X.reshape(shape)
             )
     assert str(session).endswith(": 2 plans")
-
-
-def test_data_is_never_computed_with_on_the_host():
-    graph = """(int64[n] x) => (int64[?] y) {
-        last = ReduceMax<keepdims=0>(x)
-        y = Range(zero, last, one)
-    }"""
-    session = InferenceSession(parse(graph, zero=0, one=1))
-    with pytest.raises(NotImplementedError, match="input 'x', so it may have at most 64 elements"):
-        session.run(None, {"x": np.arange(65)})
 
 
 def test_shape_arithmetic_takes_no_dispatch():

@@ -36,7 +36,7 @@ class Tally(NamedTuple):
     @staticmethod
     def of(mask: Tensor) -> "Tally":
         """Waits for the device."""
-        running = _running_count(mask)
+        running = running_count(mask)
         return Tally(running, int(running[-1].numpy()) if mask.size else 0)
 
     def positions(self) -> Tensor:
@@ -51,16 +51,16 @@ class Tally(NamedTuple):
 
 
 @traced
-def _running_count(mask: Tensor) -> Tensor:
+def running_count(mask: Tensor) -> Tensor:
     return scan("count", "add", int32, reshape(record.cast(mask, bool_), (-1,)), axis=0)
 
 
 def nonzero_indices(x: Tensor) -> tuple[Tensor, ...]:
-    return _indices(Tally.of(x), x.shape)
+    return indices_of(Tally.of(x), x.shape)
 
 
 @traced
-def _indices(tally: Tally, shape: Shape) -> tuple[Tensor, ...]:
+def indices_of(tally: Tally, shape: Shape) -> tuple[Tensor, ...]:
     rest, indices = tally.positions(), []
     for size in reversed(shape[1:]):
         indices.append(remainder(rest, size))

@@ -33,7 +33,7 @@ class UniqueInverse(NamedTuple):
 
 
 @traced
-def _sorted_runs(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def sorted_runs(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The sorted elements, where each came from, and whether it starts a run of equal ones."""
     flat = reshape(x, (-1,))
     origins = sorting_columns(flat)
@@ -44,7 +44,7 @@ def _sorted_runs(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 @traced
-def _describe_runs(
+def describe_runs(
     values: Tensor, origins: Tensor, runs: Tally, shape: Shape, fields: tuple[str, ...]
 ) -> list[Tensor]:
     """Those fields of `UniqueAll`. The others are never computed."""
@@ -64,8 +64,8 @@ def _describe_runs(
 
 def _unique(name: str, x: Tensor, fields: tuple[str, ...]) -> list[Tensor]:
     x = eager_input(name, x)
-    values, origins, starts_run = _sorted_runs(x)
-    return _describe_runs(values, origins, Tally.of(starts_run), x.shape, fields)
+    values, origins, starts_run = sorted_runs(x)
+    return describe_runs(values, origins, Tally.of(starts_run), x.shape, fields)
 
 
 def unique_all(x: Tensor, /) -> UniqueAll:

@@ -83,7 +83,7 @@ def run(arguments: argparse.Namespace) -> int:
         started = time.perf_counter()
         session.run(None, feeds)
         latencies.append(time.perf_counter() - started)
-    workload, _ = session._model.bind(None, feeds)
+    workloads = session._model.last_workloads()
 
     print(f"device      {device.info.name}, {device.runtime} runtime")
     for role, arrays in (("input", feeds), ("output", outputs)):
@@ -93,10 +93,11 @@ def run(arguments: argparse.Namespace) -> int:
         f"latency     {statistics.median(latencies) * 1e3:.3f} ms (median of {arguments.runs}, "
         f"transfers included); first run {first_run * 1e3:.0f} ms"
     )
-    print(f"dispatches  {workload.dispatch_count}")
+    segments = f" in {len(workloads)} segments" * (len(workloads) > 1)
+    print(f"dispatches  {sum(workload.dispatch_count for workload in workloads)}{segments}")
     print(
-        f"memory      {session._model.weight_bytes(workload) / 1e6:.2f} MB of weights, "
-        f"{workload.auxiliary_bytes / 1e6:.2f} MB of scratch"
+        f"memory      {session._model.weight_bytes(*workloads) / 1e6:.2f} MB of weights, "
+        f"{max(x.auxiliary_bytes for x in workloads) / 1e6:.2f} MB of scratch"
     )
     print(f"wrote       {destination}")
     return 0

@@ -112,9 +112,9 @@ def keep(cache: Cache, key: Key, entry: object, traces: Sequence[Trace]) -> None
         traces[0].plan.device._runtime.charge(cache, key, size)
 
 
-def report(cache: Cache) -> str:
+def report(*caches: Cache) -> str:
     """How many plans were made, and why one did not serve more calls."""
-    families = [entry for entry in list(cache.values()) if type(entry) is Family]
+    families = [x for cache in caches for x in list(cache.values()) if type(x) is Family]
     pins = [pin for family in families for trace in family.traces for pin in trace.pins]
     reasons = [f"a size or scalar is pinned by {pin}" for pin in dict.fromkeys(pins)]
     reasons += [f"nothing is tracked, because of {x.refusal}" for x in families if x.refusal]

@@ -43,13 +43,19 @@ class Changes:
 
     def __init__(self, first: list[Number]) -> None:
         self._first = first
-        self._is_fixed = False
+        self._is_fixed = self._are_sizes = False
         self._changed = [(False,) * len(_flat(number)) for number in first]
 
-    def expect(self, free_axes: Sequence[Sequence[bool]]) -> Self:
-        """Of row-major layouts: track those sizes from the first call on, and never any other."""
-        self._changed = [(*free, *[any(free)] * len(free), False) for free in free_axes]
-        self._is_fixed = True
+    def expect(self, free_sizes: Sequence[Sequence[bool]], is_complete: bool) -> Self:
+        """Of row-major layouts, and of scalars that are sizes: track those from the first call on.
+
+        If the list `is_complete`, no other is ever tracked.
+        """
+        self._changed = [
+            (*free, *[any(free)] * len(free), False) if type(number) is Layout else tuple(free)
+            for number, free in zip(self._first, free_sizes, strict=True)
+        ]
+        self._is_fixed, self._are_sizes = is_complete, True
         return self
 
     def note(self, numbers: list[Number]) -> bool:
@@ -69,9 +75,17 @@ class Changes:
                 if (number, changed) not in layouts:
                     layouts[number, changed] = _tracked_layout(tape, number, changed, sizes)
                 yield layouts[number, changed]
+            elif self._are_sizes and changed[0] and type(number) is int and number > 1:
+                yield _shared_variable(tape, number, sizes)
             else:  # a guard of equality would take -0.0 for 0.0
                 is_zero = isinstance(number, float | np.floating) and number == 0
                 yield variable(tape, number) if changed[0] or is_zero else number
+
+
+def _shared_variable(tape: Tape, size: int, sizes: dict[int, int]) -> int:
+    if size not in sizes:
+        sizes[size] = variable(tape, size)
+    return sizes[size]
 
 
 def _tracked_layout(
@@ -84,7 +98,7 @@ def _tracked_layout(
     shape, strides, rank = list(layout.shape), list(layout.strides), len(layout.shape)
     for axis, size in enumerate(shape):
         if changed[axis] and size > 1:
-            shape[axis] = sizes[size] = sizes[size] if size in sizes else variable(tape, size)
+            shape[axis] = _shared_variable(tape, size, sizes)
     products = {0: 0, 1: 1}
     for axis in sorted(range(rank), key=lambda axis: (abs(layout.strides[axis]), -axis)):
         if changed[rank + axis]:

@@ -18,7 +18,7 @@ from .._array.promotion import as_floats, as_tensor, filled
 from .._array.sorting import sorting_columns
 from .._base.dtypes import bool_, float32, int64
 from .._base.errors import ValidationError
-from .._base.sizes import as_index, smaller
+from .._base.sizes import as_index, larger, smaller
 from .._hooks.work import cut
 from .._kernels.detection.sweep import MOST_ITEMS, Sweep
 from .._tensor.tensor import Tensor
@@ -137,7 +137,7 @@ def _ranked(
             )
     order = sorting_columns(scores, descending=True)
     classes = None if classes is None else _rows(classes, order)
-    kept = _survivors(_rows(boxes, order), filled(order.shape, True), threshold, classes)
+    kept = survivors(_rows(boxes, order), filled(order.shape, True), threshold, classes)
     return record.cast(order, int64), kept
 
 
@@ -145,10 +145,17 @@ def _rows(x: Tensor, order: Tensor) -> Tensor:
     return record.pack(record.gather(x, element_indices(x, order, 0)))
 
 
-def _survivors(
-    boxes: Tensor, candidates: Tensor, threshold: float, classes: Tensor | None = None
+def survivors(
+    boxes: Tensor,
+    candidates: Tensor,
+    threshold: float,
+    classes: Tensor | None = None,
+    reach: int | None = None,
 ) -> Tensor:
-    """For boxes from best to worst. Each block meets all earlier survivors at once, then itself."""
+    """For boxes from best to worst. Each block meets all earlier survivors at once, then itself.
+
+    `reach` is given if the boxes of a class are never that far apart.
+    """
 
     def conflicts(better: slice, worse: slice) -> Tensor:
         overlap = box_iou(boxes[better], boxes[worse]) > threshold
@@ -156,7 +163,8 @@ def _survivors(
 
     kept = record.uninitialized(candidates.shape, bool_)
     for number, span in enumerate(cut(candidates.size, MOST_ITEMS)):
-        earlier, block = slice(span.start), slice(span.start, span.stop)
+        first = 0 if reach is None else larger(span.start - reach, 0)
+        earlier, block = slice(first, span.start), slice(span.start, span.stop)
         left = candidates[block]
         if number:
             left = left & ~reductions.any(conflicts(earlier, block) & kept[earlier, None], axis=0)
@@ -202,7 +210,7 @@ def generate_proposals(
     boxes = decode_boxes(record.cast(_rows(steps, best), float32), _rows(everywhere, best))
     boxes = clip_boxes_to_image(boxes, image_size)
     is_large = minimum(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]) >= min_size
-    kept = _survivors(boxes, is_large, nms_thresh)
+    kept = survivors(boxes, is_large, nms_thresh)
     valid, places = minimum(reductions.sum(kept), last), record.coordinates((last,), (1,))
     order = record.gather(sorting_columns(kept, descending=True), [places])
     order = record.apply("position_if", order.dtype, places < valid, order)

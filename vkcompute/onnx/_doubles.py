@@ -38,14 +38,14 @@ class Doubles:
         doubles = {name: self._exactness(name) for name in operands if self._is_double(name)}
         rounded = [name for name, is_exact in doubles.items() if not is_exact]
         if node.op_type not in TAKE_DOUBLES:
-            _refuse(doubles)
+            refuse_doubles(doubles)
         elif node.op_type not in _TAKE_ROUNDED:
-            _refuse(rounded)
+            refuse_doubles(rounded)
         is_double, is_exact = bool(doubles), not rounded and node.op_type not in _ROUND_ONCE
         if node.op_type in CASTS:
             target = self._target_of(node)
             if not is_floating(target):
-                _refuse(rounded)
+                refuse_doubles(rounded)
             is_double = target == np.float64
             is_exact &= bool(doubles) or np.can_cast(self._values[node.inputs[0]].dtype, float32)
         if is_double:
@@ -53,7 +53,7 @@ class Doubles:
 
     def check_none(self, names: Iterable[str]) -> None:
         """For the values that pass to or from a subgraph, where they have other names."""
-        _refuse(name for name in names if name in self._is_exact and self._is_double(name))
+        refuse_doubles(name for name in names if name in self._is_exact and self._is_double(name))
 
     def _target_of(self, cast: OnnxNode) -> np.dtype[Any]:
         if cast.op_type == "Cast":
@@ -72,6 +72,6 @@ class Doubles:
         return self._is_exact[name]
 
 
-def _refuse(names: Iterable[str]) -> None:
+def refuse_doubles(names: Iterable[str]) -> None:
     for name in names:
         raise NotImplementedError(f"it needs the type double ({name!r}), which the device lacks")

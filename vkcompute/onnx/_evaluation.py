@@ -24,6 +24,7 @@ from ._history import MOVES, REARRANGEMENTS, History
 from ._measures import (
     ELEMENTWISE,
     LONGEST,
+    REDUCTIONS,
     Measures,
     NumberFold,
     as_items,
@@ -32,7 +33,7 @@ from ._measures import (
     measured,
 )
 from ._operators import TRANSLATIONS
-from ._operators.limits import Steps, check_list
+from ._operators.limits import Steps, TooManySteps, check_list
 from ._operators.registry import Call, folder
 from ._patterns import recognise
 from ._precision import converted, unified
@@ -89,6 +90,8 @@ class Scope:
         try:
             with np.errstate(all="ignore"):
                 results = self._results(node)
+        except TooManySteps:
+            raise TooManySteps(node) from None
         except NotImplementedError as error:
             raise NotImplementedError(f"{node}: {error}") from error
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:
@@ -136,11 +139,13 @@ class Scope:
             results = self._translated(
                 node, True, [*map(as_items, inputs[:moved]), *inputs[moved:]]
             )
-            return [measured([*x.flat], x.shape, inputs[0].dtype) for x in results]
-        if node.op_type == "ReduceProd" and inputs[0].ndim == 1 and is_integer(inputs[0].dtype):
+            if all(x.size <= LONGEST for x in results):
+                return [measured([*x.flat], x.shape, inputs[0].dtype) for x in results]
+        if node.op_type in REDUCTIONS and inputs[0].ndim == 1 and is_integer(inputs[0].dtype):
             shape = self._translated(node, True, [np.ones(inputs[0].shape), *inputs[1:]])[0].shape
-            if math.prod(shape) == 1:
-                return [measured([math.prod(inputs[0].items)], shape, inputs[0].dtype)]
+            if math.prod(shape) == 1 <= inputs[0].size:
+                total = REDUCTIONS[node.op_type](as_items(inputs[0]))
+                return [measured([total], shape, inputs[0].dtype)]
         if self._target.on_host.isdisjoint(node.outputs):
             return None
         return self._translated(node, True, list(map(as_pinned, inputs)))

@@ -7,8 +7,21 @@ import onnx
 import onnx.inliner
 
 from .._base.errors import ValidationError
+from ._interface import unwrapped
 from ._operators import TRANSLATIONS
-from ._protos import Schema, domain_of, graphs_in, nodes_in, opsets_of, schema_of, value_info
+from ._ordering import sort_nodes
+from ._protos import (
+    Schema,
+    domain_of,
+    graphs_in,
+    nodes_in,
+    opsets_of,
+    schema_of,
+    subgraphs_of,
+    value_info,
+    without_weights,
+)
+from ._values import type_name
 
 _DOMAIN = "vkcompute.expanded"
 
@@ -102,7 +115,44 @@ def check_operand_types(model: onnx.ModelProto) -> None:
     """Raises `InferenceError` for a type that an operator's schema does not allow."""
     for node in nodes_in(model.graph):
         node.domain = domain_of(node)
-    onnx.shape_inference.infer_shapes(model, check_type=True)
+    typed = onnx.shape_inference.infer_shapes(model, check_type=True)
+    types = _types_in(typed.graph)
+    for node in typed.graph.node:
+        bodies = [_as_model(body, types, typed) for body in subgraphs_of(node)]
+        for body in bodies:  # onnx's own check does not look inside
+            check_operand_types(body)
+        if bodies:
+            _check_passed_types(node, types)
+
+
+def _as_model(
+    body: onnx.GraphProto, outer: dict[str, onnx.TypeProto], model: onnx.ModelProto
+) -> onnx.ModelProto:
+    """A subgraph by itself, with what it captures as further inputs."""
+    alone = onnx.ModelProto(ir_version=onnx.IR_VERSION, opset_import=model.opset_import, graph=body)
+    for name in sort_nodes(alone.graph):
+        alone.graph.input.add(name=name, type=outer.get(name))
+    return without_weights(alone)
+
+
+def _check_passed_types(node: onnx.NodeProto, outer: dict[str, onnx.TypeProto]) -> None:
+    """A value keeps its type into a subgraph, from step to step, and whichever branch gives it."""
+    body, *others = subgraphs_of(node)
+    if others:
+        pairs = list(zip(body.output, others[0].output, strict=False))
+    else:
+        given = [onnx.ValueInfoProto(name=name, type=outer.get(name)) for name in node.input]
+        scanned = sum(x.i for x in node.attribute if x.name == "num_scan_inputs")
+        carried = body.input[node.op_type == "Loop" : len(body.input) - scanned]
+        pairs = [*zip(given, body.input, strict=False), *zip(carried, body.output, strict=False)]
+    for a, b in pairs:
+        codes = [unwrapped(x.type)[1].tensor_type.elem_type for x in (a, b)]
+        if all(codes) and codes[0] != codes[1]:
+            first, second = map(type_name, codes)
+            raise onnx.shape_inference.InferenceError(
+                f"{node.op_type} node {node.name or node.output[0]!r} needs one type for "
+                f"{a.name!r} and {b.name!r}: got {first} and {second}"
+            )
 
 
 def _function_calls(model: onnx.ModelProto) -> list[tuple[onnx.NodeProto, Schema]]:
@@ -117,17 +167,12 @@ def has_body(schema: Schema) -> bool:
 
 
 def _declared_types(model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
-    return {
-        value.name: value.type
-        for graph in graphs_in(model.graph)
-        for values in (
-            graph.output,
-            graph.value_info,
-            graph.input,
-            map(value_info, graph.initializer),
-        )
-        for value in values
-    }
+    return {name: x for graph in graphs_in(model.graph) for name, x in _types_in(graph).items()}
+
+
+def _types_in(graph: onnx.GraphProto) -> dict[str, onnx.TypeProto]:
+    groups = (graph.output, graph.value_info, graph.input, map(value_info, graph.initializer))
+    return {value.name: value.type for values in groups for value in values}
 
 
 def _body(

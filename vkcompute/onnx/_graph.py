@@ -65,6 +65,25 @@ class OnnxGraph:
         read = {name for node in self.nodes for name in node.reads()}
         return read.union(self.outputs).difference(self.inputs, self.constants, made)
 
+    def make_names_unique(self) -> None:
+        """Rename what a subgraph defines, if a graph around or beside it uses that name too."""
+        self._rename({}, set())
+
+    def _rename(self, outer: dict[str, str], taken: set[str]) -> None:
+        names = dict(outer)
+        made = (name for node in self.nodes for name in node.outputs if name)
+        for name in dict.fromkeys([*self.inputs, *self.constants, *made]):
+            names[name] = f"{name}\0{len(taken)}" if name in taken else name
+            taken.add(names[name])
+        self.inputs, self.outputs = ([names[x] for x in xs] for xs in (self.inputs, self.outputs))
+        self.constants = {names[name]: value for name, value in self.constants.items()}
+        for node in self.nodes:
+            node.inputs, node.outputs = (
+                [names.get(x, x) for x in xs] for xs in (node.inputs, node.outputs)
+            )
+            for subgraph in node.subgraphs:
+                subgraph._rename(names, taken)
+
     def pruned(self, outputs: Iterable[str]) -> OnnxGraph:
         """The part of the graph that computes `outputs`."""
         outputs = list(outputs)

@@ -20,8 +20,11 @@ from ._functions import (
     with_functions_expanded,
 )
 from ._graph import OnnxGraph, OnnxNode
+from ._interface import NodeArg, unwrapped
 from ._operators import TRANSLATIONS
+from ._operators.control_flow import check_subgraphs, declared_steps
 from ._operators.registry import DTYPES
+from ._operators.selection import in_parts
 from ._opsets import later_operator, upgraded, version_problem
 from ._ordering import sort_nodes
 from ._protos import domain_of, opsets_of, schema_of, without_weights
@@ -56,8 +59,10 @@ def import_graph(reader: ModelReader) -> tuple[OnnxGraph, list[onnx.ValueInfoPro
         if value.name not in graph.constants or value.name in graph.outputs:
             importer.check_interface(value)
     graph = graph.pruned(graph.outputs)
-    for problem, place in Demands(graph).problems:
-        importer.refuse(problem, place)
+    graph.make_names_unique()
+    inputs = [x for x in model.graph.input if x.name in graph.inputs and _is_supported(x)]
+    for name in Demands(graph, list(map(NodeArg._of, inputs))).doubles:
+        importer.refuse("the type double", repr(name))
     if importer.problems:
         lines = (f"- {what} ({_some(list(places))})" for what, places in importer.problems.items())
         raise NotImplementedError("\n".join(["vkcompute cannot run this model. It has:", *lines]))
@@ -80,6 +85,10 @@ def _reported_as_malformed() -> Iterator[None]:
         raise ValidationError(f"the model is malformed: {error}") from None
 
 
+def _is_supported(value: onnx.ValueInfoProto) -> bool:
+    return unwrapped(value.type)[1].tensor_type.elem_type in DTYPES
+
+
 def _some(places: list[str]) -> str:
     more = len(places) - _NAMES_IN_A_MESSAGE
     return ", ".join(places[:_NAMES_IN_A_MESSAGE]) + (f" and {more} more" if more > 0 else "")
@@ -97,9 +106,9 @@ class _Importer:
         self.problems.setdefault(problem, {})[place] = None
 
     def check_interface(self, value: onnx.ValueInfoProto) -> None:
-        kind = value.type.WhichOneof("value")
-        if kind == "tensor_type":
-            self._check_type(value.type.tensor_type.elem_type, repr(value.name), on_device=True)
+        _, element = unwrapped(value.type)
+        if (kind := element.WhichOneof("value")) == "tensor_type":
+            self._check_type(element.tensor_type.elem_type, repr(value.name), on_device=True)
         else:
             self.refuse(f"the type {(kind or 'undefined').removesuffix('_type')}", repr(value.name))
 
@@ -120,7 +129,7 @@ class _Importer:
             if node.op_type == "Constant" and isinstance(node.attributes.get("value"), Deferred):
                 constants[node.outputs[0]] = node.attributes["value"]
             else:
-                graph.nodes.append(node)
+                graph.nodes += in_parts(node)
         _check_defined(graph.outputs, defined, "the graph's list of outputs")
         return graph
 
@@ -146,6 +155,9 @@ class _Importer:
             self.refuse(problem, place)
         else:
             check_signature(node, proto, schema)
+            if TRANSLATIONS[name].is_control_flow:
+                check_subgraphs(node)
+                node.attributes["declared"] = declared_steps(proto)
             for key in _TYPE_ATTRIBUTES:
                 if node.attributes.get(key) or (key == "to" and key in node.attributes):
                     self._check_type(node.attributes[key], place)

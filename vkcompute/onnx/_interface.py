@@ -1,5 +1,6 @@
 """A model's inputs and outputs, and the check of feeds against them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -11,6 +12,7 @@ from .._base.dtypes import is_exact, is_floating
 from .._base.errors import ValidationError
 from .._tensor.tensor import Tensor
 from ._graph import Array
+from ._measures import LONGEST
 from ._operators.registry import DTYPES
 from ._values import OrtValue, type_name
 
@@ -26,10 +28,14 @@ class NodeArg:
     """A free size is its name, or `None`."""
     _dtype: np.dtype[Any] = field(repr=False)
     _has_rank: bool = field(repr=False)
+    _is_optional: bool = field(default=False, repr=False)
+    _is_sequence: bool = field(default=False, repr=False)
+    """The dtype is then that of each tensor in it."""
 
     @classmethod
     def _of(cls, value: onnx.ValueInfoProto) -> Self:
-        tensor = value.type.tensor_type
+        containers, element = unwrapped(value.type)
+        tensor = element.tensor_type
         shape = [
             size.dim_value
             if size.HasField("dim_value") and size.dim_value >= 0
@@ -37,15 +43,40 @@ class NodeArg:
             for size in tensor.shape.dim
         ]
         name, dtype = type_name(tensor.elem_type), DTYPES[tensor.elem_type]
-        return cls(value.name, name, shape, dtype, tensor.HasField("shape"))
+        name = "".join(f"{kind}(" for kind in containers) + name + ")" * len(containers)
+        kinds = ("optional" in containers, "seq" in containers)
+        if "seq" in containers:  # as in onnxruntime, whose sequences may hold any shapes
+            return cls(value.name, name, [], dtype, False, *kinds)
+        return cls(value.name, name, shape, dtype, tensor.HasField("shape"), *kinds)
+
+    @property
+    def _is_container(self) -> bool:
+        return self._is_optional or self._is_sequence
+
+    @property
+    def _is_short(self) -> bool:
+        """Whether it is declared as so few whole numbers that the host may compute with it."""
+        sizes = [size if isinstance(size, int) else math.inf for size in self.shape]
+        is_whole = is_exact(self._dtype) and not self._is_container
+        return is_whole and self._has_rank and math.prod(sizes) <= LONGEST
 
     def _copy(self) -> Self:
         """Callers write their batch size into `shape`, which must not change what is accepted."""
         return replace(self, shape=list(self.shape))
 
 
+def unwrapped(declared: onnx.TypeProto) -> tuple[list[str], onnx.TypeProto]:
+    """Whether it is an `optional`, and whether a `seq`, and the type of what that holds."""
+    containers = []
+    if declared.HasField("optional_type"):
+        containers, declared = ["optional"], declared.optional_type.elem_type
+    if declared.HasField("sequence_type"):
+        containers, declared = [*containers, "seq"], declared.sequence_type.elem_type
+    return containers, declared
+
+
 def ordered_feeds(inputs: Sequence[NodeArg], feeds: Mapping[str, Any]) -> list[Array]:
-    """An array or tensor for each input."""
+    """For each input an array or tensor, a tuple of them, or `None` for an empty optional."""
     if not isinstance(feeds, Mapping):
         raise TypeError(f"feeds are a dict from input names to arrays: got {type(feeds).__name__}")
     if len(feeds) == len(inputs):
@@ -54,12 +85,24 @@ def ordered_feeds(inputs: Sequence[NodeArg], feeds: Mapping[str, Any]) -> list[A
         except KeyError:
             pass
     names = [expected.name for expected in inputs]
-    problems = [f"input {_describe(x)} is missing" for x in inputs if x.name not in feeds]
+    missing = (x for x in inputs if x.name not in feeds and not x._is_optional)
+    problems = [f"input {_describe(x)} is missing" for x in missing]
     problems += [f"{name!r} is not an input" for name in feeds if name not in names]
+    if not problems:
+        return [_as_value(expected, feeds.get(expected.name)) for expected in inputs]
     raise ValidationError(f"{'; '.join(problems)}. The model's inputs are {names}")
 
 
 def _as_value(expected: NodeArg, feed: Any) -> Array:
+    if feed is None and expected._is_optional:
+        return None
+    if expected._is_sequence:
+        if not isinstance(feed, list | tuple):
+            raise ValidationError(
+                f"input {expected.name!r} is a list of arrays: got {type(feed).__name__}"
+            )
+        item = replace(expected, _is_sequence=False, _is_optional=False)
+        return tuple(_as_value(item, x) for x in feed)
     if isinstance(feed, OrtValue):
         return feed._data
     if isinstance(feed, np.ndarray | Tensor):

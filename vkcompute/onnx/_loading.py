@@ -21,8 +21,6 @@ from ._weights import upload_weights
 class Loaded(NamedTuple):
     graph: OnnxGraph
     inputs: list[NodeArg]
-    decides_shapes: list[bool]
-    """For each input, whether the host must know its values."""
     weights: list[Tensor]
     """One for each buffer."""
 
@@ -51,13 +49,14 @@ class Loader:
         graph = self._graph.copy()
         graph.inputs = [value.name for value in inputs]
         graph.constants = {k: x for k, x in graph.constants.items() if k not in overridden}
-        demands = Demands(graph)
-        doubles = [("the type double", repr(x.name)) for x in inputs if x._dtype == np.float64]
-        for problem, place in (*doubles, *demands.problems):
+        demands = Demands(graph, inputs)
+        for name in (*(x.name for x in inputs if x._dtype == np.float64), *demands.doubles):
             raise NotImplementedError(
-                f"with {sorted(overridden)} fed, the model has {problem} ({place})"
+                f"with {sorted(overridden)} fed, the model has the type double ({name!r})"
             )
         graph = prepared(graph, self.target)
         to_halve = weights_to_halve(graph) if self.target.half else set()
-        weights = upload_weights(graph, demands.names, self.target.device, to_halve, self._uploaded)
-        return Loaded(graph, inputs, [value.name in demands.names for value in inputs], weights)
+        weights = upload_weights(
+            graph, demands.on_host, self.target.device, to_halve, self._uploaded
+        )
+        return Loaded(graph, inputs, weights)

@@ -1,6 +1,7 @@
 """Shape arithmetic on sizes that are only known when the model runs."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -90,6 +91,12 @@ _EXACT: dict[str, Callable[..., Any]] = {
 }
 _OTHERS = "Ceil Clip Exp Floor Log Mod Pow Reciprocal Round Sign Sqrt Sum"
 ELEMENTWISE = {*_EXACT, *_OTHERS.split()}
+REDUCTIONS: dict[str, Callable[[Any], Any]] = {
+    "ReduceMax": functools.partial(functools.reduce, larger),
+    "ReduceMin": functools.partial(functools.reduce, smaller),
+    "ReduceProd": math.prod,
+    "ReduceSum": sum,
+}
 
 
 class NumberFold:

@@ -22,6 +22,8 @@ from . import (  # noqa: F401 - each registers its operators
     reductions,
     resize,
     sampling,
+    selection,
+    sequences,
     shapes,
     spectra,
 )

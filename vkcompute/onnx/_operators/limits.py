@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
-MOST_STEPS = 4096
-UNROLLED = f"unrolled, up to {MOST_STEPS:,} steps"
+MOST_UNROLLED = 4096
 _LONGEST_TABLE = 1 << 27
 _LONGEST_LIST = 1 << 16
+
+
+class TooManySteps(Exception):
+    """The host must run the node that is its argument, since it is too long to unroll."""
 
 
 @dataclass
@@ -16,11 +19,8 @@ class Steps:
 
     def take(self, count: int) -> None:
         self.taken += count
-        if self.taken > MOST_STEPS:
-            raise NotImplementedError(
-                f"it is unrolled, so it takes up to {MOST_STEPS} steps, counting those of the "
-                f"loops around it: got {self.taken}"
-            )
+        if self.taken > MOST_UNROLLED:
+            raise TooManySteps
 
 
 def check_table(count: int) -> None:

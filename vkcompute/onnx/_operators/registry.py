@@ -37,7 +37,8 @@ class Call:
     """Gives the outputs of a subgraph."""
     values: Mapping[str, Array]
     """All that a subgraph can capture."""
-    steps: Steps
+    steps: Steps | None
+    """Those unrolled so far, or `None` if the host runs the node between segments."""
     check_fits: Callable[[Iterable[int], Any], None]
     """Refuses a result of a shape and dtype that the device could not hold."""
 
@@ -101,6 +102,9 @@ class Translation:
     """The inputs that arrive as NumPy arrays if they are known."""
     is_control_flow: bool = False
     """All inputs arrive as they are."""
+    is_driven: bool = False
+    """The host always runs it between segments, on real tensors."""
+    gives_sequence: bool = False
     halved_dtype: np.dtype[Any] | None = None
     """The dtype of its float inputs under `precision="float16"`, if not their common one."""
     keeps_weights: bool = False
