@@ -89,3 +89,14 @@ def test_what_does_not_fit_is_refused():
         nn.saturating_add(x, 1)
     with pytest.raises(TypeError, match="applies no scale"):
         nn.saturating_add(nn.quantize(x, 0.5), 1)
+
+
+def test_quantized_tensors_count_with_their_scales():
+    x, box = np.float32([[[[1, -1], [2, 0.5]]]]), np.float32([[0, 0, 1, 0.5]])
+    q, quantized_box = (nn.quantize(values, 0.5, 3) for values in (x, box))
+    unpooled = nn.max_unpool1d(q[0], [[[0, 3], [1, 2]]], 2)
+    assert_same(nn.dequantize(unpooled), np.float32([[[1, 0, 0, -1], [0, 2, 0.5, 0]]]))
+    assert_same(nn.crop_and_resize(q, quantized_box, [0], 2), np.float32([[[[1, 0], [2, 1.25]]]]))
+    assert_same(nn.clip_boxes_to_image(quantized_box, 1), box)
+    with pytest.warns(UserWarning, match="ignores its scale"):
+        nn.index_add(q, 0, [0], q)

@@ -180,6 +180,7 @@ def grouped(rng, inputs, options, new, room, lengths, total=None):
     shapes = {"x": (batch, new, 128), "q": (batch, new, 64), "bias": (batch, 1, new, total)}
     shapes |= dict.fromkeys("kv", (batch, new, 32)) | dict.fromkeys(["cos", "sin"], (64, 8))
     shapes |= dict.fromkeys(["keys", "values"], (batch, 2, room, 16))
+    shapes |= {"sinks": (4,), "g": (16,), "h": (16,)}
     numbers = {"lasts": np.int32(lengths) - 1, "at": rng.integers(0, 64, (batch, new))}
     feeds = feeds_of(rng, nodes, ruler=(total,), **numbers, **shapes)
     return model_of(nodes, feeds, "y pk pv"), feeds
@@ -209,6 +210,47 @@ def test_group_query_attention(rng, inputs, options, new, room, lengths):
     assert_agrees(*grouped(rng, inputs, options, new, room, lengths))
 
 
+@pytest.mark.parametrize(
+    ("inputs", "options", "sizes"),
+    [
+        (f"{PACKED}, , bias, sinks", "do_rotary=1, softcap=1.5", (3, 4, [7])),
+        (PACKED, "do_rotary=1, softcap=1.5", (5, 0, [5, 2])),
+        (PACKED, "do_rotary=1, smooth_softmax=1", (1, 6, [7, 3])),
+        (PACKED, "do_rotary=1, causal=0", (5, 0, [5, 2])),
+    ],
+)
+@pytest.mark.slow
+def test_other_kinds_of_group_query_attention(rng, inputs, options, sizes):
+    assert_agrees(*grouped(rng, inputs, options, *sizes))
+
+
+def test_norms_of_queries_and_keys(rng):
+    """onnxruntime applies them only on a GPU."""
+    inputs, options = "q, k, v, keys, values, lasts, total, cos, sin", "do_rotary=1"
+    plain, _ = grouped(rng, inputs, options, 1, 6, [7, 3])
+    options += ", qk_norm_epsilon=0.3"
+    model, feeds = grouped(rng, f"{inputs}, , , , , , g, h", options, 1, 6, [7, 3])
+    results = InferenceSession(model).run(None, feeds)
+    for name, gains in ("qg", "kh"):
+        x = feeds[name].reshape(2, -1, 16)
+        x = x / np.sqrt(np.mean(x * x, -1, keepdims=True) + 0.3) * feeds.pop(gains)
+        feeds[name] = x.reshape(2, 1, -1)
+    for result, expected in zip(results, reference(plain, feeds), strict=True):
+        np.testing.assert_allclose(result, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("new", "lengths"), [(9, [9]), (1, [*range(2, 14)]), (7, [12])])
+def test_a_cache_that_holds_only_a_window(rng, new, lengths):
+    options = "do_rotary=1, local_window_size=3, sliding_window_cache=1"
+    model, feeds = grouped(rng, f"{PACKED}, , bias", options, new, 5, lengths)
+    (y, *caches), expected = InferenceSession(model).run(None, feeds), reference(model, feeds)
+    np.testing.assert_allclose(y, expected[0], atol=1e-5)
+    for row, length in enumerate(lengths):  # what follows the kept tokens is not specified
+        kept = length if length <= 5 else 3 + (length - 6) % 3
+        pair = (np.array(x)[:, row, :, :kept] for x in (caches, expected[1:]))
+        np.testing.assert_allclose(*pair, atol=1e-5)
+
+
 def test_attention_in_half_precision(rng):
     model, feeds = grouped(rng, PACKED, "do_rotary=1", 1, 6, [7, 3])
     assert_agrees(model, feeds, 1e-2, precision="float16")
@@ -232,10 +274,6 @@ def test_a_growing_cache_needs_no_new_plan(rng):
         ("y = ms.MultiHeadAttention<num_heads=1>(x, , , , , , , , x)", "past_sequence_length"),
         ("y, m = ms.SkipLayerNormalization(x, x, x)", "mean"),
         ('y = ms.FusedConv<activation="Sin">(x, x)', "the activation Sin"),
-        (
-            "y = ms.GroupQueryAttention<num_heads=1, kv_num_heads=1, softcap=2.0>(x, , , , , x, x)",
-            "softcap=2",
-        ),
     ],
 )
 def test_an_option_that_is_not_handled_is_refused_at_load(node, problem):

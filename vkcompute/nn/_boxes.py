@@ -13,8 +13,9 @@ from .._array.conversion import as_argument, asarray
 from .._array.elementwise import clip, exp, maximum, minimum, where
 from .._array.index_positions import element_indices
 from .._array.joining import stack
+from .._array.levels import real_values
 from .._array.manipulation import moveaxis, reshape
-from .._array.promotion import as_floats, as_tensor, filled
+from .._array.promotion import as_floats, as_real, as_tensor, filled
 from .._array.sorting import sorting_columns
 from .._base.dtypes import bool_, float32, int64
 from .._base.errors import ValidationError
@@ -47,7 +48,7 @@ class Proposals(NamedTuple):
 
 def as_boxes(name: str, boxes: Any, columns: int = 4) -> Tensor:
     """Inside a traced function: checked, and in float32."""
-    rows = as_tensor(boxes, float32)
+    rows = record.cast(real_values(as_real(name, boxes)), float32)
     if rows.ndim != 2 or rows.shape[1] != columns:
         raise ValidationError(f"{name}: boxes must be rows of {columns}: got shape {rows.shape}")
     return rows
@@ -69,7 +70,8 @@ def box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
 @traced
 def clip_boxes_to_image(boxes: Tensor, size: Sizes) -> Tensor:
     """The boxes, cut to an image of `size`, which is (height, width)."""
-    x, (height, width) = as_tensor(boxes), sizes("clip_boxes_to_image", "size", size, 2)
+    x = real_values(as_tensor(boxes))
+    height, width = sizes("clip_boxes_to_image", "size", size, 2)
     if x.ndim == 0 or x.shape[-1] % 4:
         raise ValidationError(f"clip_boxes_to_image: a box has 4 numbers: got shape {x.shape}")
     is_y = record.coordinates(x.shape[-1:], (1,)) % 2 == 1

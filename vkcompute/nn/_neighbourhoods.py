@@ -164,6 +164,9 @@ def _max_unpool(
 ) -> Tensor:
     name, x, indices = f"max_unpool{rank}d", as_tensor(input), as_tensor(indices)
     check_spatial_rank(name, x, rank)
+    if is_quantized(x):
+        options = (indices, size, stride, padding, output_size)
+        return keeping_levels(name, x, rank, lambda steps: _max_unpool(rank, steps, *options))
     if indices.shape != x.shape or not is_integer(indices.dtype):
         raise ValidationError(
             f"{name}: indices must be integers of the input's shape {x.shape}: got "

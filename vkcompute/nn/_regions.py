@@ -6,6 +6,7 @@ from typing import Any
 from .._array.elementwise import ceil, clip, floor, maximum, sign, where
 from .._array.index_positions import positions_along
 from .._array.joining import concat, stack
+from .._array.levels import real_values
 from .._array.manipulation import broadcast_to, moveaxis
 from .._array.promotion import as_floats, as_tensor, filled
 from .._base.dtypes import float32, int32, is_floating, is_integer
@@ -102,7 +103,7 @@ def crop_and_resize(
     A box is (y1, x1, y2, x2), from 0 at the first pixel to 1 at the last. `method` is "bilinear" or
     "nearest". A sample outside the image is `extrapolation_value`.
     """
-    name, x, images = "crop_and_resize", as_tensor(input), as_tensor(box_indices)
+    name, x, images = "crop_and_resize", real_values(as_tensor(input)), as_tensor(box_indices)
     corners, shape = as_boxes(name, boxes), sizes(name, "crop_size", crop_size, 2)
     _check_regions(name, x, images, corners)
     if method not in ("bilinear", "nearest"):

@@ -8,7 +8,7 @@ from .._array.axes import with_length
 from .._array.elementwise import floor_divide
 from .._array.index_positions import element_indices, merge_indexed_axes
 from .._array.manipulation import moveaxis, reshape
-from .._array.promotion import as_tensor, filled
+from .._array.promotion import as_tensor, filled, warn_if_quantized
 from .._array.sorting import sorting_columns
 from .._base.dtypes import bool_, float32, int64, is_floating, is_integer, uint32, widened
 from .._base.errors import ValidationError
@@ -104,7 +104,8 @@ def _operands(name: str, x: Tensor, index: Tensor, values: Tensor, reduce: str) 
         raise TypeError(f"{name}: the values must have input's dtype {x.dtype}: got {values.dtype}")
     if reduce == "mean" and x.dtype == bool_:
         raise TypeError(f"{name}: bools have no mean")
-    return [x, index, values]
+    warn_if_quantized(name, x, values)
+    return [x._quantized(None), index, values._quantized(None)]
 
 
 def scattered(

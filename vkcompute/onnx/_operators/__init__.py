@@ -11,6 +11,7 @@ from . import (  # noqa: F401 - each registers its operators
     indexing,
     integer_products,
     microsoft_attention,
+    microsoft_decoding,
     microsoft_layers,
     microsoft_quantized,
     normalization,

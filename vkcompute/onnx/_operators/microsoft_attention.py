@@ -5,32 +5,31 @@ import math
 from ... import _array as gpu
 from ... import nn
 from ..._base.dtypes import float16, float32, int32
-from ..._base.sizes import larger
 from ..._tracing import record
-from .._graph import Array, OnnxNode
+from .._graph import Array
 from .._weights import on_gpu
-from .registry import Call, number, translates
+from .registry import Call, translates
 from .signatures import Signature
 
 MASKING = {"mask_filter_value": -10000.0, "scale": 0.0, "unidirectional": 0}
 # `prefers_known` keeps an attention's bias from float16, which would turn -3e38 into -inf.
 
 
-def _heads(x: Array, count: int) -> Array:
+def split_heads(x: Array, count: int) -> Array:
     if x.ndim != 3 or count < 1 or x.shape[2] % count:
         raise ValueError(f"it cannot split shape {x.shape} into {count} heads")
     return gpu.moveaxis(gpu.reshape(x, (*x.shape[:2], count, x.shape[2] // count)), 2, 1)
 
 
-def _joined(heads: Array) -> Array:
+def joined_heads(heads: Array) -> Array:
     batch, count, tokens, size = heads.shape
     return gpu.reshape(gpu.moveaxis(heads, 1, 2), (batch, tokens, count * size))
 
 
-def _attended(
+def attended(
     op: Call, query: Array, key: Array, value: Array, mask: Array, is_causal: bool
 ) -> Array:
-    return _joined(
+    return joined_heads(
         nn.scaled_dot_product_attention(
             query, key, value, mask, 0, is_causal, scale=op["scale"] or None, enable_gqa=True
         )
@@ -61,7 +60,7 @@ def _masked_attention(
     if is_causal and earlier:
         is_seen = record.coordinates((queries, keys), (1, -1), earlier) >= 0
         bias, is_causal = is_seen if bias is None else gpu.where(is_seen, bias, -math.inf), False
-    return _attended(op, query, key, value, bias, is_causal)
+    return attended(op, query, key, value, bias, is_causal)
 
 
 @translates(
@@ -88,14 +87,14 @@ def attention_of_projections(
 ) -> list[Array]:
     """The output and the present keys and values. `projected` has Q, K and V side by side."""
     sizes = op.get("qkv_hidden_sizes") or [projected.shape[-1] // 3] * 3
-    query, key, value = (_heads(x, op["num_heads"]) for x in _parts(projected, sizes))
+    query, key, value = (split_heads(x, op["num_heads"]) for x in split_qkv(projected, sizes))
     if past is not None:
         key, value = gpu.concat([past[0], key], axis=2), gpu.concat([past[1], value], axis=2)
     result = _masked_attention(op, query, key, value, mask, bias, key.shape[2] - query.shape[2])
     return [result, gpu.stack([key, value]) if op.wants(1) else None]
 
 
-def _parts(x: Array, sizes: list[int]) -> list[Array]:
+def split_qkv(x: Array, sizes: list[int]) -> list[Array]:
     first, second, third = sizes
     if x.shape[-1] != first + second + third:
         raise ValueError(f"it cannot split shape {x.shape} into Q, K and V of {sizes} columns")
@@ -129,20 +128,20 @@ def multi_head_attention(
     """Keys and values of 4 axes are heads already, and have had their shifts."""
     given, count = [x for x in (query, key, value) if x is not None], op["num_heads"]
     if given[-1].ndim == 5:  # (batch, token, head, Q or K or V, column)
-        given[-1:] = (_joined(gpu.moveaxis(x, 2, 1)) for x in gpu.unstack(given[-1], axis=3))
+        given[-1:] = (joined_heads(gpu.moveaxis(x, 2, 1)) for x in gpu.unstack(given[-1], axis=3))
     if len(given) != 3 or (past_key is None) != (past_value is None):
         raise ValueError("it takes keys and values together")
     if shifts is not None:
-        parts = _parts(shifts, [x.shape[-1] * (count if x.ndim == 4 else 1) for x in given])
+        parts = split_qkv(shifts, [x.shape[-1] * (count if x.ndim == 4 else 1) for x in given])
         given = [x if x.ndim == 4 else x + part for x, part in zip(given, parts, strict=True)]
-    query, key, value = (x if x.ndim == 4 else _heads(x, count) for x in given)
+    query, key, value = (x if x.ndim == 4 else split_heads(x, count) for x in given)
     earlier = 0 if past_key is None else past_key.shape[2]
     if past_key is not None:
         key, value = gpu.concat([past_key, key], axis=2), gpu.concat([past_value, value], axis=2)
     return [_masked_attention(op, query, key, value, mask, bias, earlier), key, value]
 
 
-def _rotated(
+def rotated(
     op: Call, heads: Array, positions: Array, cosines: Array, sines: Array, is_interleaved: bool
 ) -> Array:
     """Turns a pair of each head's first columns for each column of the tables."""
@@ -175,104 +174,8 @@ def rotary_embedding(op: Call, x: Array, positions: Array, cosines: Array, sines
     if size := op["rotary_embedding_dim"]:
         cosines, sines = cosines[:, : size // 2], sines[:, : size // 2]
     count = op["num_heads"] if size else x.shape[-1] // (2 * cosines.shape[1])
-    heads = x if x.ndim == 4 else _heads(x, count)
+    heads = x if x.ndim == 4 else split_heads(x, count)
     if positions.ndim < 2:  # that of the first token
         positions = gpu.reshape(positions, (1, 1)) + gpu.arange(heads.shape[2])
-    result = _rotated(op, heads, positions, cosines, sines, op["interleaved"])
-    return result if x.ndim == 4 else _joined(result)
-
-
-def _refuse_smoothing(node: OnnxNode) -> str | None:
-    return "smooth_softmax" if node.attributes["smooth_softmax"] == 1 else None
-
-
-@translates(
-    "com.microsoft.GroupQueryAttention",
-    static=(6,),
-    takes_measures=True,
-    prefers_known=(10,),
-    halved_dtype=float16,
-    refuses=_refuse_smoothing,
-    signature=Signature(
-        "query key? value? past_key? past_value? seqlens_k total_sequence_length cos_cache? "
-        "sin_cache? position_ids? attention_bias? head_sink! k_scale! v_scale! q_norm_weight! "
-        "k_norm_weight! query_seqlens!",
-        {"do_rotary": 0, "local_window_size": -1, "rotary_interleaved": 0, "scale": 0.0}
-        | {"smooth_softmax": -1},
-        required={"num_heads": 0, "kv_num_heads": 0},
-        optional={f"{x}_norm_epsilon": 0.0 for x in ("q", "k", "qk")},
-        fixed={"causal": 1, "qk_output": 0, "sliding_window_cache": 0, "softcap": 0.0}
-        | {"kv_cache_bit_width": 0, "k_quant_type": "NONE", "v_quant_type": "NONE"},
-        outputs="output present_key? present_value? output_qk!",
-    ),
-)
-def group_query_attention(
-    op: Call,
-    query: Array,
-    key: Array,
-    value: Array,
-    past_key: Array,
-    past_value: Array,
-    lasts: Array,
-    total: Array,
-    cosines: Array = None,
-    sines: Array = None,
-    positions: Array = None,
-    bias: Array = None,
-    *_: None,
-) -> list[Array]:
-    """`lasts` has the place of each sequence's last token. Only a prompt is padded, at its end."""
-    counts, total = [op["num_heads"], *[op["kv_num_heads"]] * 2], number(total)
-    given = [query, key, value]
-    if key is None and value is None:
-        given = _parts(query, [query.shape[-1] // sum(counts) * count for count in counts])
-    if any(x is None for x in given) or (past_key is None) != (past_value is None):
-        raise ValueError("it takes keys and values together")
-    query, key, value = map(_heads, given, counts)
-    batch, _, tokens, _ = query.shape
-    if total < tokens:
-        raise ValueError(f"its total_sequence_length is {total}, for {tokens} new tokens")
-    lasts, is_prompt = gpu.reshape(lasts, (batch, 1)), total == tokens
-    starts = gpu.zeros_like(lasts) if is_prompt else _checked(lasts + (1 - tokens), total - tokens)
-    places = starts + gpu.arange(tokens, dtype=int32)
-    if op["do_rotary"]:
-        if cosines is None or sines is None:
-            raise ValueError("do_rotary needs cos_cache and sin_cache")
-        if positions is not None and is_prompt:  # of which only the first counts
-            positions = positions[:1, :1] + places
-        turns = (places if positions is None else positions, cosines, sines)
-        query, key = (_rotated(op, x, *turns, op["rotary_interleaved"]) for x in (query, key))
-    key, value = (
-        _appended(past_key, key, starts, total),
-        _appended(past_value, value, starts, total),
-    )
-    keys = gpu.arange(total, dtype=int32)
-    mask = keys <= (lasts if is_prompt else places)[:, None, :, None]
-    if op["local_window_size"] >= 0:
-        mask = mask & (keys > places[:, None, :, None] - op["local_window_size"])
-    if bias is not None:
-        mask = gpu.where(mask, on_gpu(bias)[..., :total], -math.inf)
-    return [
-        _attended(op, query, key[:, :, :total], value[:, :, :total], mask, is_prompt),
-        key,
-        value,
-    ]
-
-
-def _checked(numbers: Array, largest: int) -> Array:
-    """The same numbers. One outside 0 to `largest` makes the next read raise `IndexError`."""
-    return record.gather(record.coordinates((largest + 1,), (1,)), [numbers], checked=True)
-
-
-def _appended(past: Array, new: Array, starts: Array, total: int) -> Array:
-    """A cache with the new tokens from each sequence's start on, and zeros after them."""
-    batch, count, _, size = new.shape
-    if past is None:
-        past = new[:, :, :0]
-    if past.ndim != 4 or (*past.shape[:2], past.shape[3]) != (batch, count, size):
-        raise ValueError(f"its past must have shape ({batch}, {count}, tokens, {size})")
-    shape = (batch, count, larger(past.shape[2], total), size)
-    key = [record.axis_coordinates(shape, axis) for axis in range(4)]
-    offsets = key[2] - starts[:, :, None, None]
-    later = record.gather(new, [*key[:2], offsets, key[3]])
-    return gpu.where(offsets < 0, record.gather(past, key), later)
+    result = rotated(op, heads, positions, cosines, sines, op["interleaved"])
+    return result if x.ndim == 4 else joined_heads(result)
