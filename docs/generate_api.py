@@ -5,8 +5,11 @@ The dtypes are found by calling each function on a sketch's placeholders, so no 
 
 import inspect
 import re
+import textwrap
 from collections import defaultdict
 from pathlib import Path
+
+import numpy as np
 
 import vkcompute as vc
 import vkcompute.onnx
@@ -22,7 +25,10 @@ complex64. *Integers* are those of 8, 16, 32 and 64 bits, and *floats* are float
 float32. *Eager-only* functions cannot be part of `vc.compile` or a sketch. The dtypes of
 `vkcompute.ops` are on the [operators page](operators.md).
 
-The constants are `vc.e`, `vc.inf`, `vc.nan`, `vc.pi` and `vc.newaxis`.
+Element-wise functions also take `out`, `where`, `dtype` and `casting`. The sections of NumPy's
+names list no dtypes, as they follow NumPy. [Arrays](arrays.md) says how they differ.
+
+The constants are `vc.e`, `vc.euler_gamma`, `vc.inf`, `vc.nan`, `vc.pi` and `vc.newaxis`.
 """
 
 # Each module of `vkcompute._array` is a section. These are the titles that differ from its name.
@@ -40,7 +46,7 @@ DATA = {"a", "input", "key", "obj", "other", "query", "value", "weight", "x", "x
 VALUES = {
     **dict.fromkeys(["k", "kernel_size", "n", "n_rows", "num", "num_groups", "output_size"], 2),
     **dict.fromkeys(["fill_value", "repeats", "scale", "shift", "start", "stop"], 1),
-    **dict.fromkeys(["axes", "pad", "repetitions"], (1, 0)),
+    **dict.fromkeys(["axes", "pad", "reps"], (1, 0)),
     **dict.fromkeys(["destination", "source"], 0),
     "norm_type": 2,
     "normalized_shape": (2,),
@@ -86,7 +92,7 @@ CALLS = {
     "where": lambda f, x: f(True, x, x),
 }
 WITHOUT_DATA = {"allocate", "compile", "default_device", "default_rng", "devices", "profile"}
-WITHOUT_DATA |= {"prior_boxes"}
+WITHOUT_DATA |= {"prior_boxes", "transfer_guard"}
 
 
 def boxes(x):
@@ -110,6 +116,8 @@ def call_with_defaults(function, x):
 
 def dtypes_of(name, function):
     if name in WITHOUT_DATA or function.__module__.endswith(("dtype_functions", "inspection")):
+        return ""
+    if function.__module__.startswith("vkcompute._numpy") or name == "diagonal":
         return ""
     taken, refusal = set(), None
     for dtype in PROBED:
@@ -153,8 +161,9 @@ def row(name, value, *more):
 
 
 def public(namespace):
+    look_up = getattr if inspect.ismodule(namespace) else inspect.getattr_static
     return [
-        (name, inspect.getattr_static(namespace, name, None))
+        (name, look_up(namespace, name))
         for name in dir(namespace)
         if not name.startswith("_") or name == "__array_namespace_info__"
     ]
@@ -164,25 +173,35 @@ def title_of(module, value):
     if module is not vc:
         return f"`{module.__name__}`"
     _, package, *rest = value.__module__.split(".")
+    if package == "_numpy":
+        return f"NumPy's {rest[0].replace('_', ' ')}"
     if package != "_array":
         return "Devices, tensors, fusion and errors"
     return TITLES.get(rest[0], rest[0].replace("_", " ").capitalize())
 
 
 def reference():
-    sections = defaultdict(list)
+    sections, aliases, borrowed = defaultdict(list), [], []
     for module in (vc, vc.fft, vc.nn, vc.ops, vc.random, vkcompute.onnx):
         prefix = "vc" if module is vc else module.__name__.removeprefix("vkcompute.")
         for name, value in public(module):
-            if inspect.isfunction(value):
+            if value is vars(np).get(name) and not isinstance(value, float | None):
+                borrowed.append(f"`vc.{name}`")
+            elif module is vc and callable(value) and getattr(value, "__name__", name) != name:
+                aliases.append(f"| `vc.{name}` | `vc.{value.__name__}` |")
+            elif inspect.isfunction(value):
                 line = row(f"{prefix}.{name}", value, dtypes_of(name, value))
                 sections[title_of(module, value)].append(line)
             elif inspect.isclass(value):
                 sections[title_of(module, value)].append(row(f"{prefix}.{name}", value, ""))
     lines = [INTRODUCTION]
-    for title in sorted(sections, key=lambda title: (title[0] == "`", "," not in title, title)):
+    for title in sorted(
+        sections, key=lambda title: (title[0] == "`", title[:5] == "NumPy", "," not in title, title)
+    ):
         lines += [f"## {title}", "", "| Name | Summary | Dtypes |", "|---|---|---|"]
         lines += [*sections[title], ""]
+    lines += ["## Other names", "", "| Name | The same as |", "|---|---|", *aliases, ""]
+    lines += [textwrap.fill(f"These are NumPy's own: {', '.join(borrowed)}.", 100), ""]
     lines += ["## Methods and properties", "", "| Name | Summary |", "|---|---|"]
     for owner in (
         vc.Tensor,

@@ -47,4 +47,21 @@ Int64 op_bitwise_right_shift(const Int64 x, const Int64 n) {
     return Int64(op_bitwise_right_shift(Uint64(x ^ signs), Uint64(n))) ^ signs;
 }
 
+uint op_bitwise_count(const Uint64 x) { return bitCount(x.x) + bitCount(x.y); }
+
+uint trailing_zeros(const Uint64 x) { return x.x != 0 ? findLSB(x.x) : 32 + findLSB(x.y); }
+
+// Stein's algorithm, which needs no division. Each turn takes at least one bit off.
+Uint64 op_gcd(const Uint64 a, const Uint64 b) {
+    if (a == Uint64(0) || b == Uint64(0)) return a | b;
+    Uint64 odd = shift_right64(a, trailing_zeros(a)), rest = b;
+    while (rest != Uint64(0)) {
+        const Uint64 other = shift_right64(rest, trailing_zeros(rest));
+        const bool is_less = less64(other, odd);
+        rest = is_less ? subtract64(odd, other) : subtract64(other, odd);
+        odd = is_less ? other : odd;
+    }
+    return shift_left64(odd, trailing_zeros(a | b));
+}
+
 void main() {}

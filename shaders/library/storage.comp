@@ -91,4 +91,17 @@ void store_maximum(const bool condition, const uint index, const uint value) {
     if (condition) atomicMax(bits32[index], value);
 }
 
+void store_sum(const bool condition, const uint index, const uint value) {
+    if (condition) atomicAdd(bits32[index], value);
+}
+
+// Whichever thread makes the low word wrap adds the carry.
+void store_sum(const bool condition, const uint index, const uvec2 value) {
+    if (condition) {
+        const uint low = atomicAdd(bits32[2 * index], value.x) + value.x;
+        const uint high = value.y + uint(low < value.x);
+        if (high != 0) atomicAdd(bits32[2 * index + 1], high);
+    }
+}
+
 void main() {}

@@ -34,7 +34,8 @@ def test_result_dtypes_are_numpys(name):
     function, sketch = FUNCTIONS[name], vc.Sketch()
     tensors = [(sketch.input(vc.TensorInfo((1,), dtype)), np.ones(1, dtype)) for dtype in DTYPES]
     kinds = tensors + [(scalar, scalar) for scalar in SCALARS]
-    for operands in itertools.product(kinds, repeat=len(inspect.signature(function).parameters)):
+    arity = sum(p.default is p.empty for p in inspect.signature(function).parameters.values())
+    for operands in itertools.product(kinds, repeat=arity):
         ours, theirs = zip(*operands, strict=True)
         if any(isinstance(x, vc.Tensor) for x in ours):
             expected = dtype_or_refusal(getattr(np, name), theirs)

@@ -13,6 +13,7 @@ import pytest
 import vkcompute as vc
 from vkcompute._device.device import Memory
 from vkcompute._device.profile import Profile, Record
+from vkcompute._device.transfers import Transfer
 from vkcompute._runtime.info import Limits
 from vkcompute._tensor.info import ValidRegion
 from vkcompute.ops._operator import Step
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.host
 
 PINNED = Path(__file__).with_name("public_names.txt")
 # Users cannot name these classes, but are handed their instances.
-RETURNED = [Limits, Memory, Profile, Record, Step, ValidRegion]
+RETURNED = [Limits, Memory, Profile, Record, Step, Transfer, ValidRegion]
 
 
 def is_public(name):

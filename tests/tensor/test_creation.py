@@ -133,7 +133,6 @@ def test_equal_tensors_made_in_one_call_are_separate():
         (ValueError, "negative", lambda: vc.linspace(0, 1, -1)),
         (ValueError, "finite", lambda: vc.linspace(0, 1e39, 3)),
         (OverflowError, "too long", lambda: vc.arange(-3e38, 3e38, 1e38)),
-        (TypeError, "int32", lambda: vc.linspace(0, 1, 3, dtype="int32")),
         (ValueError, "2 dimensions", lambda: vc.tril(vc.zeros(3))),
         (ValueError, "'xy' or 'ij'", lambda: vc.meshgrid(vc.zeros(3), indexing="yx")),
     ],

@@ -78,7 +78,7 @@ def test_other_types_get_their_turn():
     x = vc.asarray(A)
     assert x + Other() == "other"
     assert operator.eq(x, None) is False
-    for bad in ("a", 1j, None):
+    for bad in ("a", None):
         with pytest.raises(TypeError):
             x * bad
     with pytest.raises(TypeError, match="unhashable"):
@@ -90,7 +90,9 @@ def test_numpy_functions_stay_on_the_device_or_refuse():
     assert_same(np.abs(x), abs(A))
     assert_same(np.maximum(B, x), np.maximum(A, B))
     assert_same(np.sum(x, axis=0), A.sum(axis=0))
-    for call in (lambda: np.add.reduce(x), lambda: np.gcd(x, x), lambda: array.__iadd__(x)):
+    assert_same(np.maximum.reduce(x), A.max(axis=0))
+    assert_same(np.fmax(x, B, out=vc.empty_like(x)), np.maximum(A, B))
+    for call in (lambda: np.add.at(array, 0, x[0]), lambda: np.isnat(x), lambda: array.__iadd__(x)):
         with pytest.raises(TypeError, match=r"call `numpy\(\)`"):
             call()
     np.testing.assert_array_equal(array, A)

@@ -15,6 +15,7 @@ from .elementwise import where
 from .index_keys import select
 from .index_positions import element_indices, merge_indexed_axes
 from .manipulation import reshape
+from .outputs import stored
 from .promotion import as_tensor, filled
 from .sorting import argsort
 
@@ -52,18 +53,7 @@ def assign(target: Tensor, values: Any) -> None:
 @traced
 def update(function: Callable[..., Tensor], target: Tensor, operand: Any) -> None:
     """`target[...] = function(target, operand)`, under NumPy's rules for in-place operators."""
-    result = function(target, operand)
-    if not np.can_cast(result.dtype, target.dtype, "same_kind"):
-        raise TypeError(
-            f"{function.__name__}: cannot store a {result.dtype} result in place in a "
-            f"{target.dtype} tensor, under the casting rule 'same_kind'"
-        )
-    if result.shape != target.shape:
-        raise ValueError(
-            f"{function.__name__}: cannot store a result of shape {result.shape} in place in a "
-            f"tensor of shape {target.shape}"
-        )
-    record.assign(target, record.cast(result, target.dtype))
+    stored(function.__name__, function(target, operand), target)
 
 
 @traced
@@ -98,7 +88,7 @@ def _last_occurrences(positions: Tensor, extent: int) -> Tensor:
     numbers = record.cast(record.coordinates((count,), (1,)), uint32)
     if extent <= max(_SMALL_TABLE, _TABLE_ENTRIES_PER_INDEX * count):
         latest = filled((extent,), 0, uint32)
-        record.scatter(latest, [positions], numbers, checked=True, keep_maximum=True)
+        record.scatter(latest, [positions], numbers, checked=True, atomic="maximum")
         is_last = record.gather(latest, [positions]) == numbers
     else:
         # Counted from 1, so that the zero that `gather` gives past the end equals no valid key.

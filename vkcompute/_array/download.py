@@ -32,7 +32,7 @@ def download(tensors: Sequence[Tensor]) -> list[NDArray[Any]]:
         arrays.append(array if order is None else array.transpose(np.argsort(order)))
         sources.append(tensor._storage)
     if sources:
-        sources[0].device._faults.download(requests, sources)
+        sources[0].device._download(requests, sources)
     return [np.asarray(array, order="C") for array in arrays]
 
 

@@ -22,6 +22,10 @@ class FloatLimits(NamedTuple):
     smallest_normal: float
     dtype: DType
 
+    @property
+    def tiny(self) -> float:
+        return self.smallest_normal
+
 
 class IntegerLimits(NamedTuple):
     bits: int

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._base.dtypes import bool_
+from .._base.dtypes import bool_, int64
 from .._base.layout import broadcast_shapes
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -14,6 +14,7 @@ from .conversion import as_argument
 from .index_keys import as_index_array, checked_on_host, select
 from .index_positions import element_indices, merge_indexed_axes, positions_along
 from .manipulation import broadcast_to
+from .outputs import stored
 
 __all__ = ["take", "take_along_axis"]
 
@@ -26,9 +27,31 @@ def get_item(x: Tensor, key: Any) -> Tensor:
     return _gather(selection.view, selection.indices(), selection.axis)
 
 
-def take(x: Tensor, indices: Tensor, /, axis: int | None = None) -> Tensor:
+def take(
+    x: Any,
+    /,
+    indices: Tensor,
+    axis: int | None = None,
+    out: Tensor | None = None,
+    mode: str = "raise",
+) -> Tensor:
     """The slices of `x` at `indices` along an axis, by default of the flattened `x`."""
-    return _gather(*_arguments("take", x, indices, axis))
+    if mode != "raise":
+        x = as_argument(x)
+        extent = x.size if axis is None else x.shape[normalize_axis_index(axis, x.ndim)]
+        indices = brought_in_range(as_index_array(indices), extent, mode)
+    taken = _gather(*_arguments("take", x, indices, axis))
+    return taken if out is None else stored("take", taken, out)
+
+
+def brought_in_range(index: Any, extent: int, mode: str) -> Any:
+    """Under NumPy's `mode` for indices out of range. With "raise" they stay as they are."""
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"mode must be 'raise', 'wrap' or 'clip': got {mode!r}")
+    if mode == "raise" or extent == 0:
+        return index
+    index = index.astype(int64)
+    return index % extent if mode == "wrap" else index.clip(0, extent - 1)
 
 
 def take_along_axis(x: Tensor, indices: Tensor, /, axis: int | None = -1) -> Tensor:

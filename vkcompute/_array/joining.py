@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import DTypeLike
 
 from .._base.dtypes import int64, is_integer
 from .._base.layout import Shape, ShapeLike, as_integers, as_shape
@@ -18,20 +19,37 @@ from .creation import arange
 from .indexing import take
 from .manipulation import broadcast_to, reshape
 from .ordering import check_positions
+from .outputs import stored
 from .scans import cumulative_sum
 from .searching import searchsorted
 
 __all__ = ["concat", "repeat", "roll", "stack", "tile"]
 
 
-def concat(arrays: Sequence[Tensor], /, axis: int | None = 0) -> Tensor:
+def concat(
+    arrays: Sequence[Tensor],
+    /,
+    axis: int | None = 0,
+    out: Tensor | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
     """The tensors joined along an axis that they have. With `axis=None` they are flattened."""
-    return concatenated([as_argument(x) for x in arrays], axis)
+    joined = concatenated([as_argument(x) for x in arrays], axis)
+    return joined if out is dtype is None else stored("concat", asarray(joined, dtype), out)
 
 
-def stack(arrays: Sequence[Tensor], /, axis: int = 0) -> Tensor:
+def stack(
+    arrays: Sequence[Tensor],
+    /,
+    axis: int = 0,
+    out: Tensor | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
     """The tensors, which have one shape, joined along a new axis."""
-    return stacked([as_argument(x) for x in arrays], axis)
+    joined = stacked([as_argument(x) for x in arrays], axis)
+    return joined if out is dtype is None else stored("stack", asarray(joined, dtype), out)
 
 
 def roll(x: Tensor, /, shift: int | Sequence[int], axis: Axes | None = None) -> Tensor:
@@ -52,9 +70,9 @@ def _roll(x: Any, shift: tuple[int, ...], axis: Axes | None) -> Tensor:
     return packed(x)
 
 
-def tile(x: Tensor, repetitions: ShapeLike, /) -> Tensor:
+def tile(x: Tensor, /, reps: ShapeLike) -> Tensor:
     """All of `x`, repeated so many times along each axis."""
-    return _tile(as_argument(x), as_shape(repetitions))
+    return _tile(as_argument(x), as_shape(reps))
 
 
 @traced
@@ -66,7 +84,7 @@ def _tile(x: Any, counts: Shape) -> Tensor:
     return packed(tiled)
 
 
-def repeat(x: Tensor, repeats: int | Tensor, /, axis: int | None = None) -> Tensor:
+def repeat(x: Tensor, /, repeats: int | Tensor, axis: int | None = None) -> Tensor:
     """Each slice along an axis, by default of the flattened `x`, repeated so many times.
 
     Counts in a tensor decide the shape of the result, so they are eager-only.

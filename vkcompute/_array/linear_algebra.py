@@ -17,6 +17,7 @@ from . import reductions
 from .complex_numbers import from_parts
 from .elementwise import conj, imag, negative, real
 from .manipulation import broadcast_to, matrix_transpose, moveaxis, permute_dims, reshape
+from .outputs import stored
 from .promotion import filled, promote, warn_if_quantized
 
 __all__ = ["matmul", "tensordot", "vecdot"]
@@ -113,7 +114,7 @@ def _sum_of_terms(a: Tensor, b: Tensor, dtype: DType) -> Tensor:
 
 
 @traced
-def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
+def matmul(x1: Tensor, x2: Tensor, /, out: Tensor | None = None) -> Tensor:
     """The matrix product, with NumPy's rules for vectors and batches. Floats sum in float32."""
     warn_if_quantized("matmul", x1, x2, instead=_QUANTIZED_PRODUCTS)
     a, b = promote(x1, x2)
@@ -128,7 +129,7 @@ def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
     except ValueError:
         raise ValueError(f"matmul: batch sizes do not broadcast: {shapes}") from None
     rows, columns = a.shape[-2:-1], b.shape[-1:] if b.ndim > 1 else ()
-    return reshape(_contract(left, right), (*batch, *rows, *columns))
+    return stored("matmul", reshape(_contract(left, right), (*batch, *rows, *columns)), out)
 
 
 @traced

@@ -87,7 +87,7 @@ def matrix_transpose(x: Tensor, /) -> Tensor:
     return x._view(x._layout.permute((*range(x.ndim - 2), -1, -2)))
 
 
-def moveaxis(x: Tensor, source: Axes, destination: Axes, /) -> Tensor:
+def moveaxis(x: Tensor, /, source: Axes, destination: Axes) -> Tensor:
     """A view with some axes moved, and the others in their old order."""
     x = asarray(x)
     sources = normalize_axis_tuple(source, x.ndim, "source")
@@ -106,10 +106,16 @@ def as_rows(x: Tensor, axis: int) -> Tensor:
     return moveaxis(x, normalize_axis_index(axis, x.ndim), -1)
 
 
-def reshape(x: Tensor, /, shape: ShapeLike, *, copy: bool | None = None) -> Tensor:
+def reshape(
+    x: Tensor, /, shape: ShapeLike, order: str = "C", *, copy: bool | None = None
+) -> Tensor:
     """A view if the strides allow one, or else a copy. One size may be -1."""
     x = asarray(x)
     wanted = as_integers(shape)
+    if order != "C":
+        if order != "F":
+            raise ValueError(f"order must be 'C' or 'F': got {order!r}")
+        return reshape(x.T, wanted[::-1], copy=copy).T
     known = math.prod(size for size in wanted if size != -1)
     sizes = tuple(x.size // known if size == -1 and known else size for size in wanted)
     if wanted.count(-1) > 1 or any(size < 0 for size in sizes) or math.prod(sizes) != x.size:

@@ -17,6 +17,7 @@ from .compaction import eager_input, nonzero_indices
 from .elementwise import ceil, floor, where
 from .indexing import take
 from .ordering import check_positions, order_keys
+from .outputs import stored
 from .promotion import Operand, as_operand, as_real, as_tensor, common_dtype, filled, promote
 from .reductions import check_not_empty, reduce_in_order
 
@@ -33,17 +34,21 @@ def first_largest(name: str, keys: Tensor, axis: int | None, keepdims: bool) -> 
 
 
 @traced
-def argmax(x: Tensor, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+def argmax(
+    x: Tensor, /, axis: int | None = None, out: Tensor | None = None, *, keepdims: bool = False
+) -> Tensor:
     """The index of the first largest value, or of the first NaN. No axis means the flat index."""
     keys = order_keys(as_real("argmax", x))
-    return record.cast(first_largest("argmax", keys, axis, keepdims), int64)
+    return stored("argmax", record.cast(first_largest("argmax", keys, axis, keepdims), int64), out)
 
 
 @traced
-def argmin(x: Tensor, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+def argmin(
+    x: Tensor, /, axis: int | None = None, out: Tensor | None = None, *, keepdims: bool = False
+) -> Tensor:
     """The index of the first smallest value, or of the first NaN. No axis means the flat index."""
     keys = order_keys(as_real("argmin", x), "smallness")
-    return record.cast(first_largest("argmin", keys, axis, keepdims), int64)
+    return stored("argmin", record.cast(first_largest("argmin", keys, axis, keepdims), int64), out)
 
 
 def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:

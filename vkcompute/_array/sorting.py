@@ -13,6 +13,8 @@ from .promotion import as_tensor
 
 __all__ = ["argsort", "sort"]
 
+_KINDS = ("quicksort", "mergesort", "heapsort", "stable")  # a stable sort will do for each
+
 
 def sorting_columns(rows: Tensor, descending: bool = False, first: int | None = None) -> Tensor:
     """Inside a traced function: the uint32 indices that sort along the last axis, or the first."""
@@ -28,25 +30,39 @@ def at_columns(rows: Tensor, columns: Tensor) -> Tensor:
     return record.gather(rows, [*leading, columns])
 
 
-def _flattened_unless(x: Tensor, axis: int | None) -> tuple[Tensor, int]:
+def _flattened_unless(x: Tensor, axis: int | None, kind: str | None) -> tuple[Tensor, int]:
+    if kind not in (None, *_KINDS):
+        raise ValueError(f"a sort's kind must be one of {', '.join(_KINDS)}: got {kind!r}")
     return (reshape(as_tensor(x), -1), 0) if axis is None else (as_tensor(x), axis)
 
 
 @traced
 def argsort(
-    x: Tensor, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
+    x: Tensor,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    descending: bool = False,
+    stable: bool = True,
 ) -> Tensor:
     """The int64 indices that sort along an axis. Equal elements keep their order."""
-    x, axis = _flattened_unless(x, axis)
+    x, axis = _flattened_unless(x, axis, kind)
     columns = sorting_columns(as_rows(x, axis), descending)
     return moveaxis(record.cast(columns, int64), -1, axis)
 
 
 @traced
 def sort(
-    x: Tensor, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
+    x: Tensor,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    descending: bool = False,
+    stable: bool = True,
 ) -> Tensor:
     """A copy that is sorted along an axis. NaN comes last, or first when descending."""
-    x, axis = _flattened_unless(x, axis)
+    x, axis = _flattened_unless(x, axis, kind)
     rows = moveaxis(x, normalize_axis_index(axis, x.ndim), -1)
     return moveaxis(at_columns(rows, sorting_columns(rows, descending)), -1, axis)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .scalar_types import ScalarType
+
 DType = np.dtype[Any]
 
 bool_: DType = np.dtype("bool")
@@ -45,6 +47,8 @@ def is_bfloat16(dtype: DType) -> bool:
 
 def numpy_dtype(dtype: DTypeLike) -> DType:
     """`numpy.dtype`, which knows the name of bfloat16 only once that is loaded."""
+    if type(dtype) is ScalarType:
+        return dtype.dtype
     return load_bfloat16() if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype)
 
 

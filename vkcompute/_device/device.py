@@ -6,19 +6,21 @@ import atexit
 import functools
 import os
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextvars import ContextVar
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from .._base.callers import called_function
 from .._base.errors import DeviceError
 from .._base.lru import MemoryCache
 from .._hooks.shader import transfer_shader
 from .._runtime.info import DeviceInfo, up_to_tier
-from .._runtime.interface import Buffer, Finalized, Runtime, size_class
+from .._runtime.interface import Buffer, Download, Finalized, Runtime, size_class
 from .._runtime.selection import choose_device, choose_runtime, is_fallback
 from .faults import Faults, Suspicion
+from .transfers import Transfer
 
 _CACHED_PLANS = 2048  # of all library functions together
 
@@ -120,6 +122,8 @@ class Device:
     _runtime: Runtime[Any]
     _plans: MemoryCache[Any, Any]
     _faults: Faults
+    _transfers: list[Transfer] | None = None
+    """While it is profiled."""
 
     def __new__(
         cls, which: int | str | DeviceInfo | None = None, *, runtime: str | None = None
@@ -206,7 +210,15 @@ class Device:
         """`array` is contiguous and in the machine's byte order."""
         storage = self._allocate(array.nbytes)
         self._runtime.upload(storage.buffer, array.reshape(-1).view(np.uint8))
+        if self._transfers is not None:
+            self._transfers.append(Transfer("upload", array.nbytes, called_function()))
         return storage
+
+    def _download(self, requests: Sequence[Download], sources: Sequence[Storage]) -> None:
+        self._faults.download(requests, sources)
+        if self._transfers is not None:
+            size = sum(request.destination.nbytes for request in requests)
+            self._transfers.append(Transfer("download", size, called_function()))
 
 
 DeviceLike = Device | DeviceInfo | int | str

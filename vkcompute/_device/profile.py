@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .._runtime.interface import Timing
 from .device import DeviceLike, as_device
+from .transfers import Transfer, summaries
 
 __all__ = ["profile"]
 
@@ -52,6 +53,8 @@ class Profile:
     """`"device"` or `"host"`."""
     records: list[Record] = field(default_factory=list)
     """One for each dispatch, in order. Filled when the block ends."""
+    transfers: list[Transfer] = field(default_factory=list)
+    """One for each copy between the host and the device, in order."""
 
     @property
     def time(self) -> float:
@@ -96,7 +99,7 @@ class Profile:
             for row in rows
         ]
         summary = f"{len(self.records)} dispatches in {total * 1e6:,.1f} us on {self.device}"
-        return "\n".join([*lines, f"{summary} ({self.clock} clock)"])
+        return "\n".join([*lines, *summaries(self.transfers), f"{summary} ({self.clock} clock)"])
 
 
 def _row(records: Sequence[Record], total: float) -> tuple[str, ...]:
@@ -114,11 +117,11 @@ def _row(records: Sequence[Record], total: float) -> tuple[str, ...]:
 
 @contextmanager
 def profile(device: DeviceLike | None = None) -> Iterator[Profile]:
-    """Time each dispatch that a device runs inside the `with` block.
+    """Time each dispatch that a device runs inside the `with` block, and list each transfer.
 
-    The result has `.records`, prints as a table, and `.save(path)` writes a Perfetto trace. The
-    direct runtime reads the device's clock; on Kompute the times are the host's, and include a
-    submission each. Dispatches do not overlap while they are timed.
+    The result has `.records` and `.transfers`, and prints as a table. `.save(path)` writes a
+    Perfetto trace. The direct runtime reads the device's clock; on Kompute the times are the
+    host's, and include a submission each. Dispatches do not overlap while they are timed.
     """
     device = as_device(device)
     runtime = device._runtime
@@ -126,7 +129,11 @@ def profile(device: DeviceLike | None = None) -> Iterator[Profile]:
     timings: list[Timing] = []
     try:
         with runtime.timing(timings):
-            yield result
+            try:
+                device._transfers = result.transfers
+                yield result
+            finally:
+                device._transfers = None
     finally:
         result.records = [
             Record(

@@ -99,7 +99,7 @@ class Hook(Cursor):
         if indices:
             element, valid = self._look_up(target, indices, index, operation.checked)
         position = self.indexer.locate(target.layout, element)
-        function = "store_maximum" if operation.keeps_maximum else None
+        function = operation.atomic and f"store_{operation.atomic}"
         return Store(node, position, self.read(values, index), valid, function)
 
     def _look_up(

@@ -103,8 +103,8 @@ class Update(Operation):
     """
 
     checked: bool = False
-    keeps_maximum: bool = False
-    """For uint32: an atomic maximum, the one way to write twice to an element repeatably."""
+    atomic: str | None = None
+    """A "maximum" of uint32, or a "sum" of uint32 or uint64: no order of the writes changes it."""
     repeatable = False
 
     @property
@@ -113,3 +113,8 @@ class Update(Operation):
 
     def is_aligned(self, operand: int) -> bool:
         return operand > 0
+
+
+def is_atomic_sum(operation: Operation) -> bool:
+    """Only the element-wise kernel is sure to store each element just once, as that needs."""
+    return isinstance(operation, Update) and operation.atomic == "sum"

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from .._hooks.primitive import Primitive
 from .._kernels.user import Written
 from .._nodes.node import Node, Source
-from .._nodes.operations import Update
+from .._nodes.operations import Update, is_atomic_sum
 from .._runtime.info import Limits
 from .footprint import Footprint, scratch_bindings
 from .group import Group, size_of
@@ -82,7 +82,7 @@ class Grouping:
         first = group.members[0].operation
         if group.size != size_of(node) or (isinstance(first, Primitive) and not first.has_epilogue):
             return None
-        if isinstance(first, Written):
+        if isinstance(first, Written) or (group.primitive and is_atomic_sum(node.operation)):
             return None
         own = self._footprints[node]
         inner = [(read, p) for read, p in own.reads if self._made_in.get(read) == group.number]

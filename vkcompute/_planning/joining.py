@@ -16,7 +16,7 @@ from .._kernels.matmul.teams import MOST_DOTS, MOST_MATRICES, MOST_SECTIONS
 from .._kernels.normalization.normalize import Normalize
 from .._kernels.user import Written
 from .._nodes.node import Elementwise, Node
-from .._nodes.operations import Gather, Update
+from .._nodes.operations import Gather, Update, is_atomic_sum
 from .._runtime.info import Limits
 from .._runtime.interface import ALIGNMENT
 from .footprint import Footprint, Path
@@ -133,7 +133,12 @@ def _run_in(groups: Sequence[Group]) -> list[Group]:
             operands = (read for read, path in reads if _enters(path, node))
             if not factors.goes_with(leader) or not made.isdisjoint(operands):
                 break
-        elif not run or group.primitive or isinstance(node.operation, Written):
+        elif (
+            not run
+            or group.primitive
+            or isinstance(node.operation, Written)
+            or any(is_atomic_sum(member.operation) for member in group.members)
+        ):
             break
         elif made.isdisjoint(group.footprint.buffers):
             writes = any(isinstance(member.operation, Update) for member in group.members)

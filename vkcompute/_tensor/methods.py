@@ -7,6 +7,8 @@ above, which they find through the package when they are called.
 from __future__ import annotations
 
 import functools
+import importlib
+import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex
@@ -18,6 +20,7 @@ import vkcompute as vc
 
 from .._base.dtypes import is_numpy_number
 from .._device.device import DeviceLike
+from .._device.transfers import is_guarded
 from .dlpack import DLPACK_CPU, exported
 
 if TYPE_CHECKING:
@@ -27,7 +30,6 @@ _Operator = Callable[[Any, Any], "Tensor"]
 _DLPACK_VULKAN = 7
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12")
 _FUNCTIONS = vars(vc)
-_OPTIONS = {"ddof": "correction"}
 
 
 def _unary(name: str) -> Callable[[Any], Tensor]:
@@ -60,25 +62,61 @@ def _all_forms(name: str) -> tuple[_Operator, _Operator, _Operator]:
 
 
 def _reduction(name: str) -> Callable[..., Tensor]:
-    def method(self: Any, /, axis: Any = None, **options: Any) -> Any:
-        # `numpy.std(tensor)` and its kin call the method, with `dtype=None`, `out=None` and `ddof`.
-        given = {
-            _OPTIONS.get(key, key): value for key, value in options.items() if value is not None
-        }
-        return _FUNCTIONS[name](self, axis=axis, **given)
+    def method(self: Any, /, axis: Any = None, *more: Any, **options: Any) -> Any:
+        if options:  # `numpy.max(tensor)` and its kin call the method, with `out=None`
+            options = {key: value for key, value in options.items() if value is not None}
+        return _FUNCTIONS[name](self, axis, *more, **options)
 
+    return _named(name, method)
+
+
+def _method(name: str, function: Callable[..., Any] | None = None) -> Callable[..., Any]:
+    """By default the function of that name.
+
+    `numpy.clip(tensor, ...)` and its kin use a method where they find one. They still give arrays.
+    """
+
+    def method(self: Any, /, *args: Any, **options: Any) -> Any:
+        if _is_called_by_numpy():
+            return getattr(np.asarray(self), name)(*args, **options)
+        return (function or getattr(vc, name))(self, *args, **options)
+
+    return _named(name, method)
+
+
+def _named(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     method.__name__, method.__qualname__ = name, f"Tensor.{name}"
     method.__doc__ = f"`vc.{name}` of the tensor."
     return method
 
 
+def _is_called_by_numpy() -> bool:
+    """Whether the method that asks is."""
+    return str(sys._getframe(2).f_globals.get("__name__")).startswith("numpy.")
+
+
+def _transpose(x: Tensor, *axes: Any) -> Tensor:
+    is_one_argument = len(axes) == 1 and not isinstance(axes[0], int)
+    return vc.transpose(x, axes[0] if is_one_argument else axes or None)
+
+
+def _numpy_module(name: str) -> Any:
+    return importlib.import_module(f"vkcompute._numpy.{name}")
+
+
+def call_ufunc_method(method: str, ufunc: Callable[..., Tensor], *args: Any, **options: Any) -> Any:
+    """`add.at` and its kin, which are made of functions from far above `add`."""
+    return getattr(_numpy_module("ufunc_methods"), method)(ufunc, *args, **options)
+
+
 @functools.cache
-def _functions_by_ufunc() -> dict[np.ufunc, Callable[..., Tensor]]:
-    return {
-        ufunc: _FUNCTIONS[name]
-        for name, ufunc in vars(np).items()
-        if isinstance(ufunc, np.ufunc) and name in _FUNCTIONS
-    }
+def _counterpart(ufunc: np.ufunc, method: str) -> Callable[..., Any] | None:
+    function = getattr(vc, ufunc.__name__, None) if ufunc in _numpy_ufuncs() else None
+    return function if method == "__call__" else getattr(function, method, None)
+
+
+def _numpy_ufuncs() -> set[np.ufunc]:
+    return {x for x in vars(np).values() if isinstance(x, np.ufunc)}
 
 
 class ArrayMethods:
@@ -123,6 +161,26 @@ class ArrayMethods:
     sum = _reduction("sum")
     var = _reduction("var")
 
+    argpartition = _method("argpartition")
+    argsort = _method("argsort")
+    choose = _method("choose")
+    clip = _method("clip")
+    cumprod = _method("cumprod")
+    cumsum = _method("cumsum")
+    diagonal = _method("diagonal")
+    dot = _method("dot")
+    nonzero = _method("nonzero")
+    ravel = _method("ravel")
+    repeat = _method("repeat")
+    round = _method("round")
+    searchsorted = _method("searchsorted")
+    squeeze = _method("squeeze")
+    swapaxes = _method("swapaxes")
+    take = _method("take")
+    trace = _method("trace")
+    compress = _method("compress", lambda x, mask, *args, **kw: vc.compress(mask, x, *args, **kw))
+    transpose = _method("transpose", _transpose)
+
     def __divmod__(self: Any, other: Any, /) -> tuple[Tensor, Tensor]:
         return self // other, self % other
 
@@ -155,15 +213,18 @@ class ArrayMethods:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """Keeps `array + tensor` and `numpy.exp(tensor)` on the device."""
-        function = _functions_by_ufunc().get(ufunc)
-        if function is None or method != "__call__" or options:
+        function = _counterpart(ufunc, method)
+        written = inputs[:1] if method == "at" else options.get("out", ())
+        if function is None or (written and not all(isinstance(x, ArrayMethods) for x in written)):
             raise TypeError(
-                f"this use of numpy.{ufunc.__name__} cannot run on a device. Only plain calls of "
-                "ufuncs that vkcompute also has can, and not `array += tensor`: call `numpy()` on "
-                "the tensor first"
+                f"this use of numpy.{ufunc.__name__} cannot run on a device. Only ufuncs that "
+                "vkcompute also has can, and they write to no array, as `array += tensor` would: "
+                "call `numpy()` on the tensor first"
             )
+        if "out" in options:
+            (options["out"],) = options["out"]
         # NumPy turns the scalar of `scalar < tensor` into a 0-d array.
-        return function(*(x[()] if type(x) is np.ndarray else x for x in inputs))
+        return function(*(x[()] if type(x) is np.ndarray else x for x in inputs), **options)
 
     @property
     def T(self: Any) -> Tensor:
@@ -203,9 +264,48 @@ class ArrayMethods:
         """`vc.astype` of the tensor."""
         return vc.astype(self, dtype, copy=copy)
 
-    def reshape(self: Any, *shape: Any, copy: bool | None = None) -> Tensor:
+    def reshape(self: Any, *shape: Any, order: str | None = None, copy: bool | None = None) -> Any:
         """`vc.reshape` of the tensor. The sizes may be separate arguments."""
-        return vc.reshape(self, shape[0] if len(shape) == 1 else shape, copy=copy)
+        if order and _is_called_by_numpy():
+            return np.asarray(self).reshape(*shape, order=order, copy=copy)  # type: ignore[call-overload]
+        return vc.reshape(self, shape[0] if len(shape) == 1 else shape, order or "C", copy=copy)
+
+    def flatten(self: Any, order: str = "C") -> Tensor:
+        """A copy with one axis."""
+        return vc.reshape(self, -1, order, copy=True)
+
+    @property
+    def flat(self: Any) -> Any:
+        """The elements in row-major order, to be iterated over, indexed or assigned to."""
+        return _numpy_module("placing").Flat(self)
+
+    @flat.setter
+    def flat(self: Any, values: Any) -> None:
+        self.flat[:] = values
+
+    def view(self: Any, dtype: DTypeLike | None = None) -> Tensor:
+        """A new tensor with the same elements. In another dtype, it is a copy of their bytes."""
+        return _numpy_module("bits").viewed(self, dtype)  # type: ignore[no-any-return]
+
+    def fill(self: Any, value: Any) -> None:
+        """Set every element to one value."""
+        self[...] = value
+
+    def put(self: Any, indices: Any, values: Any, mode: str = "raise") -> None:
+        """`vc.put` into the tensor."""
+        vc.put(self, indices, values, mode)
+
+    def sort(self: Any, axis: int = -1, kind: str | None = None, *, stable: bool = True) -> None:
+        """Sort the tensor in place."""
+        self[...] = vc.sort(self, axis, kind)
+
+    def partition(self: Any, kth: Any, axis: int = -1) -> None:
+        """Partition the tensor in place."""
+        self[...] = vc.partition(self, kth, axis)
+
+    def tobytes(self: Any) -> bytes:
+        """The elements' bytes, in row-major order."""
+        return self.numpy().tobytes()  # type: ignore[no-any-return]
 
     def copy(self: Any) -> Tensor:
         """A row-major copy on the same device."""
@@ -220,6 +320,15 @@ class ArrayMethods:
     def numpy(self: Any) -> NDArray[Any]:
         """A copy on the host. Waits for the work that it depends on."""
         return vc._array.download.download([self])[0]
+
+    def __array__(
+        self: Any, dtype: DTypeLike | None = None, copy: bool | None = None
+    ) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a tensor on a device cannot become a NumPy array without a copy")
+        if is_guarded.get():
+            raise _numpy_module("lookup").hidden_download(self)
+        return np.asarray(self.numpy(), dtype)
 
     def __repr__(self: Any) -> str:
         return vc._array.printing.describe(self)

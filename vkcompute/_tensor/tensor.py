@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from .._base.dtypes import DType, is_integer
 from .._base.layout import Layout, Shape, check_rank
@@ -108,6 +108,11 @@ class Tensor(ArrayMethods):
         return self._inspect()._layout.size
 
     @property
+    def itemsize(self) -> int:
+        """The number of bytes of one element."""
+        return self.dtype.itemsize
+
+    @property
     def nbytes(self) -> int:
         """The number of bytes that a copy of the elements takes."""
         return self.size * self._dtype.itemsize
@@ -126,11 +131,6 @@ class Tensor(ArrayMethods):
     def info(self) -> TensorInfo:
         """The shape, dtype, quantization and padding."""
         return self._inspect()._info or TensorInfo(self.shape, self._dtype)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("a tensor on a device cannot become a NumPy array without a copy")
-        return np.asarray(self.numpy(), dtype)
 
     def tolist(self) -> Any:
         """The values as nested lists of Python scalars."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .._base.dtypes import as_dtype, narrowed
+from .._base.errors import warn
 from .._base.layout import Layout, check_rank
 from .._device.device import Device
 from .dlpack import imported
@@ -22,8 +23,13 @@ def host_array(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
     if target is None:
         values = np.asarray(values)
         target = narrowed(values.dtype)
-    with np.errstate(over="ignore"):
-        array = np.asarray(values, target, order="C")
+    try:
+        with np.errstate(over="raise" if target.char in "fF" else "ignore"):
+            array = np.asarray(values, target, order="C")
+    except FloatingPointError:
+        warn(f"a value overflows to infinity as it becomes {target} on the device", RuntimeWarning)
+        with np.errstate(over="ignore"):
+            array = np.asarray(values, target, order="C")
     check_rank(array.shape)
     return array
 

@@ -89,7 +89,7 @@ def traced(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
 
     The body runs only to be traced, so its checks cost nothing on later calls, and all that
     it does is fused. NumPy arrays among the arguments reach it as tensors. With no tensor among
-    them, the keyword `device` says where it runs.
+    them, the keyword `device` says where it runs. A tensor that is given as `out` is the result.
     """
 
     @functools.wraps(function)
@@ -121,6 +121,7 @@ def traced(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
                 warn(message)
         if with_arrays and trace.plan.updated_arguments:
             check_no_array_is_written(with_arrays, list(storages), trace)
-        return trace.run(list(storages))
+        result = trace.run(list(storages))
+        return kwargs["out"] if kwargs and type(kwargs.get("out")) is Tensor else result
 
     return call

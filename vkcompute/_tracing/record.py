@@ -186,17 +186,17 @@ def scatter(
     values: Tensor,
     *,
     checked: bool = False,
-    keep_maximum: bool = False,
+    atomic: str | None = None,
 ) -> None:
     """`target[indices[0], indices[1], ...] = values`, with indices as for `gather`.
 
-    Values for the same element must be equal, unless they are uint32 and `keep_maximum` is set.
+    Values for the same element must be equal, unless `atomic` combines them, as in `Update`.
     """
     shape = broadcast_shapes(values.shape, *(index.shape for index in indices))
     if target.size == 0 and checked and 0 not in shape:
         raise IndexError(f"cannot index a tensor of shape {target.shape}, which is empty")
     operands = (_spread(x, shape) for x in (values, *indices))
-    _update(Update(checked, keep_maximum), target, *operands)
+    _update(Update(checked, atomic), target, *operands)
 
 
 def in_place(operation: UserDispatch, tensors: Sequence[Tensor], writes: Sequence[bool]) -> None:
@@ -261,6 +261,8 @@ def _changes_over(target: Tensor, before: Tensor, after: Tensor) -> Tensor:
 def _check_target(target: Tensor) -> None:
     if target._layout.repeats_elements:
         raise ValueError("assignment destination is read-only: it is a broadcast view")
+    if target.size > target._layout.span.size:
+        raise ValueError("assignment destination is read-only: its windows overlap")
     if not (current_graph().sees_every_call or isinstance(target._storage, Variable)):
         raise TypeError(
             "a placeholder can be written into a real tensor only inside `with sketch:`. Outside, "

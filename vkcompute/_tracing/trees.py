@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 
 from .._base.dtypes import DTYPES, complex64
+from .._base.scalar_types import ScalarType
 from .._base.sizes import Tracked, pinned
 from .._tensor.tensor import Tensor
 from .references import Attributes, Namespace, slot_names
 
-_PLAIN = frozenset({int, bool, str, bytes, type, type(None), *map(type, (*DTYPES, complex64))})
+_PLAIN = frozenset(
+    {int, bool, str, bytes, type, type(None), ScalarType, *map(type, (*DTYPES, complex64))}
+)
 _LEAVES = _PLAIN | {Tensor, Tracked, float, np.ndarray}
 
 

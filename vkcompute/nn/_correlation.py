@@ -8,14 +8,14 @@ from .._array.elementwise import where
 from .._array.levels import ZeroPoint, dequantized, operand
 from .._array.linear_algebra import product
 from .._array.manipulation import moveaxis, reshape
+from .._array.padding import all_true, padded
 from .._base.dtypes import float32, int32
 from .._base.layout import Shape
 from .._kernels.convolution.narrow_groups import MOST_PIXELS, NarrowGroups
 from .._kernels.weight_layouts import filter_layout
 from .._tensor.tensor import Tensor
 from .._tracing import record
-from ._padding import padded
-from ._windows import Slide, all_true, windows
+from ._windows import Slide, windows
 
 
 def correlate(

@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 
-from .._array.elementwise import clip, where
 from .._array.levels import channel_axis, is_quantized, levels_of
-from .._array.manipulation import broadcast_to, permute_dims
+from .._array.manipulation import permute_dims
+from .._array.padding import padded
 from .._array.promotion import as_tensor
 from .._base.errors import ValidationError
 from .._base.sizes import as_index
 from .._hooks.index import INDEX_LIMIT
 from .._tensor.tensor import Tensor
-from .._tracing import record
 from .._tracing.calls import traced
-from ._windows import all_true
 
 __all__ = ["pad"]
 
@@ -68,38 +66,3 @@ def _check_margin(axis: int, length: int, before: int, after: int, mode: str) ->
     else:
         return
     raise ValueError(f"pad: ({before}, {after}) on axis {axis}, of size {length}, {problem}")
-
-
-def padded(
-    x: Tensor,
-    margins: Sequence[tuple[int, int]],
-    mode: str = "constant",
-    value: Tensor | float | None = None,
-) -> Tensor:
-    """Inside a traced function: `x` with (before, after) more elements along each axis."""
-    shape = tuple(sum(margin, length) for length, margin in zip(x.shape, margins, strict=True))
-    if x.ndim == 0:
-        return record.copy(x)
-    indices = [
-        _source_index(record.axis_coordinates(shape, axis, offset=-margin[0]), n, *margin, mode)
-        for axis, (n, margin) in enumerate(zip(x.shape, margins, strict=True))
-    ]
-    result = record.gather(x, indices)
-    if value is None or mode != "constant":
-        return result
-    inside = record.gather(all_true(x.shape), indices)
-    return where(inside, result, broadcast_to(as_tensor(value, x.dtype), shape))
-
-
-def _source_index(position: Tensor, length: int, before: int, after: int, mode: str) -> Tensor:
-    """Which element stands at a position that may lie outside `range(length)`."""
-    if mode == "constant" or max(before, after) <= 0:
-        return position
-    last = length - 1
-    if mode == "reflect":
-        return last - abs(last - abs(position))
-    if mode == "replicate":
-        return clip(position, 0, last)
-    start, stop = max(-before, 0), length + min(after, 0)
-    wrapped = where(position < start, position + (stop - start), position)
-    return where(position >= stop, position - (stop - start), wrapped)

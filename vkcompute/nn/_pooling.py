@@ -11,6 +11,7 @@ from .._array import reductions
 from .._array.elementwise import isnan, maximum, minimum, where
 from .._array.levels import is_quantized
 from .._array.manipulation import moveaxis, reshape
+from .._array.padding import all_true
 from .._array.promotion import as_tensor
 from .._base.dtypes import float32, int32, int64, is_floating, is_integer
 from .._base.layout import Layout, Shape
@@ -22,7 +23,6 @@ from ._quantized_layers import check_scales_are_kept, keeping_levels
 from ._windows import (
     Sizes,
     Slide,
-    all_true,
     check_spatial_rank,
     each_axis,
     output_sizes,

@@ -1,27 +1,18 @@
-"""Scatters that combine the values for one element, in an order that no run changes."""
-
-from collections.abc import Sequence
+"""PyTorch's scatters that combine the values for one element."""
 
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._array.axes import with_length
-from .._array.elementwise import floor_divide
-from .._array.index_positions import element_indices, merge_indexed_axes
-from .._array.manipulation import moveaxis, reshape
-from .._array.promotion import as_tensor, filled, warn_if_quantized
-from .._array.sorting import sorting_columns
-from .._base.dtypes import bool_, float32, int64, is_floating, is_integer, uint32, widened
+from .._array.combining import COMBINATIONS, scattered
+from .._array.manipulation import moveaxis
+from .._array.promotion import as_tensor, warn_if_quantized
+from .._base.dtypes import bool_, float32, int64, is_floating, is_integer, widened
 from .._base.errors import ValidationError
-from .._kernels.reduction.accumulators import Fold
-from .._kernels.reduction.keyed_scan import KeyedScan
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 
 __all__ = ["index_add", "index_reduce", "scatter_add", "scatter_reduce"]
-
-_FUNCTIONS = {"sum": "add", "prod": "multiply", "mean": "add", "amax": "maximum", "amin": "minimum"}
-_OF_BOOLS = {"add": "maximum", "multiply": "minimum"}
 
 
 @traced
@@ -96,8 +87,8 @@ def index_add(
 
 def _operands(name: str, x: Tensor, index: Tensor, values: Tensor, reduce: str) -> list[Tensor]:
     x, index, values = map(as_tensor, (x, index, values))
-    if reduce not in _FUNCTIONS:
-        raise ValidationError(f"{name}: reduce must be one of {[*_FUNCTIONS]}: got {reduce!r}")
+    if reduce not in COMBINATIONS:
+        raise ValidationError(f"{name}: reduce must be one of {[*COMBINATIONS]}: got {reduce!r}")
     if index.size and not is_integer(index.dtype):
         raise TypeError(f"{name}: index must hold integers: got {index.dtype}")
     if values.dtype != x.dtype:
@@ -106,43 +97,3 @@ def _operands(name: str, x: Tensor, index: Tensor, values: Tensor, reduce: str) 
         raise TypeError(f"{name}: bools have no mean")
     warn_if_quantized(name, x, values)
     return [x._quantized(None), index, values._quantized(None)]
-
-
-def scattered(
-    x: Tensor, key: Sequence[Tensor], values: Tensor, reduce: str, include_self: bool = True
-) -> Tensor:
-    """Inside a traced function: a copy of `x`, with `values` combined into `x[*key]`.
-
-    The values are sorted by their places and scanned, so the last for each place has the total.
-    """
-    result = record.copy(x)
-    if values.size == 0:
-        return result
-    places, positions = merge_indexed_axes(result, key, 0)
-    count, positions = positions.size, reshape(positions, -1)
-    order = sorting_columns(positions)
-    positions = record.gather(positions, [order])
-    shape, wide = (count, *places.shape[1:]), x.dtype
-    if x.dtype != bool_:
-        wide = widened(x.dtype, 8 if reduce == "mean" and is_integer(x.dtype) else 4)
-    values = reshape(values, shape)
-    function = _FUNCTIONS[reduce]
-    function = _OF_BOOLS.get(function, function) if wide == bool_ else function
-
-    def running(terms: Tensor) -> Tensor:
-        rows, scan = reshape(terms, (count, -1)), KeyedScan(Fold(function, wide))
-        return reshape(record.primitive(scan, wide, rows.shape, rows, positions), terms.shape)
-
-    totals = running(record.gather(values, element_indices(values, order, 0)))
-    if include_self:
-        own = record.gather(places, element_indices(places, positions, 0))
-        totals = record.apply(f"op_{function}", wide, record.cast(own, wide), totals)
-    if reduce == "mean":
-        counts = running(filled((count, *[1] * (len(shape) - 1)), 1, wide)) + int(include_self)
-        totals = totals / counts if is_floating(wide) else floor_divide(totals, counts)
-    # Counted from 1, so that the zero that `gather` gives past the end equals no valid position.
-    numbers = record.gather(record.coordinates(places.shape[:1], [1], 1), [positions], checked=True)
-    is_last = numbers != record.gather(numbers, [record.coordinates((count,), [1], 1)])
-    targets = record.apply("position_if", uint32, is_last, positions)
-    record.scatter(places, element_indices(places, targets, 0), record.cast(totals, x.dtype))
-    return result

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 
 from .._array.linear_algebra import product
 from .._array.manipulation import moveaxis, reshape
+from .._array.padding import padded
 from .._array.reductions import sum as total
 from .._base.integers import ceil_divide
 from .._base.layout import Shape
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from ._correlation import correlate, with_channels_last
-from ._padding import padded
 from ._windows import Slide
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from .._array.manipulation import broadcast_to
-from .._base.dtypes import bool_
 from .._base.integers import ceil_divide
 from .._base.layout import Shape
 from .._base.sizes import as_index
@@ -103,8 +101,3 @@ def windows(x: Tensor, slides: Sequence[Slide], counts: Shape) -> Tensor:
         steps[axis], steps[axis + rank] = slide.stride, slide.dilation
         indices.append(record.coordinates(shape, steps, -slide.before))
     return record.gather(x, [*indices, record.axis_coordinates(shape, len(shape) - 1)])
-
-
-def all_true(shape: Shape) -> Tensor:
-    """Gathered in the place of a tensor, this tells its elements from the padding."""
-    return broadcast_to(record.constant(True, bool_), shape)

@@ -3,7 +3,7 @@
 import functools
 import math
 import numbers
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -25,8 +25,9 @@ from ..._hooks.index import INDEX_LIMIT
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..._tracing.calls import traced
+from ..axes import with_length
 from ..complex_numbers import from_parts
-from ..conversion import check_recorded_device, packed
+from ..conversion import asarray, check_recorded_device, packed
 from ..elementwise import where
 from ..manipulation import broadcast_to, reshape
 from ..promotion import as_operand, as_tensor, common_dtype
@@ -39,7 +40,6 @@ _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 def arange(
     start: float,
-    /,
     stop: float | None = None,
     step: float = 1,
     dtype: DTypeLike | None = None,
@@ -83,20 +83,24 @@ def _arange(
 def linspace(
     start: complex,
     stop: complex,
-    /,
     num: int = 50,
-    *,
-    dtype: DTypeLike | None = None,
-    device: DeviceLike | None = None,
     endpoint: bool = True,
-) -> Tensor:
-    """`num` evenly spaced values from `start` to `stop`, float32 or complex64 by default."""
+    retstep: bool = False,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+) -> Any:
+    """`num` evenly spaced values from `start` to `stop`, float32 or complex64 by default.
+
+    With `retstep`, the result is the values and their spacing.
+    """
     has_complex_end = any(is_complex(common_dtype(as_operand(end))) for end in (start, stop))
     num, dtype = as_index(num), dtype_or(dtype, complex64 if has_complex_end else float32)
     if num < 0:
         raise ValueError(f"linspace: num must not be negative: got {num}")
-    if is_exact(dtype):
-        raise TypeError(f"linspace: the dtype must be float16, float32 or complex64: got {dtype}")
+    if retstep:
+        spacing = (stop - start) / (num - bool(endpoint)) if num > bool(endpoint) else math.nan
+        return linspace(start, stop, num, endpoint, dtype=dtype, device=device), spacing
     if is_complex(dtype):
         a, b = complex(start), complex(stop)
         part = functools.partial(linspace, num=num, device=device, endpoint=endpoint)
@@ -106,6 +110,8 @@ def linspace(
     start, stop = float(start.real), float(stop.real)
     if not (abs(start) <= _LARGEST_FLOAT and abs(stop) <= _LARGEST_FLOAT):
         raise ValueError(f"linspace: the ends must be finite in float32: got {start} and {stop}")
+    if is_exact(dtype):  # a table, as float32 would round some values across a whole number
+        return asarray(np.linspace(start, stop, num, endpoint, dtype=dtype), device=device)
     step = (stop - start) / max(num - bool(endpoint), 1)
     return _linspace(start, stop if endpoint else stop - step, step, num, dtype, device=device)
 
@@ -122,7 +128,9 @@ def _linspace(
 
 
 @traced
-def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tensor]:
+def meshgrid(
+    *arrays: Tensor, indexing: Literal["xy", "ij"] = "xy", sparse: bool = False, copy: bool = True
+) -> list[Tensor]:
     """Coordinate grids from one vector for each axis. With `"xy"` the first two axes swap."""
     if indexing not in ("xy", "ij"):
         raise ValueError(f"meshgrid: indexing must be 'xy' or 'ij': got {indexing!r}")
@@ -130,10 +138,12 @@ def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tens
     if indexing == "xy":
         axes[:2] = axes[1::-1]
     shape = [vectors[axis].size for axis in axes]
-    return [
-        packed(broadcast_to(reshape(x, [x.size] + [1] * (len(axes) - axis - 1)), shape))
+    grids = [
+        reshape(x, with_length((1,) * len(axes), axis, x.size))
         for x, axis in zip(vectors, axes, strict=True)
     ]
+    grids = grids if sparse else [broadcast_to(x, shape) for x in grids]
+    return list(map(packed, grids)) if copy else grids
 
 
 def _number(value: object) -> float:

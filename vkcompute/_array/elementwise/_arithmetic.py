@@ -5,8 +5,8 @@ import numpy as np
 from ..._base.dtypes import is_exact, widened
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
-from ..._tracing.calls import traced
 from ..promotion import Operand, filled
+from ..ufuncs import binary, unary
 from ._comparison import equal
 from ._signs import abs
 from ._ufuncs import apply_as, resolve
@@ -27,68 +27,68 @@ __all__ = [
 ]
 
 
-@traced
+@binary
 def add(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 + x2`"""
     return apply_as(np.add, "op_add", x1, x2)
 
 
-@traced
+@binary
 def subtract(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 - x2`"""
     return apply_as(np.subtract, "op_subtract", x1, x2)
 
 
-@traced
+@binary
 def multiply(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 * x2`"""
     return apply_as(np.multiply, "op_multiply", x1, x2)
 
 
-@traced
+@binary
 def divide(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 / x2`. Integers give float32."""
     return apply_as(np.divide, "op_divide", x1, x2)
 
 
-@traced
+@binary
 def floor_divide(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 // x2`, rounded down. An integer divided by zero gives 0."""
     return apply_as(np.floor_divide, "op_floor_divide", x1, x2, costly=True)
 
 
-@traced
+@binary
 def remainder(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 % x2`, exact and with the sign of `x2`. An integer modulo zero gives 0."""
     return apply_as(np.remainder, "op_remainder", x1, x2, costly=True)
 
 
-@traced
+@unary
 def negative(x: Operand, /) -> Tensor:
     """`-x`"""
     return apply_as(np.negative, "op_negative", x)
 
 
-@traced
+@unary
 def positive(x: Operand, /) -> Tensor:
     """`+x`: a copy."""
     (values,), _ = resolve(np.positive, x)
     return record.copy(values)
 
 
-@traced
+@unary
 def square(x: Operand, /) -> Tensor:
     """`x * x`"""
     return apply_as(np.square, "op_square", x)
 
 
-@traced
+@unary
 def sqrt(x: Operand, /) -> Tensor:
     """The square root."""
     return apply_as(np.sqrt, "op_sqrt", x)
 
 
-@traced
+@unary
 def reciprocal(x: Operand, /) -> Tensor:
     """`1 / x`. An integer keeps its dtype, as in NumPy, so all but 1 and -1 give 0."""
     (values,), dtype = resolve(np.reciprocal, x)
@@ -105,7 +105,7 @@ def _whole_power(x: Tensor, exponent: int) -> Tensor:
     return multiply(even_part, x) if exponent % 2 else even_part
 
 
-@traced
+@binary
 def pow(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 ** x2`. An integer to a negative power in a tensor gives the result's whole part."""
     (base, exponent), dtype = resolve(np.power, x1, x2)

@@ -5,8 +5,8 @@ import numpy as np
 from ..._base.dtypes import bool_
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
-from ..._tracing.calls import traced
 from ..promotion import Operand, as_tensor
+from ..ufuncs import binary, unary
 from ._ufuncs import apply_as
 
 __all__ = [
@@ -23,61 +23,61 @@ __all__ = [
 ]
 
 
-@traced
+@binary
 def logical_and(x1: Operand, x2: Operand, /) -> Tensor:
     """Whether both are nonzero."""
     return record.apply("op_logical_and", bool_, as_tensor(x1, bool_), as_tensor(x2, bool_))
 
 
-@traced
+@binary
 def logical_or(x1: Operand, x2: Operand, /) -> Tensor:
     """Whether either is nonzero."""
     return record.apply("op_logical_or", bool_, as_tensor(x1, bool_), as_tensor(x2, bool_))
 
 
-@traced
+@binary
 def logical_xor(x1: Operand, x2: Operand, /) -> Tensor:
     """Whether exactly one is nonzero."""
     return record.apply("op_logical_xor", bool_, as_tensor(x1, bool_), as_tensor(x2, bool_))
 
 
-@traced
+@unary
 def logical_not(x: Operand, /) -> Tensor:
     """Whether each element is zero."""
     return record.apply("op_logical_not", bool_, as_tensor(x, bool_))
 
 
-@traced
+@binary
 def bitwise_and(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 & x2`"""
     return apply_as(np.bitwise_and, "op_bitwise_and", x1, x2)
 
 
-@traced
+@binary
 def bitwise_or(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 | x2`"""
     return apply_as(np.bitwise_or, "op_bitwise_or", x1, x2)
 
 
-@traced
+@binary
 def bitwise_xor(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 ^ x2`"""
     return apply_as(np.bitwise_xor, "op_bitwise_xor", x1, x2)
 
 
-@traced
+@unary
 def bitwise_invert(x: Operand, /) -> Tensor:
     """`~x`"""
     return apply_as(np.bitwise_invert, "op_bitwise_invert", x)
 
 
-@traced
+@binary
 def bitwise_left_shift(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 << x2`. A count that is negative, or the dtype's width or more, gives 0."""
     return apply_as(np.bitwise_left_shift, "op_bitwise_left_shift", x1, x2)
 
 
-@traced
+@binary
 def bitwise_right_shift(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 >> x2`, which keeps the sign."""
     return apply_as(np.bitwise_right_shift, "op_bitwise_right_shift", x1, x2)

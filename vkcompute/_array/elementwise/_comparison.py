@@ -7,8 +7,8 @@ import numpy as np
 
 from ..._base.dtypes import bool_, int64, is_exact, is_floating
 from ..._tensor.tensor import Tensor
-from ..._tracing.calls import traced
 from ..promotion import Operand, as_operand, filled
+from ..ufuncs import binary
 from ._ufuncs import apply_as
 
 __all__ = ["equal", "greater", "greater_equal", "less", "less_equal", "not_equal"]
@@ -39,37 +39,37 @@ def _compare(ufunc: np.ufunc, x1: Any, x2: Any) -> Tensor:
     return apply_as(ufunc, f"op_{ufunc.__name__}", a, b)
 
 
-@traced
+@binary
 def equal(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 == x2`"""
     return _compare(np.equal, x1, x2)
 
 
-@traced
+@binary
 def not_equal(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 != x2`"""
     return _compare(np.not_equal, x1, x2)
 
 
-@traced
+@binary
 def less(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 < x2`"""
     return _compare(np.less, x1, x2)
 
 
-@traced
+@binary
 def less_equal(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 <= x2`"""
     return _compare(np.less_equal, x1, x2)
 
 
-@traced
+@binary
 def greater(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 > x2`"""
     return _compare(np.greater, x1, x2)
 
 
-@traced
+@binary
 def greater_equal(x1: Operand, x2: Operand, /) -> Tensor:
     """`x1 >= x2`"""
     return _compare(np.greater_equal, x1, x2)

@@ -1,33 +1,51 @@
 """Element-wise functions whose result is one of their operands."""
 
+from typing import Any, overload
+
 import numpy as np
 
 from ..._base.dtypes import bool_, is_integer
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..._tracing.calls import traced
+from ..conversion import asarray
+from ..outputs import stored
 from ..promotion import Operand, as_tensor, promote
+from ..ufuncs import binary
 from ._ufuncs import apply_as
 
 __all__ = ["clip", "maximum", "minimum", "where"]
 
 
-@traced
+@binary
 def maximum(x1: Operand, x2: Operand, /) -> Tensor:
     """The larger of each pair, or NaN if either is."""
     return apply_as(np.maximum, "op_maximum", x1, x2)
 
 
-@traced
+@binary
 def minimum(x1: Operand, x2: Operand, /) -> Tensor:
     """The smaller of each pair, or NaN if either is."""
     return apply_as(np.minimum, "op_minimum", x1, x2)
 
 
 @traced
-def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+def clip(
+    x: Operand,
+    /,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    out: Tensor | None = None,
+    *,
+    a_min: Operand | None = None,
+    a_max: Operand | None = None,
+) -> Tensor:
     """`minimum(maximum(x, min), max)`. A bound of `None` is no bound."""
-    values = as_tensor(x)
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    return stored("clip", _clipped(as_tensor(x), low, high), out)
+
+
+def _clipped(values: Tensor, min: Operand | None, max: Operand | None) -> Tensor:
     if is_integer(values.dtype):
         limits = np.iinfo(values.dtype)
         min = None if isinstance(min, int) and min <= limits.min else min
@@ -40,8 +58,20 @@ def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) 
     return record.apply("op_clip", operands[0].dtype, *operands)
 
 
+@overload
+def where(condition: Operand, /) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Operand, x1: Operand, x2: Operand, /) -> Tensor: ...
+def where(condition: Any, x1: Any = None, x2: Any = None, /) -> Any:
+    """`x1` where the condition holds, and `x2` elsewhere. Without them, `nonzero(condition)`."""
+    if x1 is not None and x2 is not None:
+        return _where(condition, x1, x2)
+    if x1 is not x2:
+        raise ValueError("where takes both x1 and x2, or neither")
+    return asarray(condition).nonzero()
+
+
 @traced
-def where(condition: Operand, x1: Operand, x2: Operand, /) -> Tensor:
-    """`x1` where the condition holds, and `x2` elsewhere."""
+def _where(condition: Operand, x1: Operand, x2: Operand) -> Tensor:
     a, b = promote(x1, x2)
     return record.apply("op_where", a.dtype, as_tensor(condition, bool_), a, b)

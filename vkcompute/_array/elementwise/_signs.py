@@ -7,6 +7,7 @@ from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..._tracing.calls import traced
 from ..promotion import Operand, as_tensor, filled
+from ..ufuncs import binary, unary
 from ._ufuncs import apply_as, resolve
 
 __all__ = [
@@ -24,25 +25,25 @@ __all__ = [
 ]
 
 
-@traced
+@unary
 def abs(x: Operand, /) -> Tensor:
     """The absolute value. The most negative integer stays as it is."""
     return apply_as(np.abs, "op_abs", x)
 
 
-@traced
+@unary
 def sign(x: Operand, /) -> Tensor:
     """-1, 0 or 1, and NaN for NaN. For a complex number other than zero, `x / abs(x)`."""
     return apply_as(np.sign, "op_sign", x)
 
 
-@traced
+@binary
 def copysign(x1: Operand, x2: Operand, /) -> Tensor:
     """The magnitude of `x1` with the sign of `x2`."""
     return apply_as(np.copysign, "op_copysign", x1, x2)
 
 
-@traced
+@unary
 def signbit(x: Operand, /) -> Tensor:
     """Whether the sign bit is set, as it is for -0.0."""
     return apply_as(np.signbit, "op_signbit", x)
@@ -54,25 +55,25 @@ def _classified(function: str, x: Operand) -> Tensor:
     return record.apply(function, bool_, wide)
 
 
-@traced
+@unary
 def isnan(x: Operand, /) -> Tensor:
     """Whether each element is NaN."""
     return _classified("op_isnan", x)
 
 
-@traced
+@unary
 def isinf(x: Operand, /) -> Tensor:
     """Whether each element is infinite."""
     return _classified("op_isinf", x)
 
 
-@traced
+@unary
 def isfinite(x: Operand, /) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
     return _classified("op_isfinite", x)
 
 
-@traced
+@binary
 def nextafter(x1: Operand, x2: Operand, /) -> Tensor:
     """The float next to `x1` in the direction of `x2`."""
     operands, dtype = resolve(np.nextafter, x1, x2)
@@ -98,7 +99,7 @@ def imag(x: Operand, /) -> Tensor:
     return filled(values.shape, 0, values.dtype)
 
 
-@traced
+@unary
 def conj(x: Operand, /) -> Tensor:
     """The complex conjugate."""
     (values,), dtype = resolve(np.conjugate, x)

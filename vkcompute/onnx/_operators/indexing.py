@@ -3,9 +3,9 @@
 import numpy as np
 
 from ... import _array as gpu
+from ..._array.combining import scattered
 from ..._base.dtypes import is_floating, widened
 from ..._tensor.tensor import Tensor
-from ...nn._scatter import scattered
 from .._graph import Array
 from .._weights import on_gpu
 from .registry import Call, along, checked_axis, number, on_axis, translates

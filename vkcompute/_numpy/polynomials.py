@@ -1,0 +1,81 @@
+"""Polynomials, as vectors of coefficients with the highest power first."""
+
+from .. import _array as xp
+from .._array.padding import padded
+from .._array.promotion import as_tensor, filled
+from .._base.layout import broadcast_shapes
+from .._tensor.tensor import Tensor
+from .._tracing import record
+from .._tracing.calls import traced
+from .operands import ArrayLike, beside, counter, inexact, vector
+from .signals import convolve
+from .views import atleast_1d, trim_zeros
+
+__all__ = ["polyadd", "polyder", "polyint", "polymul", "polysub", "polyval"]
+
+
+@traced
+def polyval(p: ArrayLike, x: ArrayLike) -> Tensor:
+    """The polynomial's values, by Horner's rule."""
+    coefficients, points = as_tensor(p), as_tensor(x)
+    dtype = xp.result_type(coefficients, points)
+    wide = dtype if dtype.kind in "biu" else inexact(as_tensor(0, dtype))[0].dtype
+    total = filled(broadcast_shapes(points.shape, coefficients.shape[1:]), 0, wide)
+    for coefficient in record.cast(coefficients, wide):
+        total = total * record.cast(points, wide) + coefficient
+    return record.cast(total, dtype)
+
+
+def _aligned(name: str, *polynomials: ArrayLike) -> list[Tensor]:
+    vectors = [vector(name, p) for p in polynomials]
+    length = max(x.size for x in vectors)
+    return [padded(x, [(length - x.size, 0)]) for x in vectors]
+
+
+@traced
+def polyadd(a1: ArrayLike, a2: ArrayLike) -> Tensor:
+    """The sum of two polynomials."""
+    return xp.add(*_aligned("polyadd", a1, a2))
+
+
+@traced
+def polysub(a1: ArrayLike, a2: ArrayLike) -> Tensor:
+    """The difference of two polynomials."""
+    return xp.subtract(*_aligned("polysub", a1, a2))
+
+
+def polymul(a1: ArrayLike, a2: ArrayLike) -> Tensor:
+    """The product of two polynomials, without their leading zeros. Eager-only."""
+    trimmed = [(trim_zeros(x, "f"), x) for x in map(atleast_1d, beside(a1, a2))]
+    first, second = (short if short.size else x[:1] for short, x in trimmed)
+    return convolve(first, second)
+
+
+def _checked_order(name: str, m: int) -> range:
+    if m < 0:
+        raise ValueError(f"{name}: the order must not be negative: got {m}")
+    return range(m)
+
+
+@traced
+def polyder(p: ArrayLike, m: int = 1) -> Tensor:
+    """The `m`-th derivative."""
+    result = record.copy(vector("polyder", p))
+    for _ in _checked_order("polyder", m):
+        result = result[:-1] * xp.arange(result.size - 1, 0, -1)
+    return result
+
+
+@traced
+def polyint(p: ArrayLike, m: int = 1, k: ArrayLike = None) -> Tensor:
+    """The `m`-th antiderivative, with `k` as the constants of integration."""
+    result, constants = (
+        record.copy(vector("polyint", p)),
+        vector("polyint", 0.0 if k is None else k),
+    )
+    if constants.size != 1 and constants.size < m:
+        raise ValueError(f"polyint: k must be one constant, or {m}: got {constants.size}")
+    for order in _checked_order("polyint", m):
+        constant = constants[order % constants.size, None]
+        result = xp.concat([result / (counter(result.size)[::-1] + 1), constant])
+    return result
