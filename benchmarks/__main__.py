@@ -18,6 +18,7 @@ SUITES = (
     "fusion",
     "library",
     "fourier",
+    "layers",
     "host",
     "models",
     "quantized",
