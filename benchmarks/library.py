@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 import vkcompute as vc
 from vkcompute import nn
 from vkcompute._bench.harness import Case, Result, random
@@ -28,6 +30,8 @@ RESNET_LAYERS = [
     ),
 ]
 
+BINS = (256, 1 << 16, 1 << 20)
+
 
 def groups(peer: Peer) -> Iterator[tuple[str, Iterable[Case | Result]]]:
     torch = peer.library
@@ -37,6 +41,7 @@ def groups(peer: Peer) -> Iterator[tuple[str, Iterable[Case | Result]]]:
     yield "Many tiny products float32", (tiny_products(side) for side in (3, 8))
     yield "Attention float16", (attention(torch, *s) for s in [(8, 16, 2048), (1, 4, 32768)])
     yield "Scan and sort, 2**24 elements", ordered(torch)
+    yield "Sums into bins, 2**24 values", (case for n in BINS for case in binned(torch, n))
 
 
 def memory_bound(torch: Any) -> Iterator[Case]:
@@ -144,4 +149,27 @@ def ordered(torch: Any) -> list[Case]:
     return [
         Case("cumulative_sum", inputs, vc.cumulative_sum, lambda x: x.cumsum(0), tolerance=1e-4),
         Case("sort", inputs, vc.sort, lambda x: torch.sort(x, stable=True).values),
+    ]
+
+
+def binned(torch: Any, bins: int) -> list[Case]:
+    """PyTorch adds floats atomically, so unlike ours its sums differ from run to run."""
+
+    def labels() -> list[Any]:
+        return [np.random.default_rng(0).integers(bins, size=1 << 24)]
+
+    def add_at(x: Any, index: Any, values: Any) -> Any:
+        vc.add.at(x, index, values)
+        return x
+
+    return [
+        Case(f"bincount, {bins} bins", labels, vc.bincount, torch.bincount),
+        Case(
+            f"add.at float32, {bins} bins",
+            lambda: [random((bins,), seed=1), *labels(), random((1 << 24,))],
+            add_at,
+            lambda x, index, values: x.index_add_(0, index, values),
+            tolerance=1e-4,
+            updates_inputs=True,
+        ),
     ]

@@ -3,10 +3,10 @@
 from ... import _array as gpu
 from ..._array import levels
 from ..._array.byte_products import BYTES, byte_product, is_number
+from ..._array.padding import padded
 from ..._base.dtypes import float32
 from ..._base.layout import broadcasts_to
 from ...nn._convolution import convolve_bytes
-from ...nn._padding import padded
 from .._graph import Array, is_known
 from .._weights import on_gpu
 from .convolution import options

@@ -1,0 +1,136 @@
+import copy
+import inspect
+import pickle
+import re
+
+import numpy as np
+import pytest
+
+import vkcompute as vc
+from tests.project.processes import python
+from tests.support import assert_same, recorded_dispatches
+from vkcompute._numpy import aliases
+
+from .cases import INPUTS
+
+ALIASES = {name: x for name, x in vars(aliases).items() if not name.startswith("_")}
+
+
+@pytest.mark.host
+def test_most_of_numpys_functions_are_here():
+    functions = [name for name, x in vars(np).items() if callable(x) and not inspect.isclass(x)]
+    assert sum(hasattr(vc, name) for name in functions if not name.startswith("_")) >= 340
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("name", [name for name in ALIASES if hasattr(np, name)])
+def test_an_alias_is_one_in_numpy_too(name):
+    ours, theirs = getattr(vc, name), getattr(np, name)
+    if isinstance(ours, np.dtype):
+        assert ours == theirs
+    elif inspect.isfunction(ours) and ours is not theirs:
+        x = np.int8([[1, 2], [3, 1]])
+        operands = [x] * getattr(theirs, "nin", 1)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            np.testing.assert_equal(getattr(np, ours.__name__)(*operands), theirs(*operands))
+    else:
+        assert ours is (vc.Tensor if name == "ndarray" else theirs)
+
+
+@pytest.mark.host
+def test_names_are_imported_when_first_used():
+    program = """
+import sys
+import vkcompute as vc
+
+print(*(name in sys.modules for name in ("vkcompute._numpy", "vkcompute.random", "numpy.random")))
+with vc.Sketch() as sketch:
+    vc.median(sketch.input(vc.TensorInfo(3, "f4"))), vc.random.rand
+from vkcompute import *
+from vkcompute.lib.stride_tricks import sliding_window_view
+print(hstack is vc.hstack, "hstack" in dir(vc))
+"""
+    assert python("-c", program).stdout.split() == ["False"] * 3 + ["True"] * 2
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("vectorize", "NumPy has it, but vkcompute does not.*`where`"),
+        ("polydiv", "NumPy has it.*nearest name here is `poly"),
+        ("concatinate", "'concatinate'. The nearest name here is `concatenate`"),
+        ("NaN", "`nan`"),
+        ("qqqq", "'qqqq'$"),
+    ],
+)
+def test_a_missing_name_says_what_is_nearest(name, message):
+    with pytest.raises(AttributeError, match=message):
+        getattr(vc, name)
+
+
+@pytest.mark.host
+def test_a_dtype_that_can_be_called_is_still_a_dtype():
+    plain = np.dtype("float32")
+    assert vc.float32 == plain == vc.float32 == "float32" != vc.int32
+    assert isinstance(vc.float32, np.dtype) and vc.int8 < vc.int16
+    assert {vc.float32: 1}[plain] and {plain: 1}[vc.float32]
+    assert (vc.float32.itemsize, f"{vc.float32}", repr(vc.float32)) == (4, "float32", repr(plain))
+    assert pickle.loads(pickle.dumps(vc.float32)) == copy.deepcopy(vc.float32) == plain
+    assert np.zeros(1, vc.float32).dtype is np.result_type(vc.float32, vc.int8) is plain
+    assert np.isdtype(vc.float32, "real floating") and vc.issubdtype(vc.float32, vc.floating)
+    assert type(vc.TensorInfo(1, vc.float32).dtype) is type(plain)
+
+
+def test_compositions_fuse():
+    def edges(x):
+        padded = vc.pad(vc.nan_to_num(x), 1, "symmetric")
+        return vc.select([vc.isclose(x, 0)], [1], vc.fmax(padded[2:, 2:], vc.fliplr(x)))
+
+    with recorded_dispatches() as dispatches:
+        vc.compile(edges)(INPUTS["n"])
+    assert len(dispatches) == 1
+
+
+@pytest.mark.slow
+def test_every_method_of_quantile():
+    with pytest.raises(ValueError, match="one of") as refusal:
+        vc.quantile([1], 0.5, method="")
+    methods = re.search("one of (.*): got", str(refusal.value))[1].split(", ")
+    assert len(methods) == 13
+    shares = np.linspace(0, 1, 17)
+    for method in methods:
+        for name, x in (("quantile", INPUTS["m"]), ("nanquantile", INPUTS["n"][[0, 1, 3]])):
+            ours, theirs = (getattr(xp, name)(x, shares, 1, method=method) for xp in (vc, np))
+            np.testing.assert_allclose(ours.numpy(), theirs, atol=1e-6, err_msg=method)
+
+
+def test_files(tmp_path):
+    x, labels = vc.asarray(INPUTS["m"]).T, INPUTS["i"]
+    vc.save(tmp_path / "x", x)
+    assert_same(vc.load(tmp_path / "x.npy"), np.load(tmp_path / "x.npy"))
+    assert_same(x, np.load(tmp_path / "x.npy"))
+    for save in (vc.savez, vc.savez_compressed):
+        save(tmp_path / "all.npz", x, labels=vc.asarray(labels), names=["a", "b"])
+        with vc.load(tmp_path / "all.npz") as archive:
+            assert sorted(archive) == sorted(archive.files) == ["arr_0", "labels", "names"]
+            assert_same(archive["labels"], labels)
+            assert archive["names"].tolist() == ["a", "b"]
+    vc.savetxt(tmp_path / "x.csv", x, delimiter=",")
+    for read in (vc.loadtxt, vc.genfromtxt):
+        assert_same(read(tmp_path / "x.csv", delimiter=","), INPUTS["m"].T)
+    labels.tofile(tmp_path / "raw")
+    assert_same(vc.fromfile(tmp_path / "raw", vc.int64), labels)
+    with pytest.raises(TypeError, match="bfloat16"):
+        vc.save(tmp_path / "x", vc.bfloat16(1))
+
+
+@pytest.mark.parametrize("modules", ["einops, vkcompute", "vkcompute, einops"])
+def test_einops_knows_tensors_whichever_is_imported_first(modules):
+    program = f"""
+import {modules}
+x = vkcompute.arange(6.0)
+y = einops.repeat(einops.rearrange(x, "(a b) -> b a", a=2), "b a -> b (a r)", r=2)
+print(type(y).__name__, einops.reduce([y, y], "n b a -> b", "mean").tolist())
+"""
+    assert python("-c", program).stdout == "Tensor [1.5, 2.5, 3.5]\n"
