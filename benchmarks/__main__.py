@@ -18,6 +18,7 @@ SUITES = (
     "fusion",
     "library",
     "fourier",
+    "linear_algebra",
     "layers",
     "host",
     "models",

@@ -32,7 +32,12 @@ The constants are `vc.e`, `vc.euler_gamma`, `vc.inf`, `vc.nan`, `vc.pi` and `vc.
 """
 
 # Each module of `vkcompute._array` is a section. These are the titles that differ from its name.
-TITLES = {"elementwise": "Element-wise", "dtype_functions": "Dtypes", "conversion": "Creation"}
+TITLES = {
+    "einstein": "Linear algebra",
+    "elementwise": "Element-wise",
+    "dtype_functions": "Dtypes",
+    "conversion": "Creation",
+}
 PROBED = (*DTYPES, complex64)
 DTYPE_GROUPS = {
     "all": set(PROBED),
@@ -42,7 +47,22 @@ DTYPE_GROUPS = {
 }
 
 # A function is probed with these values for the parameters that have no default.
-DATA = {"a", "input", "key", "obj", "other", "query", "value", "weight", "x", "x1", "x2", "z"}
+DATA = {
+    "A",
+    "b",
+    "a",
+    "input",
+    "key",
+    "obj",
+    "other",
+    "query",
+    "value",
+    "weight",
+    "x",
+    "x1",
+    "x2",
+    "z",
+}
 VALUES = {
     **dict.fromkeys(["k", "kernel_size", "n", "n_rows", "num", "num_groups", "output_size"], 2),
     **dict.fromkeys(["fill_value", "repeats", "scale", "shift", "start", "stop"], 1),
@@ -61,10 +81,12 @@ CALLS = {
     "clip_boxes_to_image": lambda f, x: f(boxes(x), 2),
     "concat": lambda f, x: f([x, x]),
     "crop_and_resize": lambda f, x: f(x[None, None], boxes(x), [0], 2),
+    "cross": lambda f, x: f(x[0, [0, 1, 1]], x[1, [0, 1, 1]]),
     "cumulative_prod": lambda f, x: f(x[0]),
     "cumulative_sum": lambda f, x: f(x[0]),
     "decode_boxes": lambda f, x: f(boxes(x), boxes(x)),
     "dequantize": lambda f, x: f(x, 1.0, 0),
+    "einsum": lambda f, x: f("ij,jk", x, x),
     "embedding": lambda f, x: f([0], x),
     "fuse_conv_bn_weights": lambda f, x: f(x, None, x[0], x[1]),
     "generate_proposals": lambda f, x: f(x[None], vc.stack([x] * 4), boxes(x), 2),
@@ -75,7 +97,9 @@ CALLS = {
     "interpolate": lambda f, x: f(x[None], 4),
     "local_response_norm": lambda f, x: f(x[None], 2),
     "lstm": lambda f, x: recurrent(f, x, gates=4),
+    "multi_dot": lambda f, x: f([x, x]),
     "nms": lambda f, x: f(x, x[0], 0.5),
+    "outer": lambda f, x: f(x[0], x[1]),
     "prelu": lambda f, x: f(x, x[0]),
     "quantize_weight": lambda f, x: f(vc.concat([x] * 16, axis=1)),
     "rnn_relu": lambda f, x: recurrent(f, x, gates=1),
@@ -88,6 +112,8 @@ CALLS = {
     "stack": lambda f, x: f([x, x]),
     "take": lambda f, x: f(x, [0]),
     "take_along_axis": lambda f, x: f(x, [[0]]),
+    "tensorinv": lambda f, x: f(x, 1),
+    "tensorsolve": lambda f, x: f(x, x[0]),
     "threshold": lambda f, x: f(x, 0, 0),
     "where": lambda f, x: f(True, x, x),
 }
@@ -182,7 +208,7 @@ def title_of(module, value):
 
 def reference():
     sections, aliases, borrowed = defaultdict(list), [], []
-    for module in (vc, vc.fft, vc.nn, vc.ops, vc.random, vkcompute.onnx):
+    for module in (vc, vc.fft, vc.linalg, vc.nn, vc.ops, vc.random, vkcompute.onnx):
         prefix = "vc" if module is vc else module.__name__.removeprefix("vkcompute.")
         for name, value in public(module):
             if value is vars(np).get(name) and not isinstance(value, float | None):

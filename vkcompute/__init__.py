@@ -64,11 +64,12 @@ __version__ = _VERSION
 __array_api_version__ = "2024.12"
 
 # These, and the names that NumPy has beyond the standard, are imported when they are first used.
-_SUBPACKAGES = ("fft", "lib", "random", "testing")
+_SUBPACKAGES = ("fft", "lib", "linalg", "random", "testing")
 
 if _TYPE_CHECKING:
     from . import fft as fft
     from . import lib as lib
+    from . import linalg as linalg
     from . import random as random
     from . import testing as testing
     from ._numpy import *

@@ -82,6 +82,12 @@ CASES = {
     "product with split depth": array_case(lambda xp, a, b: a @ b, (5, 1031), (1031, 7)),
     "matrix times vector": array_case(lambda xp, a, b: a @ b, (35, 37), (37,)),
     "vector times matrix": array_case(lambda xp, a, b: a @ b, (35,), (35, 37)),
+    "elimination": array_case(
+        lambda xp, a, b: xp.linalg.solve(a + 40 * xp.eye(7), b), (7, 7), (7, 5)
+    ),
+    "cholesky": array_case(lambda xp, a: xp.linalg.cholesky(a + 40 * xp.eye(7)), (7, 7)),
+    "reflections": array_case(lambda xp, a: xp.linalg.qr(a + 9 * xp.eye(7, 3), "r"), (7, 3)),
+    "rotations": array_case(lambda xp, a: xp.linalg.eigvalsh(a), (3, 3)),
     "softmax": nn_case(lambda nn, x: nn.softmax(x, -1), (5, 37)),
     "softmax with loose ends": nn_case(lambda nn, x: nn.softmax(x, -1), (1031,)),
     "layer norm": nn_case(lambda nn, x: nn.layer_norm(x, (37,)), (5, 37)),

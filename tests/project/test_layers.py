@@ -21,7 +21,7 @@ LAYERS = [
     "_planning _tensor",
     "_tracing",
     "_array",
-    "fft nn random _einops _pickling",
+    "fft linalg nn random _einops _pickling",
     "ops _numpy",
     "lib testing",
     "__init__ onnx _bench",

@@ -7,12 +7,11 @@ import pytest
 
 import vkcompute as vc
 
-OUT_OF_SCOPE = {"linalg"}
-LATER_THAN_2024 = {"broadcast_shapes", "isin"}
+LATER_THAN_2024 = {"broadcast_shapes", "eig", "eigvals", "isin"}
 NOT_THE_STANDARD = {"ArrayAPIStrictFlags", "Device", "__version__", "ModuleType"}
 NAMES = sorted(
     name
-    for name in set(strict.__all__) - OUT_OF_SCOPE - LATER_THAN_2024 - NOT_THE_STANDARD
+    for name in set(strict.__all__) - LATER_THAN_2024 - NOT_THE_STANDARD
     if "array_api_strict" not in name
 )
 
@@ -48,6 +47,12 @@ def test_fft_signature(name):
 
 
 @pytest.mark.host
+@pytest.mark.parametrize("name", sorted(set(strict.linalg.__all__) - LATER_THAN_2024))
+def test_linalg_signature(name):
+    check_accepts_the_same_calls(getattr(vc.linalg, name), getattr(strict.linalg, name))
+
+
+@pytest.mark.host
 def test_array_attributes():
     array = type(strict.asarray(0))
     names = {name for name in vars(array) if name.endswith("__") or not name.startswith("_")}
@@ -70,4 +75,3 @@ def test_inspection(device):
     assert info.default_dtypes()["complex floating"] == vc.complex64
     assert list(info.dtypes(kind=("real floating", "complex floating"))) == ["float32", "complex64"]
     assert len(info.dtypes(device=device)) == 11
-    assert not any(hasattr(vc, name) for name in OUT_OF_SCOPE)

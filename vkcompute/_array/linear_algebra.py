@@ -166,8 +166,13 @@ def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
     a, b = (moveaxis(x, axis, -1)._quantized(None) for x in promote(x1, x2))
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"vecdot: vectors of sizes {a.shape[-1]} and {b.shape[-1]} differ")
+    return inner_products(conj(a) if is_complex(a.dtype) else a, b)
+
+
+def inner_products(a: Tensor, b: Tensor) -> Tensor:
+    """Inside a traced function: sums of products along the last axis, of one dtype."""
     if a.dtype == bool_:
         return reductions.any(a * b, axis=-1)
     wide = float32 if is_floating(a.dtype) else a.dtype
-    terms = record.cast(conj(a) if is_complex(wide) else a, wide) * record.cast(b, wide)
+    terms = record.cast(a, wide) * record.cast(b, wide)
     return record.cast(reductions.sum(terms, axis=-1, dtype=wide), a.dtype)

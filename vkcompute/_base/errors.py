@@ -1,8 +1,11 @@
 """The library's exceptions, and the verdict that stands in for one."""
 
+import enum
 import inspect
 import warnings
 from dataclasses import dataclass
+
+from numpy.linalg import LinAlgError
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,27 @@ class DeviceLostError(DeviceError):
 
 class OutOfMemoryError(MemoryError):
     """The device has no room for an allocation. The device and its tensors stay usable."""
+
+
+class Fault(enum.IntEnum):
+    """What a shader can find wrong with its data. The next read raises it."""
+
+    INDEX = 1
+    SINGULAR = 2
+    INDEFINITE = 3
+    NOT_CONVERGED = 4
+
+    def error(self) -> Exception:
+        if self is Fault.INDEX:
+            return IndexError(
+                "an index on the device was out of range, in work since the last read"
+            )
+        messages = {
+            Fault.SINGULAR: "Singular matrix",
+            Fault.INDEFINITE: "Matrix is not positive definite",
+            Fault.NOT_CONVERGED: "SVD or eigenvalues did not converge: is an element not finite?",
+        }
+        return LinAlgError(messages[self])
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

@@ -1,4 +1,4 @@
-"""Indices out of range, which only the device sees, on their way to an `IndexError`.
+"""Faults that only the device sees, such as an index out of range, on their way to an exception.
 
 Each thread has a word that its shaders set. The thread's next read fetches that word too. So does a
 read of what it computed by another thread, which would otherwise get wrong values and no error.
@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from .._base.errors import Fault
 from .._runtime.interface import ALIGNMENT, Download, Finalized, Runtime
 
 
@@ -49,7 +50,7 @@ class Faults:
         return self._own.word
 
     def pass_on(self, read: Iterable[_Suspect], written: Iterable[_Suspect], checks: bool) -> None:
-        """After work is queued. If it `checks` indices, it may have set this thread's word."""
+        """After work is queued. If it `checks` its data, it may have set this thread's word."""
         suspicions, own = _open_suspicions(read), self._own
         if checks:
             if own.suspicion is None or not own.suspicion.is_open:
@@ -66,13 +67,13 @@ class Faults:
                 suspicions.add(own)
             words = [Download(s.word.buffer, 0, np.zeros(4, np.uint8)) for s in suspicions]
             runtime.download([*requests, *words])
-            faults = [word.buffer for word in words if word.destination.any()]
-            for buffer in faults:
-                runtime.upload(buffer, np.zeros(4, np.uint8))
+            faults = [word for word in words if word.destination.any()]
+            for word in faults:
+                runtime.upload(word.buffer, np.zeros(4, np.uint8))
             for suspicion in suspicions:
                 suspicion.is_open = False
         if faults:
-            raise IndexError("an index on the device was out of range, in work since the last read")
+            raise Fault(int(faults[0].destination.max())).error()
 
 
 def _open_suspicions(storages: Iterable[_Suspect]) -> set[Suspicion]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._base.dtypes import DType
+from .._base.errors import Fault
 from .._base.layout import Span
 from .._nodes.node import Node
 from .bindings import Bindings
@@ -153,7 +154,7 @@ class Cursor:
         later = range(1, self.lanes * itemsize // size)
         return size, [first, *(body.emit("add", first, body.literal(i)) for i in later)]
 
-    def report_fault(self, unless: Sequence[Value | None]) -> None:
+    def report_fault(self, unless: Sequence[Value | None], fault: Fault = Fault.INDEX) -> None:
         """Set the fault word if the condition fails in a lane that has an element."""
         body = self.body
         # A wide load fills the lanes past the end with whatever follows the indices, and the part
@@ -166,5 +167,5 @@ class Cursor:
         ]
         if (valid := body.all_of(dict.fromkeys(conditions))) is not None:
             buffer, _ = self._bindings.bind(self._work.fault, Index(), 1, writes=True)
-            arguments = (body.call("is_fault", valid), body.literal(0), body.literal(1))
+            arguments = (body.call("is_fault", valid), body.literal(0), body.literal(fault.value))
             body.keep(body.call("store_32", *arguments, buffer=buffer))

@@ -1,5 +1,6 @@
 """The names that NumPy has beyond the array API standard, composed from the standard's."""
 
+from .._array.einstein import *
 from .aliases import *
 from .bits import *
 from .calculus import *

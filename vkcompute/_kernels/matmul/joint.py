@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from ..._base.errors import Fault
 from ..._hooks.body import Value
 from ..._hooks.cursor import Axis
 from ..._hooks.hook import Hook
@@ -149,5 +150,5 @@ class _Supplied(Hook):
 class _Rehearsal(_Supplied):
     """Has no effects, so only what it returns is left of it."""
 
-    def report_fault(self, unless: Sequence[Value | None]) -> None:
+    def report_fault(self, unless: Sequence[Value | None], fault: Fault = Fault.INDEX) -> None:
         pass

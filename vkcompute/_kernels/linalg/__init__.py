@@ -1,0 +1,1 @@
+"""Planning the steps of matrix factorizations: `shaders/linalg/`."""
