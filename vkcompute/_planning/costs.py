@@ -8,7 +8,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from .._base.dtypes import float16, float32
 from .._hooks.primitive import Primitive
 from .._nodes.node import Elementwise, Node, Source, View
-from .._nodes.operations import Apply, Gather
+from .._nodes.operations import Apply, Dequantize, Gather
 from .footprint import path_of
 
 # A value is recomputed by several kernels if it takes few operations, and they load little more
@@ -42,7 +42,7 @@ def worth_placing(
                 reread.add(node)
             if node.is_free or (operation.only_moves and not operation.is_costly):
                 continue
-            if fuse and _widens_an_input(node):
+            if fuse and _converts_a_weight(node):
                 continue
             is_affordable = node not in reread and (kernel[node] != _SEVERAL or node in cheap)
             if fuse and is_affordable and not operation.only_moves:
@@ -55,11 +55,11 @@ def worth_placing(
     return placed
 
 
-def _widens_an_input(node: Node) -> bool:
-    """Reading float16 weights again costs less than reading a float32 copy of them."""
+def _converts_a_weight(node: Node) -> bool:
+    """Reading float16 or quantized weights again costs less than reading a wider copy of them."""
     source = node.operands[0].node
-    is_cast = node.operation == Apply("to_float") and node.dtype == float32
-    return is_cast and source.dtype == float16 and isinstance(source.operation, Source)
+    widens = (source.dtype, node.dtype) == (float16, float32) and source.operation == Source()
+    return node.operation == Apply("to_float") and (widens or source.operation == Dequantize())
 
 
 def _epilogues(nodes: Sequence[Node]) -> dict[Node, Node]:

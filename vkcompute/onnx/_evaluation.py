@@ -220,11 +220,14 @@ class Scope:
 
     def _halved_dtype(self, node: OnnxNode) -> np.dtype[Any] | None:
         """The operator's `halved_dtype`, unless this use of it would leave float16's range."""
-        dtype = TRANSLATIONS[node.op_type].halved_dtype
+        translation = TRANSLATIONS[node.op_type]
+        dtype, as_given = translation.halved_dtype, translation.prefers_known
         if node in self._delicate:
             return float32
         if dtype == float16:
-            return self._history.product_dtype(node.inputs)
+            return self._history.product_dtype(
+                name for position, name in enumerate(node.inputs) if position not in as_given
+            )
         is_square = node.op_type == "Mul" and len(set(map(self._history.origin, node.inputs))) == 1
         return float32 if is_square else dtype
 

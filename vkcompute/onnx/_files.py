@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped, 
 from numpy.typing import NDArray
 
 from .._base.errors import OutOfMemoryError, ValidationError
+from .._base.integers import ceil_divide
 from .._device.device import Device
 from ._deferred import LARGEST_KEPT_BYTES, Deferred
 from ._mapping import MappedFile, ScratchFile
@@ -22,6 +23,9 @@ from ._outline import EMBEDDED, ENCODED, read_outline
 ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
 _View = Callable[[], memoryview]
 _Make = Callable[[], NDArray[Any]]
+
+NIBBLE_TYPES = (onnx.TensorProto.INT4, onnx.TensorProto.UINT4)
+"""A file has two of these in a byte, and an array one."""
 
 _LFS_POINTER = b"version https://git-lfs"
 _LARGEST_MODEL_BYTES = (1 << 31) - 1  # of any protocol buffer
@@ -71,11 +75,12 @@ class ModelReader:
         make: _Make = partial(_decoded, tensor)
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             entries = {entry.key: entry.value for entry in tensor.external_data}
-            view = self._view(entries, size, label)
+            in_nibbles = tensor.data_type in NIBBLE_TYPES
+            view = self._view(entries, ceil_divide(size, 2) if in_nibbles else size, label)
             make = (
                 partial(_parsed, view)
                 if ENCODED in entries
-                else partial(_plain, view, dtype, shape)
+                else partial(_from_nibbles if in_nibbles else _plain, view, dtype, shape)
             )
         if size <= LARGEST_KEPT_BYTES:
             return np.array(make())
@@ -166,6 +171,12 @@ def _refuse_pointer(head: bytes, label: str) -> None:
 
 def _plain(view: _View, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     return np.frombuffer(view(), dtype.newbyteorder("<")).reshape(shape)
+
+
+def _from_nibbles(view: _View, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    pairs = np.frombuffer(view(), np.uint8)
+    nibbles = np.stack([pairs & 0xF, pairs >> 4], axis=-1)
+    return nibbles.reshape(-1)[: math.prod(shape)].view(dtype).reshape(shape)
 
 
 def _parsed(view: _View) -> NDArray[Any]:

@@ -10,7 +10,7 @@ import onnx
 from .._base.errors import ValidationError
 from ._deferred import Deferred
 from ._demands import Demands
-from ._files import ModelReader
+from ._files import NIBBLE_TYPES, ModelReader
 from ._functions import (
     check_operand_types,
     foreign_schema,
@@ -27,6 +27,7 @@ from ._operators.registry import DTYPES
 from ._operators.selection import in_parts
 from ._opsets import later_operator, upgraded, version_problem
 from ._ordering import sort_nodes
+from ._packing import misplaced_narrow_constants
 from ._protos import domain_of, opsets_of, schema_of, without_weights
 from ._schemas import check_signature
 
@@ -63,6 +64,8 @@ def import_graph(reader: ModelReader) -> tuple[OnnxGraph, list[onnx.ValueInfoPro
     inputs = [x for x in model.graph.input if x.name in graph.inputs and _is_supported(x)]
     for name in Demands(graph, list(map(NodeArg._of, inputs))).doubles:
         importer.refuse("the type double", repr(name))
+    for type_name, name in misplaced_narrow_constants(graph, {}):
+        importer.refuse(f"the type {type_name}", repr(name))
     if importer.problems:
         lines = (f"- {what} ({_some(list(places))})" for what, places in importer.problems.items())
         raise NotImplementedError("\n".join(["vkcompute cannot run this model. It has:", *lines]))
@@ -183,7 +186,8 @@ class _Importer:
         return value
 
     def _tensor(self, tensor: onnx.TensorProto, place: str = "") -> np.ndarray[Any, Any] | Deferred:
-        if self._check_type(tensor.data_type, place or repr(tensor.name)):
+        is_checked_later = tensor.data_type in NIBBLE_TYPES and not place
+        if is_checked_later or self._check_type(tensor.data_type, place or repr(tensor.name)):
             return self._reader.read(tensor, lasting=self._may_load_again)
         return np.zeros(())
 

@@ -1,23 +1,27 @@
 """What is done to the weights once, when a model is loaded."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.layout import Shape
 from .._kernels.weight_layouts import WeightLayout, filter_layout, matrix_layout
 from ._constant_folding import with_constants_folded
 from ._deferred import Deferred, copy_in_blocks
 from ._evaluation import Target
 from ._graph import Array, OnnxGraph, OnnxNode
 from ._operators.registry import integers
+from ._packing import pack_weights
 from ._precision import needs_float32
 from ._quantized_graphs import is_dequantization, widens_a_weight, with_integers_kept
 
 _ALWAYS_MERGED_BYTES = 32 << 20
+_PACKED_PRODUCTS = ("com.microsoft.MatMulNBits", "com.microsoft.MatMulBnb4")
 _FOLDED_PAIR = ("Conv", "BatchNormalization")
 _FILTERS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3, "com.microsoft.FusedConv": 1}
 _BYTE_WEIGHTS = {
@@ -35,6 +39,7 @@ _BYTE_WEIGHTS = {
 
 def prepared(graph: OnnxGraph, target: Target) -> OnnxGraph:
     """A weight that a rewrite makes is `Deferred`, so it is computed just before its upload."""
+    pack_weights(graph, {})
     graph = with_constants_folded(graph, target, keeps=is_dequantization)
     if any(map(is_dequantization, graph.nodes)):
         graph = with_integers_kept(graph)
@@ -143,11 +148,11 @@ def _merge_projections(graph: OnnxGraph, half: bool) -> None:
     readers, sole_readers = _readers(graph), _sole_readers(graph)
     siblings = defaultdict(list)
     for node in graph.nodes:
-        weight = graph.constants.get(node.inputs[1]) if node.op_type == "MatMul" else None
         # Merging would store a shared weight twice.
-        if weight is not None and weight.ndim == 2 and len(readers[node.inputs[1]]) == 1:
-            is_wide = half and needs_float32(np.asarray(weight))
-            siblings[node.inputs[0], weight.shape[0], weight.dtype, is_wide].append(node)
+        if all(name in graph.constants and len(readers[name]) == 1 for name in node.inputs[1:]):
+            weights = [graph.constants[name] for name in node.inputs[1:]]
+            if kind := _kind_of_product(node, weights, half):
+                siblings[node.inputs[0], kind].append(node)
     replacements: dict[OnnxNode, list[OnnxNode]] = {}
     # While it is made, a merged weight and its parts take no more memory than the largest one.
     most_bytes = max([_ALWAYS_MERGED_BYTES, *(x.nbytes // 2 for x in graph.constants.values())])
@@ -161,6 +166,19 @@ def _merge_projections(graph: OnnxGraph, half: bool) -> None:
     graph.nodes = [new for node in graph.nodes for new in replacements.get(node, [node])]
 
 
+def _kind_of_product(node: OnnxNode, weights: list[Array], half: bool) -> Hashable:
+    """What products must share to be merged. `None` for any other node."""
+    if node.op_type == "MatMul" and (weight := weights[0]).ndim == 2:
+        return weight.shape[0], weight.dtype, half and needs_float32(np.asarray(weight))
+    if node.op_type in _PACKED_PRODUCTS and len(weights) <= 3:
+        options = dict(node.attributes)
+        outputs, whole = options.pop("N"), options["K"] % max(options["block_size"], 1) == 0
+        in_rows = outputs > 0 and all(x.size and x.size % outputs == 0 for x in weights)
+        if in_rows and (node.op_type == _PACKED_PRODUCTS[0] or (whole and options["transB"])):
+            return *sorted(options.items()), *((x.dtype, x.size // outputs) for x in weights)
+    return None
+
+
 def _runs(graph: OnnxGraph, products: list[OnnxNode], most_bytes: int) -> Iterator[list[OnnxNode]]:
     run: list[OnnxNode] = []
     for node in products:
@@ -172,12 +190,16 @@ def _runs(graph: OnnxGraph, products: list[OnnxNode], most_bytes: int) -> Iterat
 
 
 class _Projection:
-    """A product with a constant matrix, and the addition of its bias if one follows."""
+    """A product with a constant matrix, packed or not, and the addition of any bias after it."""
 
     def __init__(self, graph: OnnxGraph, product: OnnxNode, reader: OnnxNode | None) -> None:
         self.nodes = [product]
-        self.weight = graph.constants[product.inputs[1]]
-        self.bias = np.zeros(self.weight.shape[1], self.weight.dtype)
+        self.weights = [graph.constants[name] for name in product.inputs[1:]]
+        """The matrix, or else its codes, scales and any zero points."""
+        if product.op_type == "MatMul":
+            self.bias = np.zeros(self.weights[0].shape[1], self.weights[0].dtype)
+        else:
+            self.bias = np.zeros(product.attributes["N"], self.weights[1].dtype)
         if reader is not None and reader.op_type == "Add":
             for name in reader.inputs:
                 if name in graph.constants and graph.constants[name].shape == self.bias.shape:
@@ -187,21 +209,31 @@ class _Projection:
 
 def _merged(graph: OnnxGraph, parts: list[_Projection]) -> list[OnnxNode]:
     first = parts[0].nodes[0]
-    weights = [part.weight for part in parts]
-    shape = (weights[0].shape[0], sum(weight.shape[1] for weight in weights))
-    source = tuple(part.nodes[0].inputs[1] for part in parts)
-    merged = Deferred(shape, weights[0].dtype, partial(np.hstack, weights), source)
-    weight = _add_constant(graph, first, "weight", merged)
+    inputs, outputs = first.inputs[:1], sum(len(part.bias) for part in parts)
+    for place, weights in enumerate(zip(*(part.weights for part in parts), strict=True), 1):
+        if first.op_type == "MatMul":
+            shape, make = (weights[0].shape[0], outputs), partial(np.hstack, weights)
+        else:  # each output has a row
+            shape = (outputs, weights[0].size // first.attributes["N"])
+            make = partial(_joined_rows, weights, shape)
+        source = tuple(part.nodes[0].inputs[place] for part in parts)
+        merged = Deferred(shape, weights[0].dtype, make, source)
+        inputs.append(_add_constant(graph, first, f"weight {place}", merged))
+    attributes = first.attributes and first.attributes | {"N": outputs}
     bias = _add_constant(graph, first, "bias", np.hstack([part.bias for part in parts]))
     product, total = _new_name(first, "product"), _new_name(first, "sum")
     split = {"axis": -1, "split": [len(part.bias) for part in parts]}
     return [
-        OnnxNode("MatMul", [first.inputs[0], weight], [product], {}, first.opset, first.name),
+        replace(first, inputs=inputs, outputs=[product], attributes=attributes),
         OnnxNode("Add", [product, bias], [total], {}, first.opset),
         OnnxNode(
             "Split", [total], [part.nodes[-1].outputs[0] for part in parts], split, first.opset
         ),
     ]
+
+
+def _joined_rows(weights: Sequence[Array], shape: Shape) -> NDArray[Any]:
+    return np.concat([np.reshape(np.asarray(weight), (-1, shape[1])) for weight in weights])
 
 
 def _lay_out_filters(graph: OnnxGraph, half: bool) -> None:

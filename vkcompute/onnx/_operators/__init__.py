@@ -15,6 +15,7 @@ from . import (  # noqa: F401 - each registers its operators
     microsoft_layers,
     microsoft_quantized,
     normalization,
+    packed_weights,
     patches,
     pooling,
     products,

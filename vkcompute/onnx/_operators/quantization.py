@@ -5,11 +5,12 @@ import numpy as np
 from ... import _array as gpu
 from ..._array import levels
 from ..._array.reductions import reduce_in_order
-from ..._base.dtypes import DType, float32, uint8, uint64
+from ..._base.dtypes import DType, float16, float32, uint8, uint64
 from ..._base.integers import ceil_divide
 from ..._kernels.reduction.accumulators import RangeAroundZero
 from ..._tracing import record
 from .._graph import Array
+from .packed_weights import in_blocks
 from .registry import DTYPES, Call, along, on_axis, translates
 
 
@@ -61,10 +62,26 @@ def quantize_dynamically(op: Call, x: Array) -> list[Array]:
 
 @translates("DequantizeLinear", folds=True, halved_dtype=float32)
 def dequantize(op: Call, x: Array, scale: Array, zero_point: Array = None) -> Array:
+    dtype = DTYPES.get(op.get("output_dtype"), scale.dtype)
+    if op.xp is gpu and op.get("is_weight"):
+        is_only_stored = dtype == scale.dtype == float16  # operators pass float32 on
+        return _weight(op, x, scale, zero_point, float32 if is_only_stored else dtype)
     zero_point = 0 if zero_point is None else _spread(op, zero_point, x)
     factor = op.widened(_spread(op, scale, x))
     if op.xp is gpu:
         result = levels.dequantized(x, factor, zero_point)
     else:
         result = (op.cast(x, np.float32) - np.float32(zero_point)) * factor
-    return op.cast(result, DTYPES.get(op.get("output_dtype"), scale.dtype))
+    return op.cast(result, dtype)
+
+
+def _weight(op: Call, codes: Array, scale: Array, zero_point: Array, dtype: DType) -> Array:
+    """It takes no memory: each kernel that reads it dequantizes it."""
+    if zero_point is None:
+        zero_point = record.constant(0, codes.dtype)
+    zero_point, scale = (gpu.reshape(x, ()) if x.size == 1 else x for x in (zero_point, scale))
+    if block := op.get("block_size"):
+        return in_blocks(codes, zero_point, scale, op.get("axis", 1), block, dtype)
+    return record.dequantize(
+        codes, _spread(op, zero_point, codes), _spread(op, scale, codes), dtype
+    )
