@@ -42,6 +42,18 @@ def sklearn_cases():
     yield lambda x, _: metrics.pairwise.rbf_kernel(x)
     yield lambda x, _: metrics.r2_score(x, x * 0.9, multioutput="raw_values")
     yield lambda x, _: model_selection.train_test_split(x, random_state=0)[0]
+    yield from sklearn_estimators()
+
+
+def sklearn_estimators():
+    from sklearn.decomposition import PCA
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.linear_model import Ridge
+
+    for solver in ("full", "covariance_eigh"):
+        yield lambda x, _, solver=solver: PCA(2, svd_solver=solver).fit_transform(x)
+    yield lambda x, _: Ridge(solver="svd").fit(x, x[:, 0] ** 2).predict(x)
+    yield lambda x, labels: LinearDiscriminantAnalysis().fit(x, labels).predict_proba(x)
 
 
 if __name__ == "__main__":

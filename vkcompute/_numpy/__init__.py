@@ -18,6 +18,7 @@ from .placing import *
 from .polynomials import *
 from .positions import *
 from .products import *
+from .regression import *
 from .sets import *
 from .signals import *
 from .stacking import *

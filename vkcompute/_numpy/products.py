@@ -3,15 +3,17 @@
 from numpy.typing import DTypeLike
 
 from .. import _array as xp
+from .. import linalg
 from .._array.diagonals import diagonal
 from .._array.outputs import stored
+from .._array.padding import padded
 from .._array.promotion import as_tensor
 from .._base.dtypes import is_complex
 from .._tensor.tensor import Tensor
 from .._tracing.calls import traced
 from .operands import ArrayLike, flat
 
-__all__ = ["dot", "matvec", "outer", "trace", "vecmat"]
+__all__ = ["cross", "dot", "inner", "kron", "matvec", "outer", "trace", "vdot", "vecmat"]
 
 
 @traced
@@ -23,6 +25,50 @@ def dot(a: ArrayLike, b: ArrayLike, out: Tensor | None = None) -> Tensor:
     if x.shape[-1] != y.shape[-min(y.ndim, 2)]:
         raise ValueError(f"dot: inner sizes differ: a is {x.shape}, b is {y.shape}")
     return stored("dot", x @ y if y.ndim <= 2 else xp.tensordot(x, y, ([-1], [-2])), out)
+
+
+@traced
+def vdot(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The dot product of all elements, with those of `a` conjugated."""
+    return xp.vecdot(flat(a), flat(b))
+
+
+@traced
+def inner(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """Sums of products over the last axes of both."""
+    x, y = as_tensor(a), as_tensor(b)
+    return x * y if x.ndim == 0 or y.ndim == 0 else xp.tensordot(x, y, ([-1], [-1]))
+
+
+@traced
+def kron(a: ArrayLike, b: ArrayLike) -> Tensor:
+    """Kronecker's product: a block for each element of `a`, which is `b` times that element."""
+    x, y = as_tensor(a), as_tensor(b)
+    rank = max(x.ndim, y.ndim)
+    x, y = (z[(None,) * (rank - z.ndim)] for z in (x, y))
+    blocks = xp.tile(y, x.shape)
+    for axis, size in enumerate(y.shape):
+        x = xp.repeat(x, size, axis)
+    return x * blocks
+
+
+@traced
+def cross(
+    a: ArrayLike,
+    b: ArrayLike,
+    axisa: int = -1,
+    axisb: int = -1,
+    axisc: int = -1,
+    axis: int | None = None,
+) -> Tensor:
+    """Cross products of vectors of 3 elements, or of 2. Of two with 2, only the third element."""
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    x, y = xp.moveaxis(as_tensor(a), axisa, -1), xp.moveaxis(as_tensor(b), axisb, -1)
+    if x.shape[-1] == y.shape[-1] == 2:
+        return x[..., 0] * y[..., 1] - x[..., 1] * y[..., 0]
+    x, y = (padded(z, [(0, 0)] * (z.ndim - 1) + [(0, int(z.shape[-1] == 2))]) for z in (x, y))
+    return xp.moveaxis(linalg.cross(x, y), -1, axisc)
 
 
 @traced
