@@ -14,8 +14,8 @@ def groups(peer: Peer) -> Iterator[tuple[str, Iterable[Case | Result]]]:
     yield "FFT, powers of two", (transform(torch, *case) for case in powers)
     primes = [(1_000_003,), (16384, 1009)]
     yield "FFT, prime lengths", (transform(torch, "fft", shape) for shape in primes)
-    others = [("fft", (16384, 1000)), ("rfft", (65536, 400)), ("rfft2", (4096, 4096))]
-    yield "FFT, mixed factors and real input", (transform(torch, *case) for case in others)
+    others = [("fft", (16384, 1000)), ("fft", (1 << 20, 16)), ("rfft", (65536, 400))]
+    yield "FFT, other rows", (transform(torch, *case) for case in others)
 
 
 def transform(torch: Any, name: str, shape: tuple[int, ...]) -> Case:

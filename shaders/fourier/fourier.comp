@@ -30,6 +30,8 @@ void write(const uint row, const uint column, const Complex value) {}
 
 const uint LENGTH = RADIX_0 * RADIX_1 * RADIX_2 * RADIX_3 * RADIX_4;
 const uint TEAM = THREADS / ROWS;
+// A thread that has a whole row would write far from its neighbours, so the group does that.
+const bool WRITES_TOGETHER = RADIX_1 == 1 && !WRITES_ACROSS;
 
 shared Complex exchanged[ROWS * ROW_STRIDE];
 Complex held[HELD];
@@ -39,7 +41,7 @@ uint place(const uint slot, const uint column) { return slot * ROW_STRIDE + colu
 
 void stage(const uint radix, const uint done) {
     if (radix == 1) return;
-    const bool is_first = done == 1, is_last = done * radix == LENGTH;
+    const bool is_first = done == 1, is_last = done * radix == LENGTH && !WRITES_TOGETHER;
     const bool is_across = is_last ? WRITES_ACROSS : READS_ACROSS;
     const uint thread = gl_LocalInvocationIndex;
     const uint slot = is_across ? thread % ROWS : thread / TEAM;
@@ -74,6 +76,15 @@ void stage(const uint radix, const uint done) {
     if (!is_last) barrier();
 }
 
+void write_together() {
+    [[unroll]] for (uint turn = 0; turn < LENGTH; turn++) {
+        const uint point = turn * THREADS + gl_LocalInvocationIndex;
+        const uint slot = point / LENGTH, column = point % LENGTH;
+        const uint row = group_index() * ROWS + slot;
+        if (row < rows) write(row, column, exchanged[place(slot, column)]);
+    }
+}
+
 void main() {
     if (group_index() * ROWS >= rows) return;
     stage(RADIX_0, 1);
@@ -81,4 +92,5 @@ void main() {
     stage(RADIX_2, RADIX_0 * RADIX_1);
     stage(RADIX_3, RADIX_0 * RADIX_1 * RADIX_2);
     stage(RADIX_4, RADIX_0 * RADIX_1 * RADIX_2 * RADIX_3);
+    if (WRITES_TOGETHER) write_together();
 }

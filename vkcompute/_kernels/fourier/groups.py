@@ -24,7 +24,7 @@ class Group(NamedTuple):
     def row_stride(self) -> int:
         """Room for the shader's gaps. The rows start in different banks."""
         if len(radices(self.length)) == 1:
-            return 1
+            return self.length | 1
         return round_up(self.length + self.length // _BANKS, _BANKS) + ceil_divide(
             _BANKS, self.rows
         )
