@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import _array as xp
 from .._array.axes import slice_along
 from .._array.padding import padded
-from .._array.promotion import as_tensor
+from .._array.promotion import as_real, as_tensor
 from .._base.dtypes import is_complex, is_integer
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -61,7 +61,7 @@ def unwrap(
     p: ArrayLike, discont: float | None = None, axis: int = -1, *, period: float = math.tau
 ) -> Tensor:
     """With whole periods added, so that no step between neighbours is over half a period."""
-    given = as_tensor(p)
+    given = as_real("unwrap", p)
     axis = normalize_axis_index(axis, given.ndim)
     is_whole = is_integer(given.dtype) and isinstance(period, int)
     phases, dtype = (given, given.dtype) if is_whole else inexact(given)
