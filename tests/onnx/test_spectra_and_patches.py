@@ -28,6 +28,14 @@ def test_stft(rng, size, hop, parts):
         session.run(None, {"x": x[:, : size - 1]})
 
 
+def test_each_bin_of_a_flat_frame_has_a_phase():
+    window, x = np.hanning(21)[:-1].astype(np.float32), np.full((1, 45, 1), -0.03, np.float32)
+    model = parse("(float[1, n, 1] x) => (float[] y) { y = STFT(x, hop, w) }", hop=5, w=window)
+    (y,) = InferenceSession(model).run(None, {"x": x})
+    expected = np.fft.rfft(x[0, :20, 0].astype(np.float64) * window)
+    np.testing.assert_allclose(y[0] @ [1, 1j], np.tile(expected, (6, 1)), rtol=1e-3)
+
+
 @pytest.mark.parametrize("numbers", [(80, 400, 16000), (5, 1024, 22050)])
 def test_mel_weights(numbers):
     constants = dict(zip("abcde", (*numbers, np.float32(20), np.float32(7600)), strict=True))

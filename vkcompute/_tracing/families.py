@@ -114,11 +114,12 @@ def keep(cache: Cache, key: Key, entry: object, traces: Sequence[Trace]) -> None
 
 def report(*caches: Cache) -> str:
     """How many plans were made, and why one did not serve more calls."""
-    families = [x for cache in caches for x in list(cache.values()) if type(x) is Family]
+    groups = [[x for x in list(cache.values()) if type(x) is Family] for cache in caches]
+    families = list(itertools.chain(*groups))
     pins = [pin for family in families for trace in family.traces for pin in trace.pins]
     reasons = [f"a size or scalar is pinned by {pin}" for pin in dict.fromkeys(pins)]
     reasons += [f"nothing is tracked, because of {x.refusal}" for x in families if x.refusal]
-    if len(families) > _FEW_FAMILIES:
-        reasons.append(f"{len(families)} calls differ in a dtype, a rank, or what is no number")
+    if (most := max(map(len, groups), default=0)) > _FEW_FAMILIES:
+        reasons.append(f"{most} calls differ in a dtype, a rank, or what is no number")
     count = sum(family.made for family in families)
     return "\n  ".join([f"{count} plan{'s' * (count != 1)}", *reasons])

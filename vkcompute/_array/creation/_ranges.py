@@ -52,7 +52,7 @@ def arange(
         raise ZeroDivisionError("arange: step must not be zero")
     if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
         count, dtype = -((start - stop) // step), dtype_or(dtype, int64)
-    elif math.isfinite(steps := (stop - start) / step):
+    elif abs(steps := (stop - start) / step) < math.inf:
         count, dtype = math.ceil(steps), dtype_or(dtype, float32)
     else:
         raise ValueError(f"arange: cannot count from {start} to {stop} in steps of {step}")

@@ -58,6 +58,8 @@ def gather_tuples(op: Call, x: Array, indices: Array) -> Array:
     batch_rank = op.get("batch_dims", 0)
     shape = (*indices.shape[:-1], *x.shape[batch_rank + indices.shape[-1] :])
     op.will_build(shape, x.dtype)
+    if 0 in indices.shape[:-1]:
+        return op.xp.zeros(shape, dtype=x.dtype)
     if indices.shape[-1] == 0:
         spread = x[(*[slice(None)] * batch_rank, *[None] * (indices.ndim - 1 - batch_rank), ...)]
         return op.xp.broadcast_to(spread, shape)
