@@ -115,6 +115,7 @@ MASKS = {
     "ends": np.int32([3, 0]),
     "spans": np.int32([5, 4, 1, 2]),
     "flags": np.int32([[1, 0, 1, 1, 0], [0, 1, 1, 1, 1]]),
+    "dummy": np.int32([[0], [1]]),
     "grid": np.int32(np.arange(50).reshape(2, 5, 5) % 3 > 0),
 }
 

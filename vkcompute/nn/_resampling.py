@@ -125,16 +125,14 @@ def _filter(
     antialias: bool,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """For each tap and output, the element that it takes and its weight. -1 takes none."""
-    spacing = float(_spacing(length, count, factor))
-    if align_corners:
-        spacing = (length - 1) / (count - 1) if count > 1 else 0
+    spacing = _filter_spacing(length, count, factor, align_corners)
     positions = (np.arange(count) + 0.5) * spacing - 0.5
     if align_corners and not antialias:
         positions = np.linspace(0, length - 1, count)
     elif not (is_cubic or antialias):
         positions = np.clip(positions, 0, length - 1)
     blur = max(spacing, 1) if antialias else 1
-    radius = math.ceil(blur * (2 if is_cubic else 1))
+    radius = _taps(length, count, factor, align_corners, is_cubic, antialias) // 2
     samples = np.floor(positions) + np.arange(1 - radius, radius + 1)[:, None]
     distances = np.abs(samples - positions) / blur
     weights = np.maximum(1 - distances, 0)
@@ -146,8 +144,17 @@ def _filter(
     return np.where(weights == 0, -1, samples), weights / weights.sum(axis=0)
 
 
+def _filter_spacing(length: int, count: int, factor: float | None, align_corners: bool) -> float:
+    if align_corners:
+        return (length - 1) / (count - 1) if count > 1 else 0
+    return float(_spacing(length, count, factor))
+
+
 def _taps(*numbers: Any) -> int:
-    return len(_neighbours(*numbers))
+    """Of the `_filter` with these arguments."""
+    *geometry, is_cubic, antialias = numbers
+    blur = max(_filter_spacing(*geometry), 1) if antialias else 1
+    return 2 * math.ceil(blur * (2 if is_cubic else 1))
 
 
 def _neighbours(*numbers: Any) -> NDArray[Any]:

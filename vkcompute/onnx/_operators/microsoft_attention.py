@@ -53,10 +53,12 @@ def _masked_attention(
     """`earlier` keys come before the first query's own."""
     (batch, _, queries, _), keys = query.shape, key.shape[2]
     bias = None if bias is None else on_gpu(bias)
-    if mask is not None:
+    if mask is not None and mask.shape[1:] != (1,):  # one column is what exporters write for none
         penalties = gpu.where(_takes_part(mask, batch, keys), 0.0, op["mask_filter_value"])
         bias = penalties if bias is None else bias + penalties
     is_causal = bool(op["unidirectional"]) and queries > 1
+    if is_causal and keys != earlier + queries:
+        raise ValueError("unidirectional attention takes one new key for each query")
     if is_causal and earlier:
         is_seen = record.coordinates((queries, keys), (1, -1), earlier) >= 0
         bias, is_causal = is_seen if bias is None else gpu.where(is_seen, bias, -math.inf), False

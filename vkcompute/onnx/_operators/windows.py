@@ -49,7 +49,10 @@ class Window:
         if min(*self.kernel, *self.strides, *self.dilations) < 1:
             raise ValueError("its window's sizes, strides and dilations must be positive")
         axes = zip(sizes, self.before, self.after, self.extents, self.strides, strict=True)
-        return tuple((n + a + b - extent) // stride + 1 for n, a, b, extent, stride in axes)
+        counts = tuple((n + a + b - extent) // stride + 1 for n, a, b, extent, stride in axes)
+        if any(count < 1 for count in counts):
+            raise ValueError(f"its window of {self.extents} is larger than the padded image")
+        return counts
 
 
 def shared_out(totals: Sequence[int], auto_pad: str) -> list[int]:
