@@ -9,7 +9,7 @@ import pytest
 
 from vkcompute.onnx import InferenceSession
 
-from .support import cosines, normal, reference, workload_of
+from .support import assert_agrees, cosines, normal, reference, workload_of
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 SMALLEST_COSINE = {"float32": 0.99999, "float16": 0.999}
@@ -52,6 +52,24 @@ def test_minilm(precision):
         (result,), (expected,) = session.run(None, feeds), reference(path, feeds)
         assert result.dtype == np.float32
         assert cosines(result, expected).min() >= SMALLEST_COSINE[precision]
+
+
+@pytest.mark.download
+@pytest.mark.parametrize("tool", ["transformers optimizer", "ORT_ENABLE_EXTENDED"])
+def test_minilm_as_onnxruntime_rewrites_it(tmp_path, tool):
+    import onnxruntime
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    original, path = download(MINILM, "onnx/model.onnx"), str(tmp_path / "model.onnx")
+    if tool == "transformers optimizer":
+        optimize_model(original, "bert", num_heads=12, hidden_size=384).save_model_to_file(path)
+    else:
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, tool)
+        options.optimized_model_filepath = path
+        onnxruntime.InferenceSession(original, options)
+    workload = assert_agrees(path, tokenized(SENTENCES, 24), 1e-4)
+    assert workload.dispatch_count <= 60 and "softmax" not in str(workload)
 
 
 @pytest.mark.download
