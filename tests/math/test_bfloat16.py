@@ -1,6 +1,7 @@
 """bfloat16 against `ml_dtypes`, PyTorch and float64."""
 
 import importlib.util
+import inspect
 import pickle
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 
 import vkcompute as vc
-from vkcompute import nn
+from vkcompute import nn, ops
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 EVERY_VALUE = np.arange(1 << 16, dtype=np.uint16).view(BFLOAT16)
@@ -115,7 +116,7 @@ def test_every_function_treats_it_as_it_does_float16():
         (name, value)
         for module in (vc, nn)
         for name, value in vars(module).items()
-        if callable(value) and not isinstance(value, type) and name not in api.WITHOUT_DATA
+        if inspect.isfunction(value) and name not in api.WITHOUT_DATA
         if not name.startswith("_")
     ]
     assert len(functions) > 150
@@ -151,6 +152,18 @@ def test_layers_round_once(name, rng):
     np.testing.assert_allclose(result.numpy().astype(np.float64), expected, 2**-8, 1e-5)
 
 
+def test_gemm(rng):
+    a, b, c = normal(rng, 33, 70), normal(rng, 9, 70), normal(rng, 9)
+    expected = 2 * a.astype(float) @ b.astype(float).T + c.astype(float)
+    gemm, out = ops.Gemm(2.0, transpose_b=True, constant_b=True), vc.empty((33, 9), vc.bfloat16)
+    gemm.configure(*map(vc.asarray, (a, b, c)), out=out).run()
+    for result in (gemm(a, b, c), out):
+        assert result.dtype == BFLOAT16
+        np.testing.assert_allclose(result.numpy().astype(float), expected, 2**-8, 1e-5)
+    assert "b must be bfloat16" in gemm.validate(a, np.float32(b)).reason
+    assert not ops.Softmax().validate(a)
+
+
 def test_order_and_neighbours(rng):
     values = np.append(normal(rng, 99) * BFLOAT16.type(1e30), BFLOAT16.type(-np.inf))
     x, wide = vc.asarray(values), values.astype(np.float32)
@@ -178,6 +191,8 @@ def test_it_arrives_from_pytorch_and_safetensors_and_goes_back(tmp_path):
     for version in (None, (1, 0)):
         capsule = vc.asarray(source).__dlpack__(dl_device=(1, 0), max_version=version)
         assert torch.equal(torch.from_dlpack(capsule), source)
+    with pytest.raises(BufferError, match=r"torch\.from_dlpack\(x\.__dlpack__"):
+        torch.from_dlpack(vc.asarray(source), device="cpu")
     saving.save_file({"w": source.contiguous()}, tmp_path / "w")
     assert_same_bits(vc.asarray(numpy.load_file(tmp_path / "w")["w"]), expected)
 

@@ -99,6 +99,12 @@ def test_teams_of_several_rows_within_the_guaranteed_limits(rows, rng):
         check_product(nn.linear(x, weight, bias) - bias, x, decoded(weight))
 
 
+def test_several_loads_in_flight_as_on_a_gpu(rng):
+    weight, x = random_packed(rng, (5, 5152)), np.float32(rng.standard_normal(5152))
+    with planned_for(kind="discrete"):
+        check_product(nn.linear(x, weight), x, decoded(weight))
+
+
 def test_a_weight_larger_than_a_binding(rng):
     weight, x = random_packed(rng, (1031, 256)), np.float32(rng.standard_normal((3, 256)))
     with planned_for(binding_bytes=1 << 16):

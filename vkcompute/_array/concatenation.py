@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._base.dtypes import narrowed
+from .._base.dtypes import narrowed, result_type
 from .._base.layout import Shape
 from .._runtime.info import Limits
 from .._tensor.tensor import Tensor
@@ -47,7 +47,7 @@ def concatenated(pieces: list[Any], axis: int | None) -> Tensor:
             raise ValueError(
                 f"concat: shapes {first.shape} and {x.shape} differ outside axis {axis}"
             )
-    dtype = narrowed(np.result_type(*dict.fromkeys(x.dtype for x in pieces)))
+    dtype = narrowed(result_type(*dict.fromkeys(x.dtype for x in pieces)))
     filled = [x for x in pieces if x.shape[axis]]
     *starts, length = itertools.accumulate((x.shape[axis] for x in filled), initial=0)
     shape = with_length(first.shape, axis, length)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._base.dtypes import DType, as_dtype, is_complex, is_floating, narrowed
+from .._base.dtypes import DType, as_dtype, is_complex, is_floating, narrowed, result_type
 from .._base.errors import warn
 from .._base.layout import Shape
 from .._base.sizes import step
@@ -22,7 +22,7 @@ Operand = Tensor | Scalar
 def common_dtype(*operands: Any) -> DType:
     """Of tensors, dtypes and scalars. A Python scalar gives way to a dtype of its own kind."""
     kinds = (x.dtype if isinstance(x, Tensor) else x for x in operands)
-    return narrowed(step(np.result_type, *kinds))
+    return narrowed(step(result_type, *kinds))
 
 
 def as_operand(x: Any) -> Any:

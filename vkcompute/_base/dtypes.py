@@ -107,6 +107,21 @@ def is_exact(dtype: DType) -> bool:
     return dtype.kind in "biu"
 
 
+def result_type(*kinds: Any) -> DType:
+    """NumPy's, of dtypes and scalars. bfloat16 follows float16, and together they make float32.
+
+    Only some releases of `ml_dtypes` teach NumPy those rules.
+    """
+    dtypes = [getattr(kind, "dtype", kind) for kind in kinds]
+    are_narrow = [isinstance(dtype, np.dtype) and is_bfloat16(dtype) for dtype in dtypes]
+    if not any(are_narrow):
+        return np.result_type(*kinds)
+    others = [kind for kind, is_narrow in zip(dtypes, are_narrow, strict=True) if not is_narrow]
+    has_half = any(isinstance(dtype, np.dtype) and dtype == float16 for dtype in others)
+    found = np.result_type(float32 if has_half else float16, *others)
+    return load_bfloat16() if found == float16 else found
+
+
 def narrowed(dtype: DType) -> DType:
     """The dtype that values of `dtype` get on a device: wider floats become float32."""
     if is_complex(dtype):

@@ -362,7 +362,8 @@ class ArrayMethods:
             raise BufferError(
                 "a tensor is exported only as a copy on the host, which this caller did not ask "
                 "for (PyTorch never does): use torch.from_numpy(x.numpy()), or "
-                "numpy.from_dlpack(x, device='cpu')"
+                "numpy.from_dlpack(x, device='cpu'), or for any dtype, bfloat16 too, "
+                "torch.from_dlpack(x.__dlpack__(dl_device=(1, 0)))"
             )
         return exported(self.numpy(), max_version)
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from .._array.creation import empty
 from .._array.linear_algebra import product
 from .._array.manipulation import matrix_transpose, moveaxis
-from .._base.dtypes import float32
+from .._base.dtypes import float32, is_bfloat16
 from .._base.layout import Shape, broadcasts_to
 from .._kernels.weight_layouts import matrix_layout
 from .._tensor.info import TensorInfo
@@ -36,13 +36,15 @@ class Gemm(Operator):
 
     _inputs = ("a", "b")
     _optional_inputs = ("c",)
+    _takes_bfloat16 = True
 
     def _is_read(self, name: str) -> bool:
         return name != "c" or as_float32("beta", self.beta) != 0
 
     def _infer(self, a: TensorInfo, b: TensorInfo, c: TensorInfo | None = None) -> TensorInfo:
         self._check_attributes()
-        require_dtype("a", a, FLOATS, "matmul", if_quantized="ops.GemmLowp")
+        floats = [a.dtype] if is_bfloat16(a.dtype) else FLOATS  # naming it would load its package
+        require_dtype("a", a, floats, "matmul", if_quantized="ops.GemmLowp")
         require_dtype("b", b, [a.dtype], "matmul", if_quantized="nn.linear")
         shape = product_shape(a, b, (self.transpose_a, self.transpose_b), instead="matmul")
         if c is not None:

@@ -55,6 +55,7 @@ class Operator(ABC):
 
     _inputs: ClassVar[tuple[str, ...]] = ("src",)
     _optional_inputs: ClassVar[tuple[str, ...]] = ()
+    _takes_bfloat16: ClassVar[bool] = False
     _needs_out: ClassVar[bool] = False
 
     def validate(self, *infos: Described, out: Described = None, **named: Described) -> Status:
@@ -76,7 +77,11 @@ class Operator(ABC):
         infos = self._in_order(infos, named)
         result = self._check(infos, out)
         with self._named_errors():
-            given = [as_info("an input", info) for info in infos if info is not None]
+            given = [
+                as_info("an input", info, self._takes_bfloat16)
+                for info in infos
+                if info is not None
+            ]
         return tuple(replace(info, padding=self._padding(info)) for info in (*given, result))
 
     def __call__(self, *tensors: Input, out: Tensor | None = None, **named: Input) -> Tensor:
@@ -175,13 +180,13 @@ class Operator(ABC):
             counted = len(self._inputs) <= len(inputs) <= len(names)
             require(counted, f"the inputs are {', '.join(names)}", f"{len(inputs)} inputs")
             infos = {
-                name: as_info(name, value)
+                name: as_info(name, value, self._takes_bfloat16)
                 for name, value in zip(names, inputs, strict=False)
                 if name in self._inputs or (value is not None and self._is_read(name))
             }
             result = self._infer(**infos)
             if out is not None:
-                given = as_info("out", out)
+                given = as_info("out", out, self._takes_bfloat16)
                 same_type = (given.dtype, given.quantization) == (result.dtype, result.quantization)
                 require(same_type, f"out must be {type_name(result)}", type_name(given))
                 same_shape = given.shape == result.shape

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from .._base.dtypes import DTYPES, DType, float16, float32, is_floating, narrowed
+from .._base.dtypes import DTYPES, DType, float16, float32, is_bfloat16, is_floating, narrowed
 from .._base.errors import ValidationError
 from .._base.layout import MAX_RANK
 from .._tensor.info import TensorInfo
@@ -21,7 +21,7 @@ def require(holds: bool, rule: str, received: object, instead: str | None = None
         raise ValidationError(f"{rule}: got {received}{advice}")
 
 
-def as_info(name: str, value: object) -> TensorInfo:
+def as_info(name: str, value: object, takes_bfloat16: bool = False) -> TensorInfo:
     """The description of something that a device can hold."""
     info = value.info if isinstance(value, Tensor) else value
     if isinstance(value, np.ndarray):
@@ -33,9 +33,8 @@ def as_info(name: str, value: object) -> TensorInfo:
             f"{name} must be a tensor, or a TensorInfo where nothing runs: "
             f"got {type(value).__name__}"
         )
-    require(
-        info.dtype in DTYPES, f"{name} must be bool, an integer, float16 or float32", info.dtype
-    )
+    is_known = info.dtype in DTYPES or (takes_bfloat16 and is_bfloat16(info.dtype))
+    require(is_known, f"{name} must be bool, an integer, float16 or float32", info.dtype)
     require_rank(name, info, 0, MAX_RANK)
     return info
 

@@ -23,12 +23,12 @@ UNPACK = "vkcompute.Unpack"
 
 _BITS = (2, 4, 8)
 # What bitsandbytes' codes stand for. The high bit of an FP4 is its sign.
-_FP4_MAGNITUDES = np.float32([0, 1 / 16, 8, 12, 4, 6, 2, 3]) / 12
+_FP4_MAGNITUDES = np.array([0, 1 / 16, 8, 12, 4, 6, 2, 3], float32) / 12
 _NF4_BELOW_ZERO = (1, 0.6961928, 0.52507305, 0.3949175, 0.28444138, 0.18477343, 0.091050036)
 _NF4_ABOVE_ZERO = (0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1)
 _BNB_LEVELS = (
     np.concat([_FP4_MAGNITUDES, -_FP4_MAGNITUDES]),
-    np.float32([*np.negative(_NF4_BELOW_ZERO), 0, *_NF4_ABOVE_ZERO]),
+    np.array([*np.negative(_NF4_BELOW_ZERO), 0, *_NF4_ABOVE_ZERO], float32),
 )
 
 
@@ -47,7 +47,7 @@ def in_blocks(
         raise ValueError(f"block_size must be positive: got {block}")
     blocks, block = ceil_divide(size, block), min(block, max(size, 1))
 
-    def spread(parameter: Tensor) -> Tensor:
+    def spread(parameter: Tensor) -> Array:
         if parameter.ndim == 0:
             return parameter
         if parameter.shape != (*before, blocks, *after):
