@@ -228,6 +228,11 @@ def reference():
         lines += [*sections[title], ""]
     lines += ["## Other names", "", "| Name | The same as |", "|---|---|", *aliases, ""]
     lines += [textwrap.fill(f"These are NumPy's own: {', '.join(borrowed)}.", 100), ""]
+    shared = [f"`{name}`" for name, value in public(vc.random) if inspect.ismethod(value)]
+    lines += [
+        textwrap.fill(f"`vc.random` has these of one `RandomState`: {', '.join(shared)}.", 100),
+        "",
+    ]
     lines += ["## Methods and properties", "", "| Name | Summary |", "|---|---|"]
     for owner in (
         vc.Tensor,
@@ -235,6 +240,7 @@ def reference():
         vc.Sketch,
         vc.Workload,
         vc.random.Generator,
+        vc.random.RandomState,
         vkcompute.onnx.InferenceSession,
         vkcompute.onnx.IOBinding,
         vkcompute.onnx.OrtValue,
@@ -242,6 +248,7 @@ def reference():
         lines += [
             row(f"{owner.__name__}.{name}", getattr(owner, name))
             for name, member in public(owner)
+            if not (owner is vc.random.RandomState and hasattr(vc.random.Generator, name))
             if inspect.isfunction(member) or isinstance(member, property | classmethod)
         ]
     return "\n".join(lines) + "\n"

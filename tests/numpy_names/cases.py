@@ -91,6 +91,7 @@ FUSED = _lines("""
     np.diagonal(t, 1, 2, 1), np.diagonal(m, -1), np.diagonal(m, 9), np.trace(t, -1, 1, 2)
     np.lib.stride_tricks.sliding_window_view(m, (2, 3)).mean((2, 3))
     np.lib.stride_tricks.sliding_window_view(m[:, ::-1], (2, 3), (1, 1))[::2]
+    np.lib.stride_tricks.as_strided(m[1:], (2, 3, 2), (24, 8, 4)), t.T.strides, [*np.ndenumerate(u)]
     np.shares_memory(v[::2], v[1::2]), np.may_share_memory(v[::2], v[1::2])
     np.shares_memory(m.T, m[::-1][1]), np.shares_memory(v, s), np.may_share_memory(v[:2], v[2:])
     np.hstack([v, w, 1]), np.hstack((m, q)), np.vstack([m, v]), np.dstack([v, s])
@@ -171,7 +172,7 @@ FUSED = _lines("""
     np.histogram(v, 3, (s.min(), s.max())), np.histogram_bin_edges(i, 4)
     np.histogram2d(v, s, (2, 3)), np.histogram2d(v, i, s, weights=s), np.histogramdd(m.T, 2, density=True)
 
-    np.add.at(v, i, s); np.add.at(j, (i % 3, i % 4), 2); np.add.at(u, ([0, 0], [1, 1]), 200)
+    np.add.at(v, i, s); np.add.at(j, (i % 3, i % 4), 2); np.add.at(u, ([0, 0], [1, 1]), i[:2] - 99)
     np.add.at(m, (slice(None), [0, 0, -1]), w); np.subtract.at(q, [1, 1], q[0]); np.add.at(s, 1, 1)
     np.add.at(k, i, k[::-1].copy()); np.add.at(b, i, True); np.add.at(z, [1, 1], z[2:]); np.add.at(v, [], 1)
     np.add.at(v, np.arange(10) // 2, x); np.add.at(s, [0, 0], x[-3:-1]); np.add.at(h, i, 0.25)
@@ -194,6 +195,7 @@ EAGER_ONLY = _lines("""
     np.intersect1d(j, i, return_indices=True), np.union1d(j, i), np.setdiff1d(i, [0]), np.setxor1d(j, i)
     np.bincount(i), np.bincount(u[1], minlength=300), np.bincount(i, v), np.bincount(b), np.bincount(i[:0], minlength=2)
     [np.histogram_bin_edges(m, rule) for rule in ("auto", "fd", "rice", "scott", "sqrt", "sturges")]
+    len(set(i)), {3: 'three'}[i[0]], {v[0]: 1}[0.5], v.flat.__setitem__(b, w)
     np.array2string(j, separator=","), np.array_str(v), np.array_repr(b), u.tobytes(), list(u.flat)
 """)
 
@@ -209,6 +211,7 @@ REFUSED = _lines("""
     np.take(v, i, mode="nearest")
     np.where(b, v)
     w.view(np.int64)
+    hash(w)
     np.ldexp(v, v)
     np.gcd(v, v)
     np.packbits(v)

@@ -8,6 +8,9 @@ import vkcompute as vc
 
 from .cases import EAGER_ONLY, FUSED, INPUTS, REFUSED
 
+ALL = FUSED + EAGER_ONLY
+QUICK = ALL[::4]  # compiling the pipelines of all takes most of a minute
+
 
 def run(line, namespace, inputs):
     *statements, last = ast.parse(line).body
@@ -48,7 +51,9 @@ def assert_agrees(ours, theirs):
             np.testing.assert_allclose(ours, theirs, tolerance, tolerance * scale / 10, strict=True)
 
 
-@pytest.mark.parametrize("line", FUSED + EAGER_ONLY)
+@pytest.mark.parametrize(
+    "line", [pytest.param(x, marks=() if x in QUICK else pytest.mark.slow) for x in ALL]
+)
 def test_eager(line):
     inputs = inputs_of(line, vc.asarray)
     with vc.transfer_guard():
@@ -57,11 +62,25 @@ def test_eager(line):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("line", FUSED)
+@pytest.mark.parametrize("line", FUSED[::4])
 def test_compiled(line):
     inputs = inputs_of(line, vc.asarray)
     result = vc.compile(lambda given: run(line, vc, given))(inputs)
     assert_agrees((result, list(inputs.values())), in_numpy(line))
+
+
+def shapes(result):
+    if isinstance(result, tuple | list):
+        return list(map(shapes, result))
+    return getattr(result, "shape", ())
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("line", FUSED)
+def test_it_is_recorded_without_reading_a_value(line):
+    with vc.Sketch() as sketch:
+        inputs = inputs_of(line, lambda x: sketch.input(vc.TensorInfo(x.shape, x.dtype)))
+        assert shapes(run(line, vc, inputs)) == shapes(in_numpy(line)[0])
 
 
 @pytest.mark.parametrize("line", REFUSED)

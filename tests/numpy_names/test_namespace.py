@@ -1,5 +1,6 @@
 import copy
 import inspect
+import operator
 import pickle
 import re
 
@@ -60,13 +61,15 @@ print(hstack is vc.hstack, "hstack" in dir(vc))
         ("vectorize", "NumPy has it, but vkcompute does not.*`where`"),
         ("polydiv", "NumPy has it.*nearest name here is `poly"),
         ("concatinate", "'concatinate'. The nearest name here is `concatenate`"),
+        ("linalg.eig", "NumPy has it.*`eigh`"),
+        ("random.zipf", "NumPy has it"),
         ("NaN", "`nan`"),
         ("qqqq", "'qqqq'$"),
     ],
 )
 def test_a_missing_name_says_what_is_nearest(name, message):
     with pytest.raises(AttributeError, match=message):
-        getattr(vc, name)
+        operator.attrgetter(name)(vc)
 
 
 @pytest.mark.host
@@ -80,6 +83,12 @@ def test_a_dtype_that_can_be_called_is_still_a_dtype():
     assert np.zeros(1, vc.float32).dtype is np.result_type(vc.float32, vc.int8) is plain
     assert np.isdtype(vc.float32, "real floating") and vc.issubdtype(vc.float32, vc.floating)
     assert type(vc.TensorInfo(1, vc.float32).dtype) is type(plain)
+
+
+def test_strides_cannot_leave_the_tensor():
+    for strides in ((8,), (-4,), (2,)):
+        with pytest.raises(ValueError, match="strides"):
+            vc.lib.stride_tricks.as_strided(vc.zeros(8)[2:5], (3,), strides)
 
 
 def test_compositions_fuse():

@@ -1,6 +1,6 @@
 """Applying a caller's function to parts of a tensor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from .._base.layout import as_integers
 from .._tensor.tensor import Tensor
 from .operands import ArrayLike, beside
 
-__all__ = ["apply_along_axis", "apply_over_axes", "piecewise"]
+__all__ = ["apply_along_axis", "apply_over_axes", "ndenumerate", "piecewise"]
 
 
 def apply_along_axis(
@@ -38,6 +38,12 @@ def apply_over_axes(func: Callable[[Tensor, int], Tensor], a: ArrayLike, axes: A
             raise ValueError(f"apply_over_axes: func made shape {result.shape} of {x.shape}")
         x = result if result.ndim == x.ndim else xp.expand_dims(result, axis)
     return x
+
+
+def ndenumerate(arr: ArrayLike) -> Iterator[tuple[tuple[int, ...], Tensor]]:
+    """Each element's indices, and the element."""
+    x = xp.asarray(arr)
+    return ((index, x[index]) for index in np.ndindex(x.shape))
 
 
 def piecewise(

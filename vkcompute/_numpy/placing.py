@@ -50,7 +50,10 @@ class Flat:
         return xp.reshape(self._x, -1)[key].copy()
 
     def __setitem__(self, key: Any, values: ArrayLike) -> None:
-        put(self._x, xp.arange(self._x.size, device=self._x.device)[key], values)
+        if isinstance(key, slice):
+            key = xp.arange(*key.indices(self._x.size), device=self._x.device)
+        indices = as_index_array(key)
+        put(self._x, indices.nonzero()[0] if indices.dtype == bool_ else indices, values)
 
 
 @traced

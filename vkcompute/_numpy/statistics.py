@@ -186,7 +186,7 @@ def _quantiles(
         (low, dtype), high = inexact(result), inexact(ordered.at(whole + (fraction > 0)))[0]
         gap = high - low
         between = xp.where(fraction < 0.5, low + gap * fraction, high - gap * (1 - fraction))
-        result = record.cast(xp.where(low == high, low, between), dtype)
+        result = record.cast(xp.where(low == high, low, between), low.dtype if q_shape else dtype)
     return xp.reshape(xp.moveaxis(result, -1, 0), (*q_shape, *ordered.shape))
 
 

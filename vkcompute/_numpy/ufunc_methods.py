@@ -18,7 +18,7 @@ from .._array.outputs import stored
 from .._array.promotion import as_tensor, common_dtype, filled
 from .._array.reductions import arithmetic_input
 from .._array.scans import scan
-from .._base.dtypes import bool_, float32, is_exact, is_narrow_float
+from .._base.dtypes import bool_, float32, is_exact, is_integer, is_narrow_float
 from .._hooks.index import INDEX_LIMIT
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -148,8 +148,12 @@ def at(ufunc: _Ufunc, a: Tensor, indices: Any, b: ArrayLike, /) -> None:
 def _at(ufunc: _Ufunc, view: Tensor, indices: list[Any], axis: int, b: Any) -> None:
     target, positions = merge_indexed_axes(view, indices, axis)
     dtype = view.dtype
-    if not np.can_cast(common_dtype(view, b), dtype, "same_kind"):
-        raise TypeError(f"{ufunc.__name__}.at cannot store {common_dtype(view, b)} in {dtype}")
+    wraps_alike = ufunc in (xp.add, xp.subtract, xp.multiply) and is_integer(dtype)
+    computed = common_dtype(view, b)
+    if not (
+        np.can_cast(computed, dtype, "same_kind") or (wraps_alike and is_exact(common_dtype(b)))
+    ):
+        raise TypeError(f"{ufunc.__name__}.at cannot store {computed} in {dtype}")
     values = as_tensor(b, float32 if is_narrow_float(dtype) else dtype)
     if ufunc is xp.subtract:
         ufunc, values = xp.add, -values

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
-from numpy.lib.stride_tricks import as_strided
+from numpy.lib.stride_tricks import as_strided as host_strided
 from numpy.typing import DTypeLike, NDArray
 
 from .. import _array as xp
@@ -195,6 +195,26 @@ def sliding_window_view(x: ArrayLike, window_shape: ShapeLike, axis: Axes | None
     return tensor._view(Layout((*sizes, *window), (*strides, *(strides[a] for a in axes)), offset))
 
 
+def as_strided(
+    x: ArrayLike,
+    shape: ShapeLike | None = None,
+    strides: ShapeLike | None = None,
+    *,
+    writeable: bool = True,
+) -> Tensor:
+    """A view with any strides, in bytes, that stays within the memory that `x` spans."""
+    tensor = xp.asarray(x)
+    sizes = tensor.shape if shape is None else as_shape(shape)
+    steps = tensor.strides if strides is None else as_integers(strides)
+    if len(steps) != len(sizes) or any(step % tensor.itemsize for step in steps):
+        raise ValueError(f"as_strided: strides {steps} do not suit {tensor.dtype} of shape {sizes}")
+    layout = Layout(sizes, tuple(step // tensor.itemsize for step in steps), tensor._layout.offset)
+    reach, room = layout.span, tensor._layout.span
+    if layout.size and (reach.start < room.start or reach.stop > room.stop):
+        raise ValueError(f"as_strided: shape {sizes} with strides {steps} reaches outside x")
+    return tensor._view(layout)
+
+
 def trim_zeros(filt: ArrayLike, trim: str = "fb", axis: Axes | None = None) -> Tensor:
     """A view without the zeros at the front, the back, or both. Eager-only."""
     x, trim = xp.asarray(filt), trim.lower()
@@ -225,6 +245,8 @@ def _have_one_storage(a: ArrayLike, b: ArrayLike) -> bool:
 
 def _outlines(a: Tensor, b: Tensor) -> tuple[NDArray[Any], NDArray[Any]]:
     """Arrays of bytes with the tensors' layouts. They have no memory, and must not be read."""
-    line = as_strided(np.zeros(1, np.uint8), (max(a._layout.offset, b._layout.offset) + 1,), (1,))
-    one, other = (as_strided(line[x._layout.offset :], x.shape, x._layout.strides) for x in (a, b))
+    line = host_strided(np.zeros(1, np.uint8), (max(a._layout.offset, b._layout.offset) + 1,), (1,))
+    one, other = (
+        host_strided(line[x._layout.offset :], x.shape, x._layout.strides) for x in (a, b)
+    )
     return one, other

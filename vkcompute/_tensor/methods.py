@@ -11,7 +11,7 @@ import importlib
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -121,7 +121,6 @@ def _numpy_ufuncs() -> set[np.ufunc]:
 
 class ArrayMethods:
     __slots__ = ()
-    __hash__: ClassVar[None] = None  # type: ignore[assignment]
 
     __add__, __radd__, __iadd__ = _all_forms("add")
     __sub__, __rsub__, __isub__ = _all_forms("subtract")
@@ -180,6 +179,12 @@ class ArrayMethods:
     trace = _method("trace")
     compress = _method("compress", lambda x, mask, *args, **kw: vc.compress(mask, x, *args, **kw))
     transpose = _method("transpose", _transpose)
+
+    def __hash__(self: Any) -> int:
+        """A 0-d tensor stands in for NumPy's scalars, as in `counts[labels[0]] += 1`."""
+        if self.ndim:
+            raise TypeError(f"a tensor of shape {self.shape} is unhashable: only a 0-d one is not")
+        return hash(self.item())
 
     def __divmod__(self: Any, other: Any, /) -> tuple[Tensor, Tensor]:
         return self // other, self % other

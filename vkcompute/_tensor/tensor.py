@@ -113,6 +113,11 @@ class Tensor(ArrayMethods):
         return self.dtype.itemsize
 
     @property
+    def strides(self) -> Shape:
+        """For each axis, the bytes from one element to the next."""
+        return tuple(stride * self.itemsize for stride in self._layout.strides)
+
+    @property
     def nbytes(self) -> int:
         """The number of bytes that a copy of the elements takes."""
         return self.size * self._dtype.itemsize

@@ -1,5 +1,5 @@
 """What programs import from `numpy.lib.stride_tricks`."""
 
-from .._numpy.views import sliding_window_view
+from .._numpy.views import as_strided, sliding_window_view
 
-__all__ = ["sliding_window_view"]
+__all__ = ["as_strided", "sliding_window_view"]

@@ -1,9 +1,12 @@
 """Linear algebra on the device, with the interface of `numpy.linalg`. Leading axes are batches."""
 
+from functools import partial as _partial
+
 from numpy.linalg import LinAlgError
 
 from .._array.linear_algebra import matmul, tensordot, vecdot
 from .._array.manipulation import matrix_transpose
+from .._base.missing import refuse as _refuse
 from ._elimination import cholesky, det, inv, slogdet, solve, tensorinv, tensorsolve
 from ._householder import qr
 from ._least_squares import lstsq, matrix_rank, pinv
@@ -43,3 +46,5 @@ __all__ = [
     "vecdot",
     "vector_norm",
 ]
+
+__getattr__ = _partial(_refuse, __name__)

@@ -16,7 +16,7 @@ from .._tracing import record
 from .._tracing.calls import traced
 
 
-def _shape(size: Shape | None, *parameters: Tensor) -> Shape:
+def shape_for(size: Shape | None, *parameters: Tensor) -> Shape:
     shapes = [parameter.shape for parameter in parameters]
     if size is None:
         return broadcast_shapes((), *shapes)
@@ -25,7 +25,7 @@ def _shape(size: Shape | None, *parameters: Tensor) -> Shape:
     return size
 
 
-def _draw(function: str, dtype: DType, state: Tensor, shape: Shape, *extra: Tensor) -> Tensor:
+def draw(function: str, dtype: DType, state: Tensor, shape: Shape, *extra: Tensor) -> Tensor:
     layout = Layout.contiguous(shape)
     if layout.size > INDEX_LIMIT:
         raise ValueError(f"one draw makes at most {INDEX_LIMIT} values: got size {shape}")
@@ -39,18 +39,18 @@ def _draw(function: str, dtype: DType, state: Tensor, shape: Shape, *extra: Tens
 def _unit(state: Tensor, shape: Shape, grid: DType) -> Tensor:
     """In float32, but with so few bits that none rounds up to 1 in `grid`."""
     bits = record.constant(float_limits(grid).nmant + 1, int32)
-    return _draw("op_random_unit", float32, state, shape, bits)
+    return draw("op_random_unit", float32, state, shape, bits)
 
 
 @traced
 def unit(state: Tensor, size: Shape | None, dtype: DType) -> Tensor:
-    return record.cast(_unit(state, _shape(size), dtype), dtype)
+    return record.cast(_unit(state, shape_for(size), dtype), dtype)
 
 
 @traced
 def uniform(state: Tensor, low: Operand, high: Operand, size: Shape | None, dtype: DType) -> Tensor:
     start, stop = as_tensor(low, float32), as_tensor(high, float32)
-    fractions = _unit(state, _shape(size, start, stop), float32)
+    fractions = _unit(state, shape_for(size, start, stop), float32)
     values = record.cast(add(start, multiply(subtract(stop, start), fractions)), dtype)
     rounded_up_to_stop = equal(values, record.cast(stop, dtype))
     return where(rounded_up_to_stop, record.cast(start, dtype), values)
@@ -59,7 +59,7 @@ def uniform(state: Tensor, low: Operand, high: Operand, size: Shape | None, dtyp
 @traced
 def normal(state: Tensor, loc: Operand, scale: Operand, size: Shape | None, dtype: DType) -> Tensor:
     mean, deviation = as_tensor(loc, float32), as_tensor(scale, float32)
-    standard = _draw("op_random_normal", float32, state, _shape(size, mean, deviation))
+    standard = draw("op_random_normal", float32, state, shape_for(size, mean, deviation))
     return record.cast(add(mean, multiply(deviation, standard)), dtype)
 
 
@@ -70,5 +70,5 @@ def integers(
     """The arithmetic is modulo 2**64, which serves every dtype."""
     start, stop = (as_tensor(x % 2**64 if isinstance(x, int) else x, uint64) for x in (low, high))
     last = subtract(subtract(stop, start), not endpoint)
-    offsets = _draw("op_random_integer", uint64, state, _shape(size, start, stop), last)
+    offsets = draw("op_random_integer", uint64, state, shape_for(size, start, stop), last)
     return record.cast(add(start, offsets), dtype)

@@ -1,12 +1,11 @@
-"""`Generator`: the checks of its arguments, and its state on each device."""
+"""`Generator`, and the distributions that the others are made from."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
 from .._base.dtypes import (
     DType,
@@ -16,29 +15,24 @@ from .._base.dtypes import (
     float_limits,
     int64,
     is_exact,
-    is_floating,
+    uint8,
     uint64,
 )
-from .._base.layout import Shape, ShapeLike, as_shape
-from .._device.device import Device, DeviceLike, as_device
+from .._base.layout import ShapeLike
+from .._device.device import DeviceLike
 from .._tensor.tensor import Tensor
-from .._tensor.upload import upload
-from .._tracing.graph import recording
 from . import _draws
+from ._distributions import Distributions
+from ._sampling import Sampling
+from ._streams import Parameter, Seed, as_reals, as_size, float_dtype
 
-_DRAWS_PER_DEVICE = 2**48
 
-Parameter = Tensor | ArrayLike
-
-
-def default_rng(
-    seed: int | Sequence[int] | np.random.SeedSequence | Generator | None = None,
-) -> Generator:
+def default_rng(seed: Seed | Generator = None) -> Generator:
     """A generator with this seed, by default one from the operating system."""
     return seed if isinstance(seed, Generator) else Generator(seed)
 
 
-class Generator:
+class Generator(Distributions, Sampling):
     """Makes random tensors with Philox-4x32-10. Get one from `default_rng`.
 
     The same seed and calls give the same integers and `random` values on every device. One
@@ -48,19 +42,6 @@ class Generator:
     Parameters broadcast. Those that are tensors are not checked, as that would need a wait.
     """
 
-    def __init__(self, seed: int | Sequence[int] | np.random.SeedSequence | None = None) -> None:
-        if recording.get() is not None:
-            raise TypeError(
-                "a generator cannot be made inside vkcompute.compile or `with sketch:`, as later "
-                "calls would not seed it again. Make it outside, and use it inside"
-            )
-        if not isinstance(seed, np.random.SeedSequence):
-            seed = np.random.SeedSequence(seed)
-        self._key = int(seed.generate_state(1, uint64)[0])
-        self._states: dict[Device, Tensor] = {}
-        self._resumed_at: list[int] = []
-        """In a copy: the next draw of each stream that no device has taken yet."""
-
     def random(
         self,
         size: ShapeLike | None = None,
@@ -69,7 +50,7 @@ class Generator:
         device: DeviceLike | None = None,
     ) -> Tensor:
         """Floats spread evenly over `[0, 1)`."""
-        return _draws.unit(self._state(device), _shape(size), _float_dtype("random", dtype))
+        return _draws.unit(self._state(device), as_size(size), float_dtype("random", dtype))
 
     def uniform(
         self,
@@ -81,7 +62,7 @@ class Generator:
         device: DeviceLike | None = None,
     ) -> Tensor:
         """Floats spread evenly over `[low, high)`."""
-        dtype, start, stop = _float_dtype("uniform", dtype), _reals(low), _reals(high)
+        dtype, start, stop = float_dtype("uniform", dtype), as_reals(low), as_reals(high)
         if not isinstance(start, Tensor) and not isinstance(stop, Tensor):
             largest = float(float_limits(dtype).max)
             fits = (abs(start) <= largest) & (abs(stop) <= largest)
@@ -89,7 +70,7 @@ class Generator:
                 raise OverflowError(f"uniform: the range from {start} to {stop} overflows {dtype}")
             if np.any(start > stop):
                 raise ValueError(f"uniform: low must not exceed high: got {start} and {stop}")
-        return _draws.uniform(self._state(device, start, stop), start, stop, _shape(size), dtype)
+        return _draws.uniform(self._state(device, start, stop), start, stop, as_size(size), dtype)
 
     def standard_normal(
         self,
@@ -99,8 +80,8 @@ class Generator:
         device: DeviceLike | None = None,
     ) -> Tensor:
         """Normally distributed floats with mean 0 and standard deviation 1."""
-        dtype = _float_dtype("standard_normal", dtype)
-        return _draws.normal(self._state(device), 0.0, 1.0, _shape(size), dtype)
+        dtype = float_dtype("standard_normal", dtype)
+        return _draws.normal(self._state(device), 0.0, 1.0, as_size(size), dtype)
 
     def normal(
         self,
@@ -112,11 +93,11 @@ class Generator:
         device: DeviceLike | None = None,
     ) -> Tensor:
         """Normally distributed floats with mean `loc` and standard deviation `scale`."""
-        dtype, mean, deviation = _float_dtype("normal", dtype), _reals(loc), _reals(scale)
+        dtype, mean, deviation = float_dtype("normal", dtype), as_reals(loc), as_reals(scale)
         if not isinstance(deviation, Tensor) and np.any(deviation < 0):
             raise ValueError(f"normal: scale must not be negative: got {deviation}")
         return _draws.normal(
-            self._state(device, mean, deviation), mean, deviation, _shape(size), dtype
+            self._state(device, mean, deviation), mean, deviation, as_size(size), dtype
         )
 
     def integers(
@@ -135,48 +116,24 @@ class Generator:
         in 2**64.
         """
         dtype = as_dtype(dtype)
-        if is_floating(dtype):
+        if not is_exact(dtype):
             raise TypeError(f"integers makes integers or bools: got dtype {dtype}")
         start, stop = map(_whole_numbers, (0, low) if high is None else (low, high))
         _check_bounds(start, stop, dtype, bool(endpoint))
         state = self._state(device, start, stop)
-        return _draws.integers(state, start, stop, _shape(size), dtype, bool(endpoint))
+        return _draws.integers(state, start, stop, as_size(size), dtype, bool(endpoint))
 
-    def _state(self, device: DeviceLike | None, *parameters: Any) -> Tensor:
-        """On the device asked for, or else the one of the parameters or of the compiled call."""
-        if device is None:
-            users = (*(x for x in parameters if isinstance(x, Tensor)), recording.get())
-            device = next((user.device for user in users if user is not None), None)
-        device = as_device(device)
-        if device not in self._states:
-            resumed = self._resumed_at[:1] or [len(self._states) * _DRAWS_PER_DEVICE]
-            self._states[device] = upload(np.array([self._key, *resumed], uint64), device)
-            del self._resumed_at[:1]
-        return self._states[device]
+    def bytes(self, length: int) -> bytes:
+        """Random bytes, on the host."""
+        return self.integers(256, size=length, dtype=uint8).tobytes()
 
-    def __getstate__(self) -> dict[str, Any]:
-        positions = [int(state.numpy()[1]) for state in self._states.values()]
-        return {"_key": self._key, "_states": {}, "_resumed_at": positions + self._resumed_at}
+    def spawn(self, n_children: int) -> list[Generator]:
+        """Independent generators, which are seeded from this one's next draw."""
+        seeds = self.integers(2**64, size=(n_children, 2), dtype=uint64).tolist()
+        return list(map(Generator, seeds))
 
     def __repr__(self) -> str:
         return "Generator(Philox4x32-10)"
-
-
-def _shape(size: ShapeLike | None) -> Shape | None:
-    return None if size is None else as_shape(size)
-
-
-def _float_dtype(name: str, dtype: DTypeLike) -> DType:
-    if not is_floating(as_dtype(dtype)):
-        raise TypeError(f"{name} makes float16 or float32: got dtype {as_dtype(dtype)}")
-    return as_dtype(dtype)
-
-
-def _reals(parameter: Parameter) -> Any:
-    """A tensor as it is, and anything else as a NumPy scalar or array."""
-    if isinstance(parameter, Tensor):
-        return parameter
-    return np.asarray(parameter).astype(np.float64, casting="same_kind")[()]
 
 
 def _whole_numbers(bound: Parameter) -> Any:
