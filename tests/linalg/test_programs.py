@@ -28,9 +28,8 @@ LINES = [
     "np.cross(m, m[0]), np.cross(m.T, m[::-1].T, axis=0), np.cross(m, m[1], axisc=0)",
     slow("np.cross(m[:, :2], m[0]), np.cross(m[:, :2], m[0, :2])"),
     "np.cov(m, rowvar=False), np.cov(m.T, bias=True), np.cov(v)",
-    slow(
-        "np.cov(years, counts), np.cov(z), np.cov(m.T, fweights=counts, aweights=abs(v) + 1, ddof=2)"
-    ),
+    slow("np.cov(years, counts), np.cov(z)"),
+    slow("np.cov(m.T, fweights=counts, aweights=abs(v) + 1, ddof=2)"),
     "np.corrcoef(m.T), np.corrcoef(m.T * 1e30)",
     slow("np.corrcoef(years, v), np.corrcoef(z), np.corrcoef(v)"),
     "np.polyfit(years, v, 2)",
@@ -40,7 +39,7 @@ LINES = [
     "c = m - m.mean(axis=0); u, s, vt = np.linalg.svd(c, full_matrices=False); "
     "abs(c @ vt[:2].T), s[:2] ** 2 / np.sum(s**2)",
     slow(
-        "values, vectors = np.linalg.eigh(np.cov(m, rowvar=False)); "
+        "values, vectors = np.linalg.eig(np.cov(m, rowvar=False)); "
         "order = np.argsort(values)[::-1]; abs(np.dot(m, vectors[:, order[:2]]))"
     ),
     slow(

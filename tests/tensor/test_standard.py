@@ -7,7 +7,7 @@ import pytest
 
 import vkcompute as vc
 
-LATER_THAN_2024 = {"broadcast_shapes", "eig", "eigvals", "isin"}
+LATER_THAN_2024 = {"broadcast_shapes", "isin"}
 NOT_THE_STANDARD = {"ArrayAPIStrictFlags", "Device", "__version__", "ModuleType"}
 NAMES = sorted(
     name
@@ -47,7 +47,7 @@ def test_fft_signature(name):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("name", sorted(set(strict.linalg.__all__) - LATER_THAN_2024))
+@pytest.mark.parametrize("name", strict.linalg.__all__)
 def test_linalg_signature(name):
     check_accepts_the_same_calls(getattr(vc.linalg, name), getattr(strict.linalg, name))
 

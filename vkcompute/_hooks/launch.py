@@ -82,6 +82,7 @@ class Launch:
         *,
         buffers: Mapping[str, Node] | None = None,
         flops: int = 0,
+        guessed_flops: int = 0,
         pin_subgroup_size: bool = False,
     ) -> None:
         """`constants`, `push` and the kernel's own `buffers` go by their names in the shader.
@@ -121,6 +122,7 @@ class Launch:
                 traffic=sum(window.traffic for window in self.bindings.windows),
                 flops=flops,
                 label=self.work.label,
+                guessed_flops=guessed_flops,
             )
         )
 

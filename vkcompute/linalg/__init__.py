@@ -12,6 +12,7 @@ from ._householder import qr
 from ._least_squares import lstsq, matrix_rank, pinv
 from ._norms import cond, matrix_norm, norm, vector_norm
 from ._products import cross, diagonal, matrix_power, multi_dot, outer, trace
+from ._schur import eig, eigvals
 from ._spectra import eigh, eigvalsh, svd, svdvals
 
 __all__ = [
@@ -21,7 +22,9 @@ __all__ = [
     "cross",
     "det",
     "diagonal",
+    "eig",
     "eigh",
+    "eigvals",
     "eigvalsh",
     "inv",
     "lstsq",

@@ -1,24 +1,16 @@
-"""Planning the block Jacobi method: `shaders/linalg/jacobi.glsl`.
-
-The host never waits to see whether it has converged. It queues the most rounds that could be
-needed, and those that come too late return at once.
-"""
+"""Planning the block Jacobi method: `shaders/linalg/jacobi.glsl`."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 from ..._base.dtypes import is_complex, uint32
 from ..._base.errors import Fault
 from ..._base.integers import ceil_divide, next_power_of_two
-from ..._base.layout import Span
 from ..._base.sizes import pinned
-from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch
-from ..._hooks.primitive import Primitive
 from ..._hooks.work import LOOP_LIMIT, Work
 from ..._nodes.node import Node
-from ..map import launch_map
+from .iterating import Iteration
 from .panels import define_check
 
 _SIDE = 32
@@ -49,7 +41,7 @@ def padded_size(size: int) -> int:
 
 
 @dataclass(frozen=True)
-class Jacobi(Primitive):
+class Jacobi(Iteration):
     """Q^H times (matrices, size, a multiple of size), whose largest elements are about 1.
 
     The unitary Q makes the rows of the first square orthogonal. If `is_two_sided`, that square is
@@ -57,35 +49,8 @@ class Jacobi(Primitive):
     """
 
     is_two_sided: bool
-    has_epilogue = False
-    scratch_bindings = 1
 
-    @property
-    def reports_faults(self) -> bool:
-        return True
-
-    def plan(self, work: Work, node: Node) -> None:
-        work.in_parts(node.shape[0], partial(self._plan_part, work, node))
-
-    def _plan_part(self, work: Work, node: Node, part: Span) -> None:
-        count, size, width = node.shape
-        state = work.scratch((part.size, size, width), node.dtype)
-        elements = Span(part.start * size * width, part.stop * size * width)
-        axes = (Axis(1), Axis(count * size * width, part=elements))
-
-        launch = Launch(work, "map")
-        hook = launch.hook("compute", *axes)
-        hook.store(state, hook.index.shifted(-elements.start), hook.read(node.operands[0]))
-        launch_map(launch, 1, state.size, 1)
-
-        self._rotate(work, state)
-
-        launch = Launch(work, "map")
-        hook = launch.hook("compute", *axes)
-        hook.finish(hook.read(state.whole(), hook.index.shifted(-elements.start)).values)
-        launch_map(launch, 1, state.size, 1)
-
-    def _rotate(self, work: Work, state: Node) -> None:
+    def iterate(self, work: Work, state: Node) -> None:
         count, size, width = state.shape
         side = min(size, _side_that_fits(work, state))
         pairs, team = size // side, (side // 2) ** 2
