@@ -30,6 +30,7 @@ uvec2 read_parameters_0(const uint batch, const uint row, const uint k) { return
 uvec2 read_parameters_1(const uint batch, const uint row, const uint k) { return uvec2(0); }
 uvec2 read_parameters_2(const uint batch, const uint row, const uint k) { return uvec2(0); }
 float decode_scale(const uint bits) { return 0; }
+uint hidden_zero() { return 0; }
 
 struct Chunk {
     uvec4 codes;
@@ -87,6 +88,7 @@ void fill_slice(const uint start) {
 
 // Each of the chunks times the vector's elements from `start` in the slice on.
 vec4 multiply(const uint dots, const Chunk chunks[4], const uint start) {
+    const uint zero = hidden_zero();
     vec4 sums = vec4(0), scales = vec4(0), zero_points = vec4(0);
     [[unroll]] for (uint d = 0; d < 4; d++) {
         if (d < dots) {
@@ -101,8 +103,8 @@ vec4 multiply(const uint dots, const Chunk chunks[4], const uint start) {
             const uint place = (4 * quad + lane) % CODES_PER_WORD;
             [[unroll]] for (uint d = 0; d < 4; d++) {
                 if (d < dots) {
-                    const float code =
-                        centred_field(chunks[d].codes[word], place, BITS, zero_points[d]);
+                    const uint codes = chunks[d].codes[word];
+                    const float code = centred_field(codes, place, BITS, zero_points[d], zero);
                     sums[d] = fma(code, values[lane], sums[d]);
                 }
             }

@@ -79,6 +79,8 @@ class PackedMatrix(NamedTuple):
         hook.returns(hook.vector(bits, "uvec2"))
         hook = launch.hook("decode_scale")
         hook.returns(self._scale(hook.body, hook.argument(0)))
+        hook = launch.hook("hidden_zero")
+        hook.returns(hook.body.number(0))
 
     def define_tile_reads(self, launch: Launch, axes: Sequence[Axis], lanes: int) -> None:
         """`read_packed_b` and `unpack_b` of `matmul.glsl`, for `lanes` codes at a time."""
@@ -98,7 +100,7 @@ class PackedMatrix(NamedTuple):
         )
         if is_part_of_a_word:
             words = [body.emit("shift_right", *words)]
-        shared = (body.literal(bits), zero_point, self._scale(body, scale))
+        shared = (body.literal(bits), zero_point, self._scale(body, scale), body.number(0))
         values = [
             body.call("dequantize_field", words[word], body.literal(place), *shared)
             for word, place in (divmod(lane, 32 // bits) for lane in range(lanes))
