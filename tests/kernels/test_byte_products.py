@@ -119,6 +119,20 @@ def test_bytes_around_the_operands_are_not_summed(rng, depth):
     assert_same(multiply(in_garbage(a), in_garbage(b).T, 3, -7), exact)
 
 
+def test_one_matrix_with_zero_points_for_each_batch(rng):
+    a, b = random_array(rng, (2, 37, 48), "uint8"), random_array(rng, (48, 70), "int8")
+    zero_points = random_array(rng, (2, 1, 70), "int8")
+    assert_same(multiply(a, b, 0, zero_points), a @ (b.astype(np.int32) - zero_points))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_a_large_matmul_of_bytes_uses_the_tiles_and_wraps(rng, kernel, dtype):
+    a, b = (random_array(rng, (128, 64), dtype) for _ in range(2))
+    with recorded_dispatches() as dispatches:
+        assert_same(vc.asarray(a) @ vc.asarray(b).T, a @ b.T)
+    assert [dispatch.shader.name for dispatch in dispatches] == [kernel]
+
+
 def test_empty_products(rng):
     for sizes in [(3, 0, 4), (0, 5, 4), (3, 5, 0)]:
         check(rng, sizes)

@@ -128,6 +128,8 @@ KEEPING = {
     "avg_pool": lambda nn, x: nn.avg_pool2d(x, 2, 1, 1),
     "adaptive_avg_pool": lambda nn, x: nn.adaptive_avg_pool2d(x, (4, 2)),
     "interpolate": lambda nn, x: nn.interpolate(x, None, 2, "bilinear"),
+    "nearest": lambda nn, x: nn.interpolate(x, (3, 9)),
+    "unpool": lambda nn, x: nn.max_unpool2d(*nn.max_pool2d(x, 2, return_indices=True), 2),
     "pad": lambda nn, x: nn.pad(x, (1, 2, 0, -1)),
     "pad with a value": lambda nn, x: nn.pad(x, (1, 2, 0, -1), value=0.3),
     "reflect": lambda nn, x: nn.pad(x, (1, 2, 0, 1), "reflect"),
@@ -146,6 +148,14 @@ def test_layers_that_keep_the_quantization(rng, name, dtype, axis):
 def test_embedding_applies_scales_per_row(rng):
     table, rows = draw(rng, (9, 8), "int8", 0), np.array([[8, 0], [3, 3]])
     assert_close(nn.embedding(rows, table.tensor), table.real[rows])
+
+
+def test_attention_and_topk_see_the_real_values(rng):
+    x, rows = draw(rng, (1, 5, 8), axis=2), draw(rng, (5, 8))
+    expected = F.scaled_dot_product_attention(*[x.real] * 3)
+    assert_close(nn.scaled_dot_product_attention(*[x.tensor] * 3), expected)
+    assert_close(nn.topk(x.tensor, 3).values, x.real.topk(3).values)
+    assert_close(nn.dequantize(nn.topk(rows.tensor, 3).values), rows.real.topk(3).values)
 
 
 def test_activations_in_place():

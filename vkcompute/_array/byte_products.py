@@ -1,5 +1,7 @@
 """Exact products of 8-bit integers that have zero points."""
 
+import math
+
 import numpy as np
 
 from .._base.dtypes import DType, int8, int32, uint8
@@ -9,9 +11,9 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from . import reductions
 from .levels import ZeroPoint
-from .linear_algebra import are_many_and_tiny
 from .manipulation import broadcast_to
 from .promotion import as_tensor, filled
+from .tiny_products import are_many_and_tiny
 
 BYTES = (int8, uint8)
 
@@ -49,6 +51,8 @@ def byte_product(
             for k in (slice(middle), slice(middle, None))
         )
         return first + second
+    if isinstance(b_zero, Tensor) and math.prod(b_zero.shape[:-2]) > 1:
+        b = record.copy(broadcast_to(b, (*batch, depth, columns)))  # or batches may share all of it
     factors = [broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b, filling) if x is not None]
     zero_points = (
         broadcast_to(_signed(a_zero, a.dtype), (*batch, rows, 1)),

@@ -14,17 +14,17 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from . import reductions
+from .byte_products import BYTES, byte_product
 from .complex_numbers import from_parts
 from .elementwise import conj, imag, negative, real
 from .manipulation import broadcast_to, matrix_transpose, moveaxis, permute_dims, reshape
 from .outputs import stored
 from .promotion import filled, promote, warn_if_quantized
+from .tiny_products import are_many_and_tiny
 
 __all__ = ["matmul", "tensordot", "vecdot"]
 
-_TINY_RESULT = 64
-_TINY_DEPTH = 64
-_MANY_MATRICES = 256
+_BYTE_TILES_FROM_TERMS = 1 << 20
 _QUANTIZED_PRODUCTS = "call vkcompute.nn.linear or vkcompute.ops.GemmLowp"
 
 
@@ -44,15 +44,6 @@ def product(a: Tensor, b: Tensor, precision: str = "highest") -> Tensor:
         return _product_of_half_parts(a, b)
     operands = (broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
     return record.primitive(Matmul(), float32, shape, *operands)
-
-
-def are_many_and_tiny(a: Tensor, b: Tensor) -> bool:
-    """Each pair would leave most of a tile idle. A shared matrix makes one tall product."""
-    rows, depth, columns = *a.shape[-2:], b.shape[-1]
-    are_many = rows * columns > 0 and all(
-        x._layout.distinct_size // math.prod(x.shape[-2:]) >= _MANY_MATRICES for x in (a, b)
-    )
-    return are_many and rows * columns <= _TINY_RESULT and depth <= _TINY_DEPTH
 
 
 def _product_of_half_parts(a: Tensor, b: Tensor) -> Tensor:
@@ -92,6 +83,9 @@ def _contract(a: Tensor, b: Tensor) -> Tensor:
     if is_complex(a.dtype):
         (p, q), (r, s) = ((real(x), imag(x)) for x in (a, b))
         return from_parts(product(p, r) - product(q, s), product(p, s) + product(q, r))
+    is_tiled = a.dtype in BYTES and max(a.ndim, b.ndim) < MAX_RANK
+    if is_tiled and a.size * b.shape[-1] >= _BYTE_TILES_FROM_TERMS:
+        return record.cast(byte_product(a, b, 0, 0), a.dtype)
     return _sum_of_terms(a, b, a.dtype)
 
 

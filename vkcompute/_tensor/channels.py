@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import sub
 
 from .._base.layout import Layout, span_of
 
@@ -31,12 +32,7 @@ class ChannelQuantization:
         modes, own = _modes(old, self.axis)
         first = _coordinates(modes, new.offset - old.offset)
         steps = {
-            axis: [
-                after - before
-                for before, after in zip(
-                    first, _coordinates(modes, new.offset + stride - old.offset), strict=True
-                )
-            ]
+            axis: [*map(sub, _coordinates(modes, new.offset + stride - old.offset), first)]
             for axis, stride in enumerate(new.strides)
             if new.shape[axis] > 1
         }
@@ -46,14 +42,14 @@ class ChannelQuantization:
                 return None
         match [(axis, step[own]) for axis, step in steps.items() if step[own]]:
             case []:
-                return ChannelQuantization(
-                    (self.scales[first[own]],), (self.zero_points[first[own]],), axis=0
-                )
+                return self._of_channels(first[own], step=1, count=1, axis=0)
             case [(axis, step)]:
-                kept = slice(first[own], None, step), slice(new.shape[axis])
-                scales, zeros = (x[kept[0]][kept[1]] for x in (self.scales, self.zero_points))
-                return ChannelQuantization(scales, zeros, axis)
+                return self._of_channels(first[own], step, new.shape[axis], axis)
         return None
+
+    def _of_channels(self, first: int, step: int, count: int, axis: int) -> ChannelQuantization:
+        scales, zero_points = self.scales[first::step], self.zero_points[first::step]
+        return ChannelQuantization(scales[:count], zero_points[:count], axis)
 
 
 def _modes(layout: Layout, channel_axis: int) -> tuple[list[tuple[int, int]], int]:

@@ -11,6 +11,7 @@ from .._kernels.attention.attention import Attention
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
+from ._quantized_layers import real_operands
 
 __all__ = ["scaled_dot_product_attention"]
 
@@ -37,7 +38,7 @@ def scaled_dot_product_attention(
     """
     if dropout_p != 0:
         raise ValueError(f"{_NAME} is for inference: dropout_p must be 0, got {dropout_p}")
-    query, key, value = promote(query, key, value)
+    query, key, value = promote(*real_operands(_NAME, query, key, value))
     outer = _outer_shape(query, key, value, enable_gqa)
     (queries, head_size), (keys, value_size) = query.shape[-2:], value.shape[-2:]
     masks = [] if attn_mask is None else [_mask(as_tensor(attn_mask), (*outer, queries, keys))]

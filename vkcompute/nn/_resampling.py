@@ -19,7 +19,7 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from ._pooling import adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d
-from ._quantized_layers import keeping_levels
+from ._quantized_layers import check_scales_are_kept, keeping_levels
 from ._windows import Sizes, each_axis, output_sizes
 
 __all__ = ["interpolate"]
@@ -48,7 +48,10 @@ def interpolate(
     x = as_tensor(input)
     if is_quantized(x):
         options = (size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
-        return keeping_levels("interpolate", x, x.ndim - 2, lambda y: interpolate(y, *options))
+        if mode not in _NEAREST_MODES:
+            return keeping_levels("interpolate", x, x.ndim - 2, lambda y: interpolate(y, *options))
+        check_scales_are_kept("interpolate", x, x.ndim - 2)
+        return interpolate(x._quantized(None), *options)._quantized(x._quantization)
     _check_mode(x, mode, align_corners)
     if antialias and mode not in ("bilinear", "bicubic"):
         raise ValueError(f"interpolate: antialias is for bilinear and bicubic: got mode {mode!r}")

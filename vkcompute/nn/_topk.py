@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from .._array.conversion import as_argument
+from .._array.levels import channel_axis, is_quantized, real_values
 from .._array.manipulation import as_rows, moveaxis
 from .._array.ordering import order_keys
 from .._array.searching import first_largest
@@ -31,7 +32,7 @@ def topk(input: Tensor, k: int, axis: int = -1, largest: bool = True, sorted: bo
 
 @traced
 def _topk(x: Any, k: int, axis: int, largest: bool) -> TopK:
-    rows = as_rows(x, axis)
+    rows = as_rows(real_values(x) if is_quantized(x) and channel_axis(x) is not None else x, axis)
     if not 0 <= k <= rows.shape[-1]:
         raise ValueError(f"topk: k must be from 0 to {rows.shape[-1]}, the axis's size: got {k}")
     if k == 1:
@@ -39,5 +40,5 @@ def _topk(x: Any, k: int, axis: int, largest: bool) -> TopK:
         columns = first_largest("topk", keys, -1, keepdims=True)
     else:
         columns = sorting_columns(rows, descending=largest, first=k)
-    results = at_columns(rows, columns), record.cast(columns, int64)
+    results = at_columns(rows, columns)._quantized_like(rows), record.cast(columns, int64)
     return TopK(*(moveaxis(r, -1, axis) if x.ndim or not k else r[0] for r in results))

@@ -149,7 +149,7 @@ class _Rewriter:
         if is_conv:
             along_channels = (-1, *[1] * (rank - 2))
             sums, scale = step("ConvInteger", *factors, **attributes), scale.reshape(along_channels)
-            bias = bias and step("Reshape", bias, constant("shape", np.int64(along_channels)))
+            bias = bias and step("Reshape", bias, constant("shape", np.array(along_channels)))
         else:
             sums = step("MatMulInteger", *factors)
         result = step("Mul", step("Cast", sums, to=TensorProto.FLOAT), constant("scale", scale))

@@ -99,7 +99,7 @@ class GemmLowpOutputStage(Operator):
         is_valid = ratios.ndim <= 1 and bool(np.all((ratios >= 0) & (ratios < _ONE)))
         rule = "GemmLowpOutputStage: src_scale / scale must be at least 0 and below 2**31"
         require(is_valid, rule, ratios)
-        pairs = np.array([_in_fixed_point(ratio) for ratio in ratios.flat], np.int64)
+        pairs = np.array([_in_fixed_point(float(x)) for x in ratios.flat], np.int64)
         multiplier, shift = (x.reshape(ratios.shape).tolist() for x in pairs.reshape(-1, 2).T)
         return cls(multiplier, shift, quantization.zero_point, dtype, min, max, quantization.scale)
 

@@ -33,6 +33,11 @@ _defines("DequantizeLinear", Signature("x x_scale x_zero_point?", {"axis": 1}), 
 )
 
 
+def _filled_up(inputs: tuple[Array, ...], count: int) -> tuple[Array, ...]:
+    """With the optional ones that were left off the end."""
+    return (*inputs, *[None] * (count - len(inputs)))
+
+
 def _one(parameter: Array) -> Array:
     if parameter is not None and parameter.size != 1:
         raise ValueError(f"it takes one scale and zero point for a tensor: got {parameter.shape}")
@@ -117,7 +122,7 @@ def concatenate(op: Call, scale: Array, zero_point: Array, *inputs: Array) -> Ar
     prefers_known=(2, 5),
 )
 def gemm(op: Call, *inputs: Array) -> Array:
-    a, a_scale, a_zero, b, b_scale, b_zero, c, y_scale, y_zero = (*inputs, None, None, None)[:9]
+    a, a_scale, a_zero, b, b_scale, b_zero, c, y_scale, y_zero = _filled_up(inputs, 9)
     if a.ndim != 2 or b.ndim != 2 or (y_scale is None) != (y_zero is None):
         raise ValueError("it takes two matrices, and y_scale together with y_zero_point")
     sums = matmul_integer(
@@ -136,7 +141,7 @@ def gemm(op: Call, *inputs: Array) -> Array:
     prefers_known=(4, 5),
 )
 def matmul_to_float(op: Call, a: Array, b: Array, *inputs: Array) -> Array:
-    a_scale, b_scale, a_zero, b_zero, bias = (*inputs, None, None, None)[:5]
+    a_scale, b_scale, a_zero, b_zero, bias = _filled_up(inputs, 5)
     sums = matmul_integer(op, a, b, a_zero, b_zero)
     scale = per_row(a_scale, a) * b_scale
     result = gpu.astype(sums, float32) * (gpu.reshape(scale, ()) if scale.size == 1 else scale)
@@ -162,7 +167,7 @@ def matmul_dynamically(op: Call, x: Array, b: Array, b_scale: Array, *inputs: Ar
     prefers_known=(6, 7),
 )
 def attention(op: Call, x: Array, weight: Array, bias: Array, *inputs: Array) -> list[Array]:
-    x_scale, scale, mask, x_zero, zero_point, past = (*inputs, *[None] * 4)[:6]
+    x_scale, scale, mask, x_zero, zero_point, past = _filled_up(inputs, 6)
     projected = matmul_to_float(op, x, weight, x_scale, scale, x_zero, zero_point, bias)
     return attention_of_projections(op, projected, mask, past)
 
