@@ -139,7 +139,15 @@ def test_empty_products(rng):
 
 
 def test_on_the_least_device(rng):
-    with planned_for(**GUARANTEED | {"binding_bytes": 1 << 15}):
+    zero_points = random_array(rng, (37, 1), "uint8"), random_array(rng, (70,), "int8")
+    with planned_for(**GUARANTEED):
+        check(rng, (37, 48, 70), zero_points=zero_points)
+
+
+def test_a_result_larger_than_a_binding(rng, device):
+    if device.runtime == "kompute":
+        pytest.skip("Kompute binds tensors whole")
+    with planned_for(binding_bytes=1 << 15):
         assert len(check(rng, (300, 32, 40))) > 1
 
 

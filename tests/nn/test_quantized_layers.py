@@ -129,7 +129,7 @@ KEEPING = {
     "adaptive_avg_pool": lambda nn, x: nn.adaptive_avg_pool2d(x, (4, 2)),
     "interpolate": lambda nn, x: nn.interpolate(x, None, 2, "bilinear"),
     "nearest": lambda nn, x: nn.interpolate(x, (3, 9)),
-    "unpool": lambda nn, x: nn.max_unpool2d(*nn.max_pool2d(x, 2, return_indices=True), 2),
+    "unpool": lambda nn, x: nn.max_unpool2d(*nn.max_pool2d(x, 3, 2, return_indices=True), 3, 2),
     "pad": lambda nn, x: nn.pad(x, (1, 2, 0, -1)),
     "pad with a value": lambda nn, x: nn.pad(x, (1, 2, 0, -1), value=0.3),
     "reflect": lambda nn, x: nn.pad(x, (1, 2, 0, 1), "reflect"),

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnxruntime import quantization
 
-from tests.support import random_array
+from tests.support import GUARANTEED, planned_for, random_array
 from vkcompute import ValidationError
 from vkcompute.onnx import InferenceSession
 
@@ -90,6 +90,12 @@ def check(nodes, x, result="uint8", **constants):
 )  # fmt: skip
 def test_operators(nodes, x, result):
     check(nodes, x, result)
+
+
+def test_a_dynamic_convolution_on_the_least_device():
+    nodes = "q, k, p = DynamicQuantizeLinear(x) y = ConvInteger<pads=[1, 1, 1, 1]>(q, uf, p, u)"
+    with planned_for(**GUARANTEED):
+        check(nodes, f32(IMAGE) - 90, "int32")
 
 
 def test_quantized_attention():

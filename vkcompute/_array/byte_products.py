@@ -51,6 +51,9 @@ def byte_product(
             for k in (slice(middle), slice(middle, None))
         )
         return first + second
+    tensors = sum(isinstance(x, Tensor) for x in (a, b, a_zero, b_zero, filling))
+    if a.device and tensors >= a.device._runtime.info.limits.bindings:  # the result needs one too
+        return _with_fewer_buffers(a if filling is None else a | filling, b, a_zero, b_zero)
     if isinstance(b_zero, Tensor) and math.prod(b_zero.shape[:-2]) > 1:
         b = record.copy(broadcast_to(b, (*batch, depth, columns)))  # or batches may share all of it
     factors = [broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b, filling) if x is not None]
@@ -63,6 +66,11 @@ def byte_product(
     )
     operands = (*factors[:2], *zero_points, *factors[2:])
     return record.primitive(product, int32, (*batch, rows, columns), *operands)
+
+
+def _with_fewer_buffers(a: Tensor, b: Tensor, a_zero: ZeroPoint, b_zero: ZeroPoint) -> Tensor:
+    totals = reductions.sum(centred(a, a_zero), axis=-1, dtype=int32, keepdims=True)
+    return byte_product(a, b, a_zero, 0) - totals * as_tensor(b_zero, int32)
 
 
 def _reduced(a: Tensor, b: Tensor, a_zero: ZeroPoint, b_zero: ZeroPoint) -> Tensor:
