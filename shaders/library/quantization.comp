@@ -12,6 +12,15 @@ precise float op_dequantize(const uint level, const int zero_point, const float 
     return op_dequantize(int(level), zero_point, scale);
 }
 
+// x / scale, as exact as `divide` for the quotients that 16 bits tell apart, at a third of its cost.
+// All that depends on the scale alone is shared by the elements that a thread computes.
+precise float op_steps(const float x, const float scale) {
+    const float factor = power_of_two(abs(scale) > 1e18 ? -64 : abs(scale) < 1e-12 ? 64 : 0);
+    const float top = x * factor, bottom = scale * factor, inverse = 1.0 / bottom;
+    const float rough = top * inverse;
+    return abs(rough) < 1e6 ? fma(residual(top, rough, bottom), inverse, rough) : rough;
+}
+
 // The level that lies nearest to this many steps above the zero point. NaN counts as no step.
 int nearest_level(const float steps, const int zero_point, const int lowest, const int highest) {
     const float reach = float(highest - lowest);

@@ -115,8 +115,11 @@ VECTOR fetched_b[B_FETCHES];
 uvec4 packed_b[B_FETCHES];
 
 #ifdef BYTES
+#include "masks.glsl"
 #include "zero_points.glsl"
 #else
+#define fetch_masks(tile, k)
+#define apply_masks()
 #define start_totals(tile)
 #define add_to_totals()
 #define finish_totals()
@@ -162,6 +165,7 @@ void fetch(const Tile tile, const uint k) {
     } else {
         FETCH(VECTOR, fetched_b, read_b, B_ALONG_K, TILE_COLUMNS, tile.column, columns)
     }
+    fetch_masks(tile, k);
 }
 
 // Each kernel has its own: from the fetched vectors to shared memory, and from there to its sums.
@@ -178,6 +182,7 @@ void sum_over_k(const Tile tile) {
         if (B_IS_PACKED) {
             [[unroll]] for (uint i = 0; i < B_FETCHES; i++) fetched_b[i] = unpack_b(packed_b[i]);
         }
+        apply_masks();
         stash();
         add_to_totals();
         fetch(tile, min(k + TILE_DEPTH, last_k));

@@ -45,6 +45,15 @@ def test_ties_go_to_even_and_the_rest_saturates(dtype):
     assert_same(nn.quantize(np.float32(steps * 49), 49, 9, dtype), expected)
 
 
+@pytest.mark.tiers
+def test_ties_are_found_at_any_scale(rng):
+    scales = np.float32(rng.integers(1, 128, 300) * 2.0 ** rng.integers(-124, 105, 300))
+    ties = rng.integers(-30_000, 30_000, (4, 300)) // [[1], [10], [300], [10_000]] + 0.5
+    steps = np.concatenate([ties, ties * (1 - 2**-21), ties * (1 + 2**-21)])
+    result = nn.quantize(np.float32(steps * scales), scales, 0, vc.int16, axis=1)
+    assert_same(result, np.int16(np.rint(steps)))
+
+
 def test_a_round_trip_of_float16_inside_compile(rng):
     x = np.float16(rng.standard_normal(2000))
     round_trip = vc.compile(lambda x: nn.dequantize(nn.quantize(x, 1 / 16, 128), dtype=x.dtype))

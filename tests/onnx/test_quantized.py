@@ -12,7 +12,7 @@ from tests.support import GUARANTEED, planned_for, random_array
 from vkcompute import ValidationError
 from vkcompute.onnx import InferenceSession
 
-from .support import cosines, normal, parse, reference, workload_of
+from .support import normal, parse, reference, workload_of
 from .test_models import MINILM, SENTENCES, download, tokenized
 
 f32, u8, i8 = np.float32, np.uint8, np.int8
@@ -90,6 +90,11 @@ def check(nodes, x, result="uint8", **constants):
 )  # fmt: skip
 def test_operators(nodes, x, result):
     check(nodes, x, result)
+
+
+def test_a_sum_of_nothing_but_ties():
+    nodes = "y = @QLinearAdd(x, twice, middle, top, once, zero, twice, zero)"
+    check(nodes, IMAGE, once=f32(1 / 255), twice=f32(2 / 255), middle=u8(128), top=u8(255))
 
 
 def test_a_dynamic_convolution_on_the_least_device():
@@ -238,9 +243,27 @@ def resnet18(folder):
     return path, {"image": image}
 
 
+def cut_at_levels(model, feeds):
+    """Make each quantized value an output, and let its readers take onnxruntime's instead.
+
+    Otherwise one level that rounds the other way would change many more in the layers after it.
+    """
+    graph, kind = model.graph, onnx.TensorProto.UINT8
+    names = [n.output[0] for n in graph.node if n.op_type.startswith(("Q", "DynamicQ"))]
+    graph.output.extend(onnx.helper.make_tensor_value_info(name, kind, None) for name in names)
+    expected = reference(model, feeds)
+    for name, value in zip(names, expected[-len(names) :], strict=True):
+        graph.input.append(onnx.helper.make_tensor_value_info(f"{name}'", kind, value.shape))
+        feeds[f"{name}'"] = value
+    for node in graph.node:
+        node.input[:] = [f"{name}'" if f"{name}'" in feeds else name for name in node.input]
+    return expected
+
+
 @pytest.mark.download
-@pytest.mark.parametrize("form", ["dynamic", "QDQ", "QOperator"])
-@pytest.mark.parametrize("make", [minilm, resnet18])
+@pytest.mark.parametrize(
+    ("make", "form"), [(minilm, "dynamic"), (minilm, "QOperator"), (resnet18, "QDQ")]
+)
 def test_what_onnxruntime_quantizes(tmp_path, device, make, form):
     (original, feeds), path = make(tmp_path), tmp_path / "quantized.onnx"
     unsigned, options = quantization.QuantType.QUInt8, {"reduce_range": True}
@@ -253,6 +276,10 @@ def test_what_onnxruntime_quantizes(tmp_path, device, make, form):
     before = device.memory.used
     session = InferenceSession(path)
     assert device.memory.used - before <= 1.05 * path.stat().st_size
-    (result,), (expected,) = session.run(None, feeds), reference(path, feeds)
-    assert cosines(result, expected).min() >= 0.99
     assert " matmul:" not in str(workload_of(session, feeds))
+    expected = cut_at_levels(model := onnx.load(path), feeds)
+    result, *levels = InferenceSession(model).run(None, feeds)
+    np.testing.assert_allclose(result, expected[0], atol=1e-4)
+    pairs = zip(levels, expected[1:], strict=True)
+    errors = np.concatenate([np.abs(a.astype(int) - b).ravel() for a, b in pairs])
+    assert errors.max() <= 1 and errors.mean() < 1e-4

@@ -35,7 +35,7 @@ def byte_product(
 
     `a` is (..., M, K) and `b` is (..., K, N), each int8 or uint8, and their batches broadcast. The
     zero points broadcast to (..., M, 1) and (..., 1, N). `filling` has the shape of `a`, and holds
-    the values for places that a gather left zero. It is zero elsewhere.
+    one value in the places that a gather left zero. It is zero elsewhere.
     """
     a, b = a._quantized(None), b._quantized(None)
     batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])

@@ -59,8 +59,13 @@ def nearest_levels(steps: Tensor, zero_point: ZeroPoint, dtype: DType) -> Tensor
 
 
 def quantized(values: Tensor, scale: Scale, zero_point: ZeroPoint, dtype: DType) -> Tensor:
-    steps = record.apply("op_divide", float32, values, operand(scale, float32))
-    return nearest_levels(steps, zero_point, dtype)
+    return nearest_levels(in_steps(values, scale, dtype), zero_point, dtype)
+
+
+def in_steps(values: Tensor, scale: Scale, dtype: DType) -> Tensor:
+    """`values / scale` in float32, as exactly as the levels of `dtype` need."""
+    function = "op_steps" if dtype.itemsize < 4 else "op_divide"
+    return record.apply(function, float32, values, operand(scale, float32))
 
 
 def real_values(x: Tensor) -> Tensor:

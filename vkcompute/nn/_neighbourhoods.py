@@ -163,9 +163,6 @@ def _max_unpool(
     output_size: Sequence[int] | None,
 ) -> Tensor:
     name, x, indices = f"max_unpool{rank}d", as_tensor(input), as_tensor(indices)
-    if is_quantized(x):
-        options = (indices, size, stride, padding, output_size)
-        return keeping_levels(name, x, rank, lambda steps: _max_unpool(rank, steps, *options))
     check_spatial_rank(name, x, rank)
     if is_quantized(x):
         options = (indices, size, stride, padding, output_size)

@@ -71,7 +71,10 @@ class ByteMatmul(Primitive):
         batches = Axis(problem.batches, part=part.batches)
         for name, factor, lines in [("a", a, part.rows), ("b", b, part.columns)]:
             axes = (batches, Axis(factor.width, part=lines))
-            _define_read(launch, f"read_{name}", factor, axes, choice)
+            count = choice.lanes * choice.element_bytes
+            is_whole = factor.depth % count == 0 and factor.loads_at_once(work, axes[0].size, count)
+            define = _define_read_and_mask if is_whole else _define_read
+            define(launch, f"read_{name}", factor, axes, choice)
             hook = launch.hook(f"read_{name}_zero_point", *axes)
             hook.returns(hook.read(factor.zero_points).values[0])
         size = choice.element_bytes
@@ -107,10 +110,31 @@ class _Factor(NamedTuple):
         return reads_vectors(work, self.views[0], *axes)
 
 
+def _define_read_and_mask(
+    launch: Launch, name: str, factor: _Factor, axes: tuple[Axis, Axis], choice: tiles.Choice
+) -> None:
+    """A vector is loaded as it is stored, and one word says how to make it signed."""
+
+    def hook_at_vector(name: str) -> Hook:
+        body, along_k = launch.body(name), Axis(factor.depth, choice.lanes * choice.element_bytes)
+        batch, line, element = (body.emit("argument", detail=i) for i in range(3))
+        k = body.emit("multiply", element, body.literal(choice.element_bytes))
+        return Hook(launch.bindings, body, [*axes, along_k], [batch, line, k])
+
+    stored, *filling = factor.views
+    hook = hook_at_vector(name)
+    hook.returns(hook.vector(hook.read(stored).words, "uvec4"))
+    hook = hook_at_vector(f"{name}_mask")
+    mask = hook.body.literal(_SIGN_BITS * (stored.dtype == uint8))
+    for view in filling:  # a vector that one load gives is padding as a whole, or not at all
+        mask = hook.body.call("op_bitwise_xor", mask, hook.read(view).words[0])
+    hook.returns(mask)
+
+
 def _define_read(
     launch: Launch, name: str, factor: _Factor, axes: tuple[Axis, Axis], choice: tiles.Choice
 ) -> None:
-    """A vector comes from one load if it can, or else word by word."""
+    """A signed vector comes from one load if it can, or else word by word."""
     body, depth, count = launch.body(name), factor.depth, choice.lanes * choice.element_bytes
     step = count if factor.loads_at_once(launch.work, axes[0].size, count) else _WORD_BYTES
     batch, line, element = (body.emit("argument", detail=i) for i in range(3))

@@ -1,6 +1,6 @@
 """Choosing a tile and how far to split K: a pure function of the sizes and the device."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -46,13 +46,6 @@ MATRIX_TILES = (
     Tile(64, 64, 32, 32, 32, speed=0.52),
     Tile(32, 64, 64, 16, 32, speed=0.45),
     Tile(32, 32, 64, 16, 16, speed=0.33),
-)
-# For bytes, by estimate. The deepest large tile would leave no registers for the zero points. K is
-# never split, so small tiles are deeper instead, and wait for memory less often.
-BYTE_TILES = (
-    *MATRIX_TILES[1:],
-    Tile(64, 64, 128, 32, 32, speed=0.6),
-    Tile(32, 32, 128, 16, 16, speed=0.33),
 )
 # A software driver takes many seconds to compile larger ones.
 SOFTWARE_REGISTER_TILES = (Tile(64, 64, 8, 8, 8, speed=1.0), Tile(32, 32, 8, 4, 4, speed=0.45))
@@ -126,13 +119,11 @@ def _fits(limits: Limits, tile: Tile, threads: int, lanes: int, shared_vectors: 
     )
 
 
-def _matrix_tiles(
-    info: DeviceInfo, tiles: Sequence[Tile], shape: MatrixShape, along_k: tuple[bool, bool]
-) -> Candidates:
+def _matrix_tiles(info: DeviceInfo, shape: MatrixShape, along_k: tuple[bool, bool]) -> Candidates:
     (m, n, k), width = shape, info.limits.subgroup_size
     return [
         (tile, tile.blocks * width, shape)
-        for tile in (SOFTWARE_MATRIX_TILES if info.kind == "software" else tiles)
+        for tile in (SOFTWARE_MATRIX_TILES if info.kind == "software" else MATRIX_TILES)
         if not (tile.block_rows % m or tile.block_columns % n or tile.depth % k)
         and not (m % 8 or n % 8 or m * tile.block_columns // 4 % width)
         and _fits(
@@ -159,7 +150,7 @@ def usable_tiles(info: DeviceInfo, is_half: bool, along_k: tuple[bool, bool]) ->
     """Each with its thread count and, on matrix units, their shape."""
     if is_half and "cooperative_matrix" in info.features:
         shape = max(info.limits.matrix_shapes)
-        if shape[2] % 8 == 0 and (found := _matrix_tiles(info, MATRIX_TILES, shape, along_k)):
+        if shape[2] % 8 == 0 and (found := _matrix_tiles(info, shape, along_k)):
             return found
     return _register_tiles(info)
 
@@ -171,7 +162,7 @@ def usable_byte_tiles(info: DeviceInfo) -> Candidates:
     if info.limits.int8_matrix_shapes and info.features >= _INT8_MATRIX_FEATURES:
         m, n, k = max(info.limits.int8_matrix_shapes)
         is_usable = k == 8 or k % 16 == 0
-        if is_usable and (found := _matrix_tiles(info, BYTE_TILES, (m, n, k // 2), (True, True))):
+        if is_usable and (found := _matrix_tiles(info, (m, n, k // 2), (True, True))):
             return found
     return _register_tiles(info)
 

@@ -68,7 +68,7 @@ def convolve_integer(
 
 
 def requantized(sums: Array, scale: Array, y_scale: Array, y_zero: Array) -> Array:
-    steps = gpu.astype(sums, float32) * (scale / y_scale)
+    steps = gpu.astype(sums, float32) * levels.in_steps(scale, y_scale, y_zero.dtype)
     if steps.size != sums.size:
         raise ValueError("its scales do not fit its result")
     return levels.nearest_levels(gpu.reshape(steps, sums.shape), y_zero, y_zero.dtype)

@@ -86,14 +86,29 @@ _unary("QLinearSigmoid", Signature(_UNARY), lambda op, x: nn.sigmoid(x))
 _unary("QLinearSoftmax", Signature(_UNARY, {"axis": -1}, required={"opset": 13}), _softmax)
 
 
+# Sums and products go in onnxruntime's order. With the scales that its quantizer gives a GELU, every
+# result is a tie, and so depends on that.
+
+
 @_defines("QLinearAdd", Signature(_BINARY))
 def add(op: Call, *inputs: Array) -> Array:
-    return _like(inputs[0], _real(*inputs[:3]) + _real(*inputs[3:6]), *inputs[6:])
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero_point = _filled_up(inputs, 8)
+    a_ratio, b_ratio = (levels.in_steps(_one(x), _one(scale), a.dtype) for x in (a_scale, b_scale))
+    start = _float(zero_point) - (a_ratio * _float(a_zero) + b_ratio * _float(b_zero))
+    total = _real(a, a_ratio, None) + (_real(b, b_ratio, None) + start)
+    return levels.nearest_levels(total, 0, a.dtype)
 
 
 @_defines("QLinearMul", Signature(_BINARY))
 def multiply(op: Call, *inputs: Array) -> Array:
-    return _like(inputs[0], _real(*inputs[:3]) * _real(*inputs[3:6]), *inputs[6:])
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero_point = _filled_up(inputs, 8)
+    ratio = levels.in_steps(_one(a_scale) * _one(b_scale), _one(scale), a.dtype)
+    product = levels.dequantized(a, 1.0, _one(a_zero)) * levels.dequantized(b, 1.0, _one(b_zero))
+    return levels.nearest_levels(product * ratio + _float(zero_point), 0, a.dtype)
+
+
+def _float(zero_point: Array) -> Array:
+    return levels.operand(_one(zero_point), float32)
 
 
 @_defines(

@@ -42,11 +42,12 @@ def _saturated(op: Call, steps: Array, zero_point: Array, dtype: DType) -> Array
 @translates("QuantizeLinear", folds=True, halved_dtype=float32)
 def quantize(op: Call, x: Array, scale: Array, zero_point: Array = None) -> Array:
     precision = DTYPES.get(op.get("precision"), scale.dtype)
-    steps = op.cast(x, precision) / op.cast(_spread(op, scale, x), precision)
-    steps = op.cast(steps, np.float32)
-    if zero_point is None:
-        return _saturated(op, steps, 0, DTYPES.get(op.get("output_dtype"), uint8))
-    return _saturated(op, steps, _spread(op, zero_point, x), zero_point.dtype)
+    dtype = DTYPES.get(op.get("output_dtype"), uint8) if zero_point is None else zero_point.dtype
+    zero_point = 0 if zero_point is None else _spread(op, zero_point, x)
+    x, scale = op.cast(x, precision), op.cast(_spread(op, scale, x), precision)
+    if op.xp is gpu and precision == float32:
+        return levels.quantized(x, scale, zero_point, dtype)
+    return _saturated(op, op.cast(x / scale, np.float32), zero_point, dtype)
 
 
 @translates("DynamicQuantizeLinear", halved_dtype=float32)
