@@ -86,8 +86,8 @@ _unary("QLinearSigmoid", Signature(_UNARY), lambda op, x: nn.sigmoid(x))
 _unary("QLinearSoftmax", Signature(_UNARY, {"axis": -1}, required={"opset": 13}), _softmax)
 
 
-# Sums and products go in onnxruntime's order. With the scales that its quantizer gives a GELU, every
-# result is a tie, and so depends on that.
+# Sums and products go in onnxruntime's order. With the scales that its quantizer gives a GELU,
+# every result is a tie, and so depends on that.
 
 
 @_defines("QLinearAdd", Signature(_BINARY))
