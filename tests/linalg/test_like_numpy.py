@@ -86,9 +86,9 @@ def as_tuple(result):
 
 def assert_like(results, expected):
     assert getattr(results, "_fields", None) == getattr(expected, "_fields", None)
-    for result, wanted in zip(as_tuple(results), as_tuple(expected), strict=True):
+    for result, wanted in zip(as_tuple(results), map(np.asarray, as_tuple(expected)), strict=True):
         assert (result.shape, result.dtype.kind) == (wanted.shape, wanted.dtype.kind)
-        scale = np.min(abs(wanted), initial=1, where=wanted != 0) if np.ndim(wanted) == 0 else 1
+        scale = np.min(abs(wanted), initial=1, where=wanted != 0) if wanted.ndim == 0 else 1
         np.testing.assert_allclose(result.numpy(), wanted, rtol=2e-5, atol=2e-6 * scale)
 
 
