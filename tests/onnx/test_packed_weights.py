@@ -1,6 +1,7 @@
 """Weights of a few bits, against onnxruntime. None may be expanded on the device."""
 
 import re
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
@@ -121,6 +122,27 @@ def test_filters_and_branches_of_4_bits(rng):
         else_branch = b () => (float[] e) { e = Neg(h) }>"""
     weights = {"q": levels(rng, "int4", 5, 4, 3, 3), "r": levels(rng, "uint4", 5, 1, 1)}
     check(nodes, {"x": normal(rng, 1, 4, 6, 6), "c": np.array(True)}, s=normal(rng, 5), **weights)
+
+
+@pytest.mark.parametrize("dtype", ["int4", "uint4", None])
+def test_activations_of_4_bits_saturate(dtype, rng):
+    options, zero = ("", ", z") if dtype else ("<output_dtype=22>", "")
+    nodes = f"q = QuantizeLinear{options}(x, s{zero})  y = DequantizeLinear(q, s{zero})"
+    weights = {"z": levels(rng, dtype, 3)} if dtype else {}
+    check(nodes, {"x": normal(rng, 20, 3) * 4}, s=np.float32([0.5, 0.25, 1]), **weights)
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_onnxruntimes_static_quantizer_with_weights_of_4_bits(per_channel, rng, tmp_path):
+    from onnxruntime.quantization import QuantType, quantize_static
+
+    graph = """(float[2, 4, 3, 3] x) => (float[2, 5] y) {
+        h = Conv(x, w)  f = Flatten(h)  y = Gemm<transB=1>(f, m) }"""
+    model = parse(graph, 21, w=normal(rng, 8, 4, 3, 3), m=normal(rng, 5, 8))
+    feeds, path = {"x": normal(rng, 2, 4, 3, 3)}, tmp_path / "model.onnx"
+    samples = SimpleNamespace(get_next=[None, feeds].pop)
+    quantize_static(model, path, samples, per_channel=per_channel, weight_type=QuantType.QInt4)
+    assert_agrees(path, feeds)
 
 
 def packed_products(workload):

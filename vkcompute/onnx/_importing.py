@@ -29,6 +29,7 @@ from ._opsets import later_operator, upgraded, version_problem
 from ._ordering import sort_nodes
 from ._packing import misplaced_narrow_constants
 from ._protos import domain_of, opsets_of, schema_of, without_weights
+from ._quantized_graphs import is_quantization
 from ._schemas import check_signature
 
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
@@ -162,6 +163,8 @@ class _Importer:
                 check_subgraphs(node)
                 node.attributes["declared"] = declared_steps(proto)
             for key in _TYPE_ATTRIBUTES:
+                if is_quantization(node) and node.attributes.get(key) in NIBBLE_TYPES:
+                    continue
                 if node.attributes.get(key) or (key == "to" and key in node.attributes):
                     self._check_type(node.attributes[key], place)
             signature = None if standard else TRANSLATIONS[name].signature

@@ -1,7 +1,8 @@
 """Storing the constants behind `DequantizeLinear` as kernels read them: as packed, unsigned codes.
 
 A matrix that only `MatMul` reads becomes the weight of `MatMulNBits`. Any other constant of 4 bits
-is replaced by a node that unpacks it. No step expands a weight on the device.
+is replaced by a node that unpacks it. No step expands a weight on the device. Values of 4 bits that
+the model computes are kept in bytes.
 """
 
 from collections import ChainMap, Counter
@@ -9,21 +10,23 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
+from onnx.helper import tensor_dtype_to_np_dtype
 
 from .._base.dtypes import DType, float32, int8, uint8
 from .._base.integers import ceil_divide
 from .._base.layout import Shape
 from .._kernels.weight_layouts import WeightLayout, filter_layout, matrix_layout
 from ._deferred import LARGEST_KEPT_BYTES, Deferred
+from ._files import NIBBLE_TYPES
 from ._graph import Array, OnnxGraph, OnnxNode
 from ._operators.packed_weights import UNPACK
-from ._quantized_graphs import is_dequantization
+from ._quantized_graphs import is_dequantization, is_quantization
 
-_NARROW_DTYPES = tuple(map(np.dtype, (ml_dtypes.int4, ml_dtypes.uint4)))
+_NARROW_DTYPES = tuple(map(tensor_dtype_to_np_dtype, NIBBLE_TYPES))
 _GATHER = "com.microsoft.GatherBlockQuantized"
+_CLIP_OPSET = 13
 _CODES_IN_A_WORD = 8
 _MOST_PADDING = 1 / 8
 
@@ -31,7 +34,7 @@ _MOST_PADDING = 1 / 8
 def misplaced_narrow_constants(
     graph: OnnxGraph, outer: Mapping[str, Array]
 ) -> Iterator[tuple[str, str]]:
-    """The type and name of each one that is read as anything but a weight or its zero points."""
+    """The type and name of each one that is read as anything but a weight or a zero point."""
     constants = {**outer, **graph.constants}
 
     def is_narrow(name: str) -> bool:
@@ -40,9 +43,13 @@ def misplaced_narrow_constants(
     misplaced = [*filter(is_narrow, graph.outputs)]
     for node in graph.nodes:
         place = _place_of_zero_points(node)
-        names = [name for name in node.inputs[0:1] + node.inputs[place : place + 1] if name]
-        is_weight = place and len({constants[x].dtype for x in names if is_narrow(x)}) == 1
-        allowed = (0, place) if is_weight and all(map(is_narrow, names)) else ()
+        names = [name for name in node.inputs[:1] + node.inputs[place : place + 1] if name]
+        is_constant = place and all(name in constants for name in names)
+        allowed: tuple[int, ...] = ()
+        if is_constant and len({constants[name].dtype for name in names}) == 1:
+            allowed = (0, place)
+        elif is_quantization(node) or (is_dequantization(node) and not is_constant):
+            allowed = (2,)
         misplaced += [x for i, x in enumerate(node.inputs) if is_narrow(x) and i not in allowed]
         for subgraph in node.subgraphs:
             yield from misplaced_narrow_constants(subgraph, constants)
@@ -88,6 +95,29 @@ class _Packer:
             if weight.dtype in _NARROW_DTYPES:
                 self._unpack_for(node, weight, place)
         self.nodes.append(node)
+        if is_quantization(node) or is_dequantization(node):
+            self._keep_in_bytes(node)
+
+    def _keep_in_bytes(self, node: OnnxNode) -> None:
+        """If it takes or gives 4 bits. What it gives is then clipped to their range."""
+        zero = self.constants.get(node.inputs[2]) if node.inputs[2:] else None
+        if zero is None and node.attributes.get("output_dtype") in NIBBLE_TYPES:
+            zero = np.zeros((), tensor_dtype_to_np_dtype(node.attributes["output_dtype"]))
+        if zero is None or zero.dtype not in _NARROW_DTYPES:
+            return
+        dtype, lowest = (int8, -8) if _is_signed(zero) else (uint8, 0)
+
+        def constant(role: str, values: Any) -> str:
+            self._graph.constants[name := f"{node.outputs[0]}\0{role}"] = np.asarray(values, dtype)
+            return name
+
+        node.inputs[2:] = [constant("zero", zero)]
+        if is_quantization(node):
+            node.attributes.pop("output_dtype", None)
+            unclipped = f"{node.outputs[0]}\0bytes"
+            inputs = [unclipped, constant("lowest", lowest), constant("highest", lowest + 15)]
+            self.nodes.append(OnnxNode("Clip", inputs, node.outputs, {}, _CLIP_OPSET, node.name))
+            node.outputs = [unclipped]
 
     def _only_reader(self, node: OnnxNode) -> OnnxNode | None:
         """If that takes the node's result as its weight, and nothing else needs the constant."""
@@ -198,6 +228,10 @@ def _bits_of(levels: Array) -> int:
     return 4 if levels.dtype in _NARROW_DTYPES else 8
 
 
+def _is_signed(levels: Array) -> bool:
+    return levels.dtype in (int8, _NARROW_DTYPES[0])
+
+
 def _source(constant: Array) -> Hashable:
     """Weights that are made alike from one source share their buffer."""
     return constant.source if isinstance(constant, Deferred) else object()
@@ -205,9 +239,8 @@ def _source(constant: Array) -> Hashable:
 
 def _codes(levels: Array) -> NDArray[Any]:
     """As bytes that count from the lowest value of their type."""
-    array = np.asarray(levels)
-    is_signed = array.dtype in (int8, _NARROW_DTYPES[0])
-    return np.asarray(np.add(array.astype(uint8), is_signed << _bits_of(array) - 1, dtype=uint8))
+    offset = _is_signed(levels) << _bits_of(levels) - 1
+    return np.asarray(np.add(np.asarray(levels).astype(uint8), offset, dtype=uint8))
 
 
 def _packed(codes: NDArray[Any], bits: int) -> NDArray[Any]:

@@ -24,6 +24,10 @@ _CHOOSE_ELEMENTS = "Flatten Gather Identity MaxPool Reshape Slice Squeeze Transp
 _MOST_SCALE_DIGITS = 100
 
 
+def is_quantization(node: OnnxNode) -> bool:
+    return node.op_type in _QUANTIZE
+
+
 def is_dequantization(node: OnnxNode) -> bool:
     return node.op_type in _DEQUANTIZE
 
@@ -71,7 +75,7 @@ class _Rewriter:
         if is_dequantization(node):
             if twin := self._described(node, self._dtypes.get(node.inputs[0])):
                 self._twins[node.outputs[0]] = twin
-        elif node.op_type in _QUANTIZE:
+        elif is_quantization(node):
             own = self._described(node, None if node.attributes.get("output_dtype") else uint8)
             if own:
                 self._dtypes[node.outputs[0]] = own.zero_point.dtype
