@@ -65,6 +65,8 @@ def test_linspace(start, stop, count, endpoint):
     np.testing.assert_allclose(values, expected, rtol=0, atol=2e-7 * max(abs(start), abs(stop)))
     if count:
         assert (values[0], values[-1]) == tuple(np.float32(expected[[0, -1]]))
+    if not endpoint:
+        assert_same(vc.linspace(start, stop, count + 1)[:-1], values)
 
 
 @pytest.mark.parametrize("k", [0, 2, -1, 50, -(2**40)])

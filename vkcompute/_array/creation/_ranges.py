@@ -112,18 +112,25 @@ def linspace(
         raise ValueError(f"linspace: the ends must be finite in float32: got {start} and {stop}")
     if is_exact(dtype):  # a table, as float32 would round some values across a whole number
         return asarray(np.linspace(start, stop, num, endpoint, dtype=dtype), device=device)
-    step = (stop - start) / max(num - bool(endpoint), 1)
-    return _linspace(start, stop if endpoint else stop - step, step, num, dtype, device=device)
+    if not endpoint:
+        return linspace(start, stop, num + 1, dtype=dtype, device=device)[:-1]
+    return _linspace(start, stop, (stop - start) / max(num - 1, 1), num, dtype, device=device)
 
 
 @traced
 def _linspace(
     first: float, last: float, step: float, count: int, dtype: DType, *, device: DeviceLike | None
 ) -> Tensor:
-    """Each half counts from its own end, so that both ends are exact."""
+    """Each half counts from its own end, so that both ends are exact.
+
+    So are their neighbours, one of which is the last value where the endpoint is left out.
+    """
     check_recorded_device(device)
     counter = _counter(count)
-    rising, falling = _ramp(first, step, counter), _ramp(last, -step, counter[::-1])
+    rising, falling = (
+        where(steps == 1, end + stride, _ramp(end, stride, steps))
+        for end, stride, steps in ((first, step, counter), (last, -step, counter[::-1]))
+    )
     return record.cast(where(counter < (count + 1) // 2, rising, falling), dtype)
 
 
