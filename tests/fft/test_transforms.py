@@ -57,7 +57,7 @@ def test_transforms_of_several_axes(name, rng):
     x = random_array(rng, (5, 4, 3), np.float32 if name == "rfft" else np.complex64)
     check(f"{name}n", x, x.shape, norm="ortho")
     check(f"{name}2", x.T, x.shape)
-    check(f"{name}n", x, x.shape, s=(7, -1), axes=(2, 0))
+    check(f"{name}n", x, x.shape, s=np.array([7, -1]), axes=(2, 0))
 
 
 @pytest.mark.parametrize("name", ["rfft", "irfft"])

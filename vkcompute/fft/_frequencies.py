@@ -28,7 +28,7 @@ def _frequencies(name: str, cycles: Tensor, n: int, d: float, dtype: DTypeLike |
 
 @traced
 def fftfreq(
-    n: int, /, d: float = 1.0, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+    n: int, d: float = 1.0, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Tensor:
     """The frequencies that `fft` gives for `n` samples that are `d` apart."""
     k = arange(as_index(n), dtype=int32, device=device)
@@ -37,7 +37,7 @@ def fftfreq(
 
 @traced
 def rfftfreq(
-    n: int, /, d: float = 1.0, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+    n: int, d: float = 1.0, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Tensor:
     """The frequencies that `rfft` gives for `n` samples that are `d` apart."""
     k = arange(as_index(n) // 2 + 1, dtype=int32, device=device)
@@ -51,12 +51,12 @@ def _rolled_by_halves(x: Tensor, axes: Axes | None, sign: int) -> Tensor:
 
 
 @traced
-def fftshift(x: Tensor, /, axes: Axes | None = None) -> Tensor:
+def fftshift(x: Tensor, axes: Axes | None = None) -> Tensor:
     """Move frequency zero to the middle of these axes, by default all."""
     return _rolled_by_halves(x, axes, 1)
 
 
 @traced
-def ifftshift(x: Tensor, /, axes: Axes | None = None) -> Tensor:
+def ifftshift(x: Tensor, axes: Axes | None = None) -> Tensor:
     """The inverse of `fftshift`."""
     return _rolled_by_halves(x, axes, -1)

@@ -3,13 +3,15 @@
 import math
 import operator
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from .._array.conversion import as_argument
 from .._array.manipulation import permute_dims
 from .._array.promotion import as_real, as_tensor, warn_if_quantized
 from .._base.dtypes import complex64
+from .._base.layout import ShapeLike, as_integers
 from .._hooks.index import INDEX_LIMIT
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -35,6 +37,7 @@ __all__ = [
 
 Norm = Literal["backward", "ortho", "forward"] | None
 Integers = Sequence[int] | None
+_Side = Literal["input", "output"] | None
 
 _LONGEST = INDEX_LIMIT // 4  # so that Bluestein's longer transform has positions too
 
@@ -56,7 +59,7 @@ def _lengths(
         has_s = name.endswith(("2", "n"))
         lengths = [x.shape[a] if has_s and n == -1 else n for a, n in zip(axes, s, strict=True)]
     for n in lengths:
-        if not 1 <= operator.index(n) <= _LONGEST:
+        if not 1 <= n <= _LONGEST:
             raise ValueError(f"{name} takes 1 to 2**29 points along an axis: got {n}")
     return list(zip(axes, map(operator.index, lengths), strict=True))
 
@@ -69,13 +72,22 @@ def _scale(n: int, norm: Norm, is_inverse: bool) -> float:
 
 def _transform(
     name: str,
-    x: Tensor,
-    s: Integers,
-    axes: Integers,
+    a: Tensor,
+    s: ShapeLike | None,
+    axes: ShapeLike | None,
     norm: Norm,
     *,
     is_inverse: bool = False,
-    real_side: Literal["input", "output"] | None = None,
+    real_side: _Side = None,
+) -> Tensor:
+    """Lengths are often worked out in arrays, which a traced function could not read."""
+    s, axes = (None if numbers is None else as_integers(numbers) for numbers in (s, axes))
+    return _traced_transform(name, as_argument(a), s, axes, norm, is_inverse, real_side)
+
+
+@traced
+def _traced_transform(
+    name: str, x: Any, s: Integers, axes: Integers, norm: Norm, is_inverse: bool, real_side: _Side
 ) -> Tensor:
     """The other side of a real one has only the lower half of the last axis's frequencies."""
     if norm not in (None, "backward", "ortho", "forward"):
@@ -99,105 +111,79 @@ def _transform(
     return permute_dims(x, [order.index(axis) for axis in range(x.ndim)])
 
 
-@traced
-def fft(x: Tensor, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def fft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
     """The discrete Fourier transform along an axis."""
-    return _transform("fft", x, None if n is None else [n], [axis], norm)
+    return _transform("fft", a, n, axis, norm)
 
 
-@traced
-def ifft(x: Tensor, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def ifft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
     """The inverse of `fft`."""
-    return _transform("ifft", x, None if n is None else [n], [axis], norm, is_inverse=True)
+    return _transform("ifft", a, n, axis, norm, is_inverse=True)
 
 
-@traced
-def rfft(x: Tensor, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def rfft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
     """The `n // 2 + 1` frequencies of real input that are not negative."""
-    return _transform("rfft", x, None if n is None else [n], [axis], norm, real_side="input")
+    return _transform("rfft", a, n, axis, norm, real_side="input")
 
 
-@traced
-def irfft(x: Tensor, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def irfft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
     """The inverse of `rfft`. By default `n` is even."""
-    return _transform(
-        "irfft", x, None if n is None else [n], [axis], norm, is_inverse=True, real_side="output"
-    )
+    return _transform("irfft", a, n, axis, norm, is_inverse=True, real_side="output")
 
 
-@traced
-def hfft(x: Tensor, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def hfft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
     """The real transform of a signal with Hermitian symmetry, from its first half."""
-    return _transform("hfft", x, None if n is None else [n], [axis], norm, real_side="output")
+    return _transform("hfft", a, n, axis, norm, real_side="output")
 
 
-@traced
-def ihfft(x: Tensor, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def ihfft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
     """The inverse of `hfft`."""
-    return _transform(
-        "ihfft", x, None if n is None else [n], [axis], norm, is_inverse=True, real_side="input"
-    )
+    return _transform("ihfft", a, n, axis, norm, is_inverse=True, real_side="input")
 
 
-@traced
-def fftn(
-    x: Tensor, /, s: Integers = None, axes: Integers = None, norm: Norm = "backward"
-) -> Tensor:
+def fftn(a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward") -> Tensor:
     """`fft` along several axes, by default all."""
-    return _transform("fftn", x, s, axes, norm)
+    return _transform("fftn", a, s, axes, norm)
 
 
-@traced
-def ifftn(
-    x: Tensor, /, s: Integers = None, axes: Integers = None, norm: Norm = "backward"
-) -> Tensor:
+def ifftn(a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward") -> Tensor:
     """The inverse of `fftn`."""
-    return _transform("ifftn", x, s, axes, norm, is_inverse=True)
+    return _transform("ifftn", a, s, axes, norm, is_inverse=True)
 
 
-@traced
-def rfftn(
-    x: Tensor, /, s: Integers = None, axes: Integers = None, norm: Norm = "backward"
-) -> Tensor:
+def rfftn(a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward") -> Tensor:
     """`rfft` along the last of `axes`, and `fft` along the others."""
-    return _transform("rfftn", x, s, axes, norm, real_side="input")
+    return _transform("rfftn", a, s, axes, norm, real_side="input")
 
 
-@traced
-def irfftn(
-    x: Tensor, /, s: Integers = None, axes: Integers = None, norm: Norm = "backward"
-) -> Tensor:
+def irfftn(a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward") -> Tensor:
     """The inverse of `rfftn`."""
-    return _transform("irfftn", x, s, axes, norm, is_inverse=True, real_side="output")
+    return _transform("irfftn", a, s, axes, norm, is_inverse=True, real_side="output")
 
 
-@traced
 def fft2(
-    x: Tensor, /, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
+    a: Tensor, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
 ) -> Tensor:
     """`fft` along two axes."""
-    return _transform("fft2", x, s, axes, norm)
+    return _transform("fft2", a, s, axes, norm)
 
 
-@traced
 def ifft2(
-    x: Tensor, /, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
+    a: Tensor, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
 ) -> Tensor:
     """The inverse of `fft2`."""
-    return _transform("ifft2", x, s, axes, norm, is_inverse=True)
+    return _transform("ifft2", a, s, axes, norm, is_inverse=True)
 
 
-@traced
 def rfft2(
-    x: Tensor, /, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
+    a: Tensor, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
 ) -> Tensor:
     """`rfft` along the last of `axes`, and `fft` along the other."""
-    return _transform("rfft2", x, s, axes, norm, real_side="input")
+    return _transform("rfft2", a, s, axes, norm, real_side="input")
 
 
-@traced
 def irfft2(
-    x: Tensor, /, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
+    a: Tensor, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
 ) -> Tensor:
     """The inverse of `rfft2`."""
-    return _transform("irfft2", x, s, axes, norm, is_inverse=True, real_side="output")
+    return _transform("irfft2", a, s, axes, norm, is_inverse=True, real_side="output")
