@@ -15,10 +15,10 @@ class ScalarType:
     """It passes for its dtype everywhere. It cannot be one, as NumPy's allow no subclass."""
 
     # As slots, these are the dtype's own methods, so a call's signature hashes as fast with either.
-    __slots__ = ("_convert", "dtype", *_OF_THE_DTYPE)
+    __slots__ = ("__numpy_dtype__", "_convert", "dtype", *_OF_THE_DTYPE)
 
     def __init__(self, dtype: np.dtype[Any], convert: Callable[[Any, np.dtype[Any]], Any]) -> None:
-        self.dtype = dtype
+        self.dtype = self.__numpy_dtype__ = dtype  # NumPy looks for the second first
         self._convert = convert
         for name in _OF_THE_DTYPE:
             setattr(self, name, getattr(dtype, name))
