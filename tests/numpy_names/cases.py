@@ -176,6 +176,8 @@ FUSED = _lines("""
     np.add.at(m, (slice(None), [0, 0, -1]), w); np.subtract.at(q, [1, 1], q[0]); np.add.at(s, 1, 1)
     np.add.at(k, i, k[::-1].copy()); np.add.at(b, i, True); np.add.at(z, [1, 1], z[2:]); np.add.at(v, [], 1)
     np.add.at(v, np.arange(10) // 2, x); np.add.at(s, [0, 0], x[-3:-1]); np.add.at(h, i, 0.25)
+    np.add.at(t, (i % 2, slice(None), i % 4), w); np.add.at(m.T[::-2], (i % 3, i % 4), v)
+    np.minimum.at(t, (i % 2, slice(None), i % 4), w); t[[0, 1], :, [1, 3]] = w
     np.maximum.at(v, i, s); np.multiply.at(j, [0, 0], 2); np.logical_or.at(b, i, ~b)
     np.maximum.accumulate(v), np.minimum.accumulate(j, 1), np.add.accumulate(u), np.logical_and.accumulate(i)
     np.add.reduce(m), np.multiply.reduce(j, None), np.maximum.reduce([v, s]), np.logical_or.reduce(j, 1, keepdims=True)
@@ -222,6 +224,7 @@ REFUSED = _lines("""
     np.vsplit(v, 2)
     np.lib.stride_tricks.sliding_window_view(v, 7)
     np.lib.stride_tricks.sliding_window_view(v, 3)[...] = 0
+    np.lib.stride_tricks.sliding_window_view(v, 3)[[0, 1]] = 0
     np.block([[v], v])
     np.delete(v, 6)
     np.insert(v, 7, 0)

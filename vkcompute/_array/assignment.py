@@ -67,8 +67,7 @@ def _fill_where(view: Tensor, mask: Any, axis: int, values: Any) -> None:
 
 @traced
 def _scatter(view: Tensor, indices: list[Any], axis: int, values: Any, is_unique: bool) -> None:
-    if view._layout.repeats_elements:
-        raise ValueError("assignment destination is read-only: it is a broadcast view")
+    record.check_writable(view)
     target, positions = merge_indexed_axes(view, indices, axis)
     extent = target.shape[axis]
     values = _fitted(

@@ -50,6 +50,8 @@ def _combined(positions: Tensor, words: Tensor, bins: int, atomic: str, checked:
     rows, columns = (record.axis_coordinates(words.shape, axis) for axis in range(2))
     key = [rows & (copies - 1), positions[:, None], columns]
     record.scatter(table, key, words, checked=checked, atomic=atomic)
+    if copies == 1:
+        return table[0]
     return xp.sum(table, 0, words.dtype) if atomic == "sum" else xp.max(table, 0)
 
 

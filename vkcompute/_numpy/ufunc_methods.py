@@ -1,6 +1,5 @@
 """The methods of an element-wise function of two operands, such as `add.at`."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ from .. import _array as xp
 from .._array.axes import Axes
 from .._array.combining import COMBINATIONS, combine_into, scattered
 from .._array.conversion import as_argument
-from .._array.index_keys import select
+from .._array.index_keys import common_shape, select
 from .._array.index_positions import merge_indexed_axes
 from .._array.outputs import stored
 from .._array.promotion import as_tensor, common_dtype, filled
@@ -146,7 +145,7 @@ def at(ufunc: _Ufunc, a: Tensor, indices: Any, b: ArrayLike, /) -> None:
 
 @traced
 def _at(ufunc: _Ufunc, view: Tensor, indices: list[Any], axis: int, b: Any) -> None:
-    target, positions = merge_indexed_axes(view, indices, axis)
+    record.check_writable(view)
     dtype = view.dtype
     wraps_alike = ufunc in (xp.add, xp.subtract, xp.multiply) and is_integer(dtype)
     computed = common_dtype(view, b)
@@ -157,20 +156,25 @@ def _at(ufunc: _Ufunc, view: Tensor, indices: list[Any], axis: int, b: Any) -> N
     values = as_tensor(b, float32 if is_narrow_float(dtype) else dtype)
     if ufunc is xp.subtract:
         ufunc, values = xp.add, -values
-    values = xp.broadcast_to(
-        values, (*target.shape[:axis], *positions.shape, *target.shape[axis + 1 :])
-    )
-    if values.size == 0:
-        return
-    values = xp.moveaxis(values, range(axis, axis + positions.ndim), range(positions.ndim))
-    places = xp.moveaxis(target, axis, 0)
     if ufunc in (xp.logical_and, xp.logical_or) and dtype != bool_:
         raise TypeError(f"{ufunc.__name__}.at writes into bools: got {dtype}")
-    most = min(max(_SMALL_TARGET, _TARGET_ELEMENTS_PER_VALUE * values.size), INDEX_LIMIT // 8)
-    if ufunc is not xp.add or places.size > most:
-        combine_into(places, positions, values, _FOLDS[ufunc][1])
+    named, stop = common_shape(indices), axis + len(indices)
+    values = xp.broadcast_to(values, (*view.shape[:axis], *named, *view.shape[stop:]))
+    if values.size == 0:
         return
-    rows = xp.reshape(values, (positions.size, math.prod(places.shape[1:])))
-    sums = xp.reshape(totals(flat(positions), rows, places.shape[0], checked=True), places.shape)
-    sums = record.cast(sums, dtype) if is_exact(dtype) else sums
-    record.assign(places, xp.where(sums == 0, places, record.cast(places + sums, dtype)))
+    values = xp.moveaxis(values, range(axis, axis + len(named)), range(len(named)))
+    target = xp.moveaxis(view, range(axis, stop), range(len(indices)))
+    most = min(max(_SMALL_TARGET, _TARGET_ELEMENTS_PER_VALUE * values.size), INDEX_LIMIT // 8)
+    if ufunc is xp.add and 0 < target.size <= most:
+        _add_totals(target, indices, values)
+    else:
+        combine_into(*merge_indexed_axes(target, indices, 0), values, _FOLDS[ufunc][1])
+
+
+def _add_totals(target: Tensor, indices: list[Tensor], values: Tensor) -> None:
+    """The bins are numbered as in a row-major copy of the target, which has no gaps."""
+    bins, positions = merge_indexed_axes(record.uninitialized(target.shape, bool_), indices, 0)
+    rows = xp.reshape(values, (positions.size, -1))
+    sums = xp.reshape(totals(flat(positions), rows, bins.shape[0], checked=True), target.shape)
+    sums = record.cast(sums, target.dtype) if is_exact(target.dtype) else sums
+    record.assign(target, xp.where(sums == 0, target, record.cast(target + sums, target.dtype)))

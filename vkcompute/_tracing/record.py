@@ -258,11 +258,17 @@ def _changes_over(target: Tensor, before: Tensor, after: Tensor) -> Tensor:
     return bitcast(merged, target.dtype)
 
 
-def _check_target(target: Tensor) -> None:
-    if target._layout.repeats_elements:
+def check_writable(view: Tensor) -> None:
+    """Not for the target of a scatter, whose merged axis may span the memory of the others."""
+    if view._layout.repeats_elements:
         raise ValueError("assignment destination is read-only: it is a broadcast view")
-    if target.size > target._layout.span.size:
+    if view.size > view._layout.span.size:
         raise ValueError("assignment destination is read-only: its windows overlap")
+
+
+def _check_target(target: Tensor, is_scattered: bool = False) -> None:
+    if not is_scattered:
+        check_writable(target)
     if not (current_graph().sees_every_call or isinstance(target._storage, Variable)):
         raise TypeError(
             "a placeholder can be written into a real tensor only inside `with sketch:`. Outside, "
@@ -271,7 +277,7 @@ def _check_target(target: Tensor) -> None:
 
 
 def _update(operation: Update, target: Tensor, *operands: Tensor) -> None:
-    _check_target(target)
+    _check_target(target, is_scattered=len(operands) > 1)
     graph = current_graph()
     variable = graph.variable(target)
     # An operand that overlaps the target needs a node of its own, which can be stored first.
