@@ -12,7 +12,7 @@ precise float op_dequantize(const uint level, const int zero_point, const float 
     return op_dequantize(int(level), zero_point, scale);
 }
 
-// x / scale, as exact as `divide` for the quotients that 16 bits tell apart, at a third of its cost.
+// x / scale, as exact as `divide` for the quotients that 16 bits tell apart, in far fewer steps.
 // All that depends on the scale alone is shared by the elements that a thread computes.
 precise float op_steps(const float x, const float scale) {
     const float factor = power_of_two(abs(scale) > 1e18 ? -64 : abs(scale) < 1e-12 ? 64 : 0);

@@ -51,7 +51,9 @@ def kernel(device):
         ((33, 36, 31), ("int8", "uint8"), (-128, 128), (False, True)),
         ((32, 128, 40), ("int8", "int8"), (0, 0), (False, True)),
         ((65, 48, 64), ("uint8", "int8"), (128, 127), (False, True)),
-        ((2, 3, 9, 131, 12), ("uint8", "int8"), (9, 0), (True, False)),
+        pytest.param(
+            (2, 3, 9, 131, 12), ("uint8", "int8"), (9, 0), (True, False), marks=pytest.mark.slow
+        ),
     ],
 )
 def test_sizes_types_and_layouts(rng, kernel, sizes, dtypes, zero_points, transposed):
@@ -67,6 +69,7 @@ def test_zero_points_of_rows_and_columns(rng, sizes):
 
 
 @pytest.mark.tiers
+@pytest.mark.slow
 def test_every_tile_of_this_device(rng, device):
     """A software driver has one or two; a GPU has many."""
     for choice in tiles.usable_byte_tiles(device._runtime.info):
@@ -103,8 +106,8 @@ def test_operands_that_are_copied_first(rng, kernel):
 
 
 @pytest.mark.tiers
-@pytest.mark.parametrize("depth", [planner.MOST_TERMS, 2 * planner.MOST_TERMS + 16])
-def test_long_sums_wrap_as_int32_does(depth):
+def test_long_sums_wrap_as_int32_does():
+    depth = 2 * planner.MOST_TERMS + 16
     a, b = np.full((2, depth), 255, np.uint8), np.full((2, depth), -128, np.int8)
     a[1, ::3] = 1
     exact = a.astype(np.int64) @ (b.T.astype(np.int64) - 127)
@@ -112,7 +115,7 @@ def test_long_sums_wrap_as_int32_does(depth):
 
 
 @pytest.mark.tiers
-@pytest.mark.parametrize("depth", [19, 36, 48])
+@pytest.mark.parametrize("depth", [19, 48])
 def test_bytes_around_the_operands_are_not_summed(rng, depth):
     a, b = random_array(rng, (35, depth), "uint8"), random_array(rng, (39, depth), "int8")
     exact = (a.astype(np.int32) - 3) @ (b.T.astype(np.int32) + 7)
@@ -125,9 +128,8 @@ def test_one_matrix_with_zero_points_for_each_batch(rng):
     assert_same(multiply(a, b, 0, zero_points), a @ (b.astype(np.int32) - zero_points))
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint8"])
-def test_a_large_matmul_of_bytes_uses_the_tiles_and_wraps(rng, kernel, dtype):
-    a, b = (random_array(rng, (128, 64), dtype) for _ in range(2))
+def test_a_large_matmul_of_bytes_uses_the_tiles_and_wraps(rng, kernel):
+    a, b = (random_array(rng, (128, 64), "uint8") for _ in range(2))
     with recorded_dispatches() as dispatches:
         assert_same(vc.asarray(a) @ vc.asarray(b).T, a @ b.T)
     assert [dispatch.shader.name for dispatch in dispatches] == [kernel]

@@ -47,9 +47,9 @@ def assert_close(result, expected):
     ("x_shape", "w_shape", "dtypes", "axes"),
     [
         ((2, 9, 37), (35, 37), ("uint8", "int8"), (None, 0)),
-        ((18, 37), (35, 37), ("int8", "uint8"), (None, None)),
+        pytest.param((18, 37), (35, 37), ("int8", "uint8"), (None, None), marks=pytest.mark.slow),
         ((37,), (35, 37), ("uint8", "int8"), (None, 0)),
-        ((18, 37), (37,), ("uint8", "uint8"), (None, None)),
+        pytest.param((18, 37), (37,), ("uint8", "uint8"), (None, None), marks=pytest.mark.slow),
         ((18, 37), (35, 37), ("uint8", "int8"), (0, 1)),
     ],
 )
@@ -68,17 +68,23 @@ def test_floats_beside_quantized_operands(rng):
         nn.linear(x, w.tensor, np.arange(35))
 
 
-@pytest.mark.tiers
 @pytest.mark.parametrize(
     ("x_shape", "w_shape", "options"),
     [
         ((2, 16, 7, 6), (20, 16, 3, 3), {"padding": 1}),
-        ((1, 3, 9, 9), (20, 3, 3, 3), {"padding": 2, "stride": 2, "dilation": 2}),
+        pytest.param(
+            (1, 3, 9, 9),
+            (20, 3, 3, 3),
+            {"padding": 2, "stride": 2, "dilation": 2},
+            marks=pytest.mark.slow,
+        ),
         ((2, 8, 7, 6), (8, 1, 3, 3), {"padding": 1, "groups": 8}),
-        ((1, 10, 11), (36, 5, 2), {"padding": "same", "groups": 2}),
+        pytest.param(
+            (1, 10, 11), (36, 5, 2), {"padding": "same", "groups": 2}, marks=pytest.mark.slow
+        ),
         ((1, 4, 11), (6, 2, 3), {"padding": 1, "groups": 2}),
-        ((2, 300), (2, 1, 290), {"groups": 2}),
-        ((1, 7, 1, 1), (20, 7, 1, 1), {}),
+        pytest.param((2, 300), (2, 1, 290), {"groups": 2}, marks=pytest.mark.slow),
+        pytest.param((1, 7, 1, 1), (20, 7, 1, 1), {}, marks=pytest.mark.slow),
     ],
 )
 @pytest.mark.filterwarnings("ignore:Using padding")
@@ -137,7 +143,9 @@ KEEPING = {
 
 
 @pytest.mark.parametrize("name", KEEPING)
-@pytest.mark.parametrize(("dtype", "axis"), [("uint8", None), ("int8", 1)])
+@pytest.mark.parametrize(
+    ("dtype", "axis"), [("uint8", None), pytest.param("int8", 1, marks=pytest.mark.slow)]
+)
 def test_layers_that_keep_the_quantization(rng, name, dtype, axis):
     x = draw(rng, (2, 3, 5, 7), dtype, axis, order=(0, 2, 3, 1))
     result = KEEPING[name](nn, x.tensor)
@@ -150,6 +158,7 @@ def test_embedding_applies_scales_per_row(rng):
     assert_close(nn.embedding(rows, table.tensor), table.real[rows])
 
 
+@pytest.mark.slow
 def test_attention_and_topk_see_the_real_values(rng):
     x, rows = draw(rng, (1, 5, 8), axis=2), draw(rng, (5, 8))
     expected = F.scaled_dot_product_attention(*[x.real] * 3)

@@ -97,6 +97,7 @@ def test_a_sum_of_nothing_but_ties():
     check(nodes, IMAGE, once=f32(1 / 255), twice=f32(2 / 255), middle=u8(128), top=u8(255))
 
 
+@pytest.mark.slow
 def test_a_dynamic_convolution_on_the_least_device():
     nodes = "q, k, p = DynamicQuantizeLinear(x) y = ConvInteger<pads=[1, 1, 1, 1]>(q, uf, p, u)"
     with planned_for(**GUARANTEED):

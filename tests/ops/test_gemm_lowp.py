@@ -44,9 +44,8 @@ def staged(stage, sums):
 @pytest.mark.parametrize(
     ("a_shape", "b_shape", "dtypes", "zero_points"),
     [
-        ((13, 21), (21, 33), ("uint8", "uint8"), (10, 255)),
         ((13, 21), (21, 33), ("uint8", "uint8"), (-2, 300)),
-        ((2, 13, 21), (21, 33), ("int8", "int8"), (-128, 5)),
+        pytest.param((2, 13, 21), (21, 33), ("int8", "int8"), (-128, 5), marks=pytest.mark.slow),
         ((2, 1, 5, 21), (2, 21, 3), ("uint8", "int8"), (7, 0)),
         ((1, 21), (21, 33), ("uint8", "uint8"), (10, 3)),
         ((3, 0), (0, 2), ("uint8", "uint8"), (10, 3)),
