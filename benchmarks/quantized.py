@@ -2,7 +2,7 @@
 
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +28,8 @@ def groups(peer: Peer) -> Iterator[tuple[str, Iterable[Result]]]:
     for m, k, n in SIZES:
         yield f"GEMM int8, {m} x {k} x {n}", products(m, k, n, peer)
     for batch in (1, 32):
-        yield f"MiniLM-L6 int8, batch {batch} x 128", quantizations(minilm(), sentences(batch))
-        yield f"ResNet-18 int8, batch {batch}", quantizations(resnet18(), images(batch))
+        yield f"MiniLM-L6 int8, batch {batch} x 128", quantizations(minilm, sentences(batch))
+        yield f"ResNet-18 int8, batch {batch}", quantizations(resnet18, images(batch))
 
 
 def quantized(array: Any, zero_point: int) -> vc.Tensor:
@@ -77,7 +77,7 @@ class Calibration(quantization.CalibrationDataReader):
         return next(self._batches, None)
 
 
-def quantizations(model: torch.nn.Module, inputs: list[Any]) -> Iterator[Result]:
+def quantizations(make: Callable[[], torch.nn.Module], inputs: list[Any]) -> Iterator[Result]:
     """Each is checked against onnxruntime, and timed beside our run of the float32 original."""
     feeds = {f"input{i}": x for i, x in enumerate(inputs)}
 
@@ -93,7 +93,7 @@ def quantizations(model: torch.nn.Module, inputs: list[Any]) -> Iterator[Result]
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         original = Path(folder, "float32.onnx")
         torch.onnx.export(
-            model,
+            make(),
             tuple(torch.from_numpy(x[:2]) for x in inputs),
             original,
             input_names=list(feeds),
