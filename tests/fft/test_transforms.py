@@ -34,8 +34,8 @@ def slow(*values):
 @pytest.mark.parametrize(
     "n",
     [
-        *[1, 2, 13, 16, 17, 360, 1001, 1024, 3**8],
-        *slow(3750, 2048, 4096, 4099, 8192, 2 * 3 * 5 * 7 * 11 * 13, 1 << 20, 100_003),
+        *[1, 2, 13, 16, 17, 360, 1024, 3**8],
+        *slow(1001, 2048, 3750, 4096, 4099, 2 * 3 * 5 * 7 * 11 * 13, 1 << 20, 100_003),
     ],
 )
 def test_lengths(n, rng):
@@ -52,7 +52,7 @@ def test_transforms_of_one_axis(name, norm, rng):
         check(name, x, [n or 10], n=n, norm=norm)
 
 
-@pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft"])
+@pytest.mark.parametrize("name", ["fft", "irfft", *slow("ifft", "rfft")])
 def test_transforms_of_several_axes(name, rng):
     x = random_array(rng, (5, 4, 3), np.float32 if name == "rfft" else np.complex64)
     check(f"{name}n", x, x.shape, norm="ortho")
@@ -60,12 +60,13 @@ def test_transforms_of_several_axes(name, rng):
     check(f"{name}n", x, x.shape, s=np.array([7, -1]), axes=(2, 0))
 
 
-@pytest.mark.parametrize("name", ["rfft", "irfft"])
+@pytest.mark.parametrize("name", ["rfft", *slow("irfft")])
 def test_real_transforms_of_a_prime_length(name, rng):
     x = random_array(rng, (19, 30), np.float32 if name == "rfft" else np.complex64)
     check(name, x, [19], n=19, axis=0)
 
 
+@pytest.mark.slow
 def test_the_ends_of_a_real_signals_spectrum_are_real(rng):
     assert not vc.fft.rfft(random_array(rng, (3, 34), np.float32)).numpy().imag[:, [0, -1]].any()
 

@@ -218,6 +218,9 @@ def test_narrow_values_are_packed_and_wide_ones_are_pairs():
     wide = vc.asarray([5])
     vc.Kernel(minimal(element="ivec2", body="data[0].y = 1;"))(wide, groups=1)
     assert_same(wide, np.array([5 + 2**32]))
+    number = vc.asarray([5 + 0j])
+    vc.Kernel(minimal(element="vec2", body="data[0].y = 1;"))(number, groups=1)
+    assert_same(number, np.complex64([5 + 1j]))
 
 
 def test_a_kernel_may_use_the_features_that_are_enabled(device):
