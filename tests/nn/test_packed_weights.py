@@ -33,6 +33,10 @@ def check_product(found, x, w, rounded_to=np.float32):
     np.testing.assert_array_less(abs(found.numpy().astype(float) - expected), bound + 1e-7)
 
 
+def on_all_tiers(*case):
+    return pytest.param(*case, marks=pytest.mark.tiers)
+
+
 def kernels(dispatches):
     return [dispatch.shader.name for dispatch in dispatches]
 
@@ -71,14 +75,13 @@ def test_a_group_that_is_not_finite_becomes_nan():
     assert_same(nn.dequantize(nn.quantize_weight(w, 4)), np.where(is_finite, 1, np.float32("nan")))
 
 
-@pytest.mark.tiers
 @pytest.mark.parametrize(
     ("shape", "bits", "group_size", "dtype"),
     [
-        ((37, 1056), 4, 32, "float16"),
+        on_all_tiers((37, 1056), 4, 32, "float16"),
         ((5, 16 * 67), 4, 16, "float32"),
         ((3, 24), 4, 24, "float16"),
-        ((37, 576), 8, 64, "float16"),
+        on_all_tiers((37, 576), 8, 64, "float16"),
         ((2, 9216), 4, 9216, "float32"),
     ],
 )
@@ -105,7 +108,9 @@ def test_several_loads_in_flight_as_on_a_gpu(rng):
         check_product(nn.linear(x, weight), x, decoded(weight))
 
 
-def test_a_weight_larger_than_a_binding(rng):
+def test_a_weight_larger_than_a_binding(rng, device):
+    if device.runtime == "kompute":
+        pytest.skip("Kompute binds tensors whole")
     weight, x = random_packed(rng, (1031, 256)), np.float32(rng.standard_normal((3, 256)))
     with planned_for(binding_bytes=1 << 16):
         check_product(nn.linear(x[0], weight), x[0], decoded(weight))
@@ -147,8 +152,7 @@ def test_embedding(bits, rng):
         nn.embedding(tokens + 8, weight).numpy()
 
 
-@pytest.mark.tiers
-@pytest.mark.parametrize("norm", [nn.rms_norm, nn.layer_norm])
+@pytest.mark.parametrize("norm", [nn.rms_norm, on_all_tiers(nn.layer_norm)])
 def test_a_norm_and_a_gate_share_the_dispatch(norm, rng):
     gate, up = (random_packed(rng, (21, 1056)) for _ in range(2))
     x = rng.standard_normal(1056) + 1

@@ -146,7 +146,7 @@ def test_onnxruntimes_static_quantizer_with_weights_of_4_bits(per_channel, rng, 
 
 
 def packed_products(workload):
-    return len(re.findall(r"matmul: .*dequantize", str(workload)))
+    return len(re.findall(r"matmul\w*: .*dequantize", str(workload)))
 
 
 def projections(rng, dtype=np.float32):
@@ -164,10 +164,13 @@ def projections(rng, dtype=np.float32):
     ), feeds
 
 
-@pytest.mark.tiers
 @pytest.mark.parametrize(
     ("dtype", "precision", "tolerance"),
-    [(np.float32, "float32", 1e-5), (np.float32, "float16", 1e-2), (np.float16, "float32", 1e-2)],
+    [
+        (np.float32, "float32", 1e-5),
+        pytest.param(np.float32, "float16", 1e-2, marks=pytest.mark.tiers),
+        (np.float16, "float32", 1e-2),
+    ],
 )
 def test_a_file_is_no_larger_on_the_device(dtype, precision, tolerance, rng, tmp_path, device):
     model, feeds = projections(rng, dtype)
