@@ -49,6 +49,7 @@ FUSED = _lines("""
     np.concatenate([w, w], out=v), np.stack([i, i], dtype=np.float32)
     np.take(v, i * 3 - 4, mode="wrap"), v.take([-9, 2, 9], mode="clip")
     np.linspace(start=0, stop=7, num=4, retstep=True), np.linspace(-3, 100, 8, dtype=int)
+    np.linspace(v, m, 3), np.linspace([0, 1], 9, 4, False, True), np.linspace(w, 2, 1), t.copy("F")
     np.meshgrid(v, w, sparse=True), np.meshgrid(v, w, copy=False)
     np.reshape(t, (4, -1), order="F"), t.reshape(6, 4, order="F"), np.tile(w, reps=2)
     np.float32(1.5) * h, np.int32(v), np.uint8([1, 2]), np.bool_(2), np.intp(3)
@@ -82,7 +83,7 @@ FUSED = _lines("""
     np.bitwise_count(k), np.bitwise_count(j), np.packbits(b), np.packbits(j, 0, "little")
     np.unpackbits(u), np.unpackbits(u, 0, -3, "little"), np.unpackbits(u, 1, 35)
 
-    np.shape(t), np.ndim([[1]]), np.size(t), np.size(t, 1), np.isscalar(v[0]), np.isscalar(v)
+    np.shape(t), np.ndim([["a"]]), np.shape([v, v]), np.size(t), np.size(t, 1), np.isscalar(v[0]), np.isscalar(v)
     np.transpose(t, (1, 2, 0)), np.swapaxes(t, 1, 1), np.rollaxis(t, 2), np.rollaxis(t, 0, 3)
     np.atleast_1d(v[0]), np.atleast_2d(v, t), np.atleast_3d(v[0], v, m)
     np.fliplr(t), np.flipud(t), [np.rot90(t, turns, (2, 1)) for turns in range(-1, 4)]

@@ -59,7 +59,7 @@ print(hstack is vc.hstack, "hstack" in dir(vc))
     ("name", "message"),
     [
         ("vectorize", "NumPy has it, but vkcompute does not.*`where`"),
-        ("polydiv", "NumPy has it.*nearest name here is `poly"),
+        ("isnat", "NumPy has it.*nearest name here is `isnan`"),
         ("concatinate", "'concatinate'. The nearest name here is `concatenate`"),
         ("linalg.eig", "NumPy has it.*`eigh`"),
         ("random.zipf", "NumPy has it"),

@@ -43,7 +43,7 @@ def asarray(
         raise ValueError(
             f"asarray: a {type(obj).__name__} must be copied to the device, but copy is False"
         )
-    if _holds_tensors(obj):
+    if holds_tensors(obj):
         return asarray(_stacked(obj, dtype), device=device)
     array = host_array(obj, dtype)
     if (graph := recording.get()) is not None:
@@ -98,7 +98,7 @@ def as_argument(obj: Any, dtype: DType | None = None) -> Tensor | NDArray[Any]:
     """For a traced function, which puts host data on the device of its other arguments."""
     if isinstance(obj, Tensor):
         return obj
-    return _stacked(obj, dtype) if _holds_tensors(obj) else host_array(obj, dtype)
+    return _stacked(obj, dtype) if holds_tensors(obj) else host_array(obj, dtype)
 
 
 def is_recorded(*tensors: Tensor) -> bool:
@@ -121,11 +121,11 @@ def _must_move(x: Tensor, device: DeviceLike | None) -> bool:
     return not isinstance(x._storage, Symbolic) and as_device(device) is not x.device
 
 
-def _holds_tensors(obj: Any) -> bool:
+def holds_tensors(obj: Any) -> bool:
     if not isinstance(obj, list | tuple):
         return False
     kinds = set(map(type, obj))
-    return Tensor in kinds or (bool(kinds & {list, tuple}) and any(map(_holds_tensors, obj)))
+    return Tensor in kinds or (bool(kinds & {list, tuple}) and any(map(holds_tensors, obj)))
 
 
 def _stacked(items: Any, dtype: DTypeLike | None) -> Tensor:

@@ -1,6 +1,7 @@
 """Other arrangements of the same elements, and questions about them."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .. import _array as xp
 from .._array.axes import Axes, slice_along
-from .._array.conversion import as_argument
+from .._array.conversion import as_argument, holds_tensors
 from .._array.diagonals import diagonal
 from .._base.dtypes import DType
 from .._base.layout import Layout, Shape, ShapeLike, as_integers, as_shape
@@ -49,7 +50,7 @@ __all__ = [
 
 def shape(a: ArrayLike) -> Shape:
     """The size of each axis."""
-    return as_argument(a).shape
+    return as_argument(a).shape if isinstance(a, Tensor) or holds_tensors(a) else np.shape(a)
 
 
 def ndim(a: ArrayLike) -> int:
@@ -59,7 +60,7 @@ def ndim(a: ArrayLike) -> int:
 
 def size(a: ArrayLike, axis: int | None = None) -> int:
     """The number of elements, or of those along an axis."""
-    return as_argument(a).size if axis is None else shape(a)[axis]
+    return math.prod(shape(a)) if axis is None else shape(a)[axis]
 
 
 def isscalar(element: object) -> bool:

@@ -312,9 +312,9 @@ class ArrayMethods:
         """The elements' bytes, in row-major order."""
         return self.numpy().tobytes()  # type: ignore[no-any-return]
 
-    def copy(self: Any) -> Tensor:
-        """A row-major copy on the same device."""
-        return vc.asarray(self, copy=True)
+    def copy(self: Any, order: str = "C") -> Tensor:
+        """A copy on the same device, by default row-major."""
+        return vc.asarray(self, copy=True) if order == "C" else vc.array(self, order=order)
 
     def __copy__(self) -> Tensor:
         return self.copy()

@@ -28,7 +28,7 @@ from ..._tracing.calls import traced
 from ..axes import with_length
 from ..complex_numbers import from_parts
 from ..conversion import asarray, check_recorded_device, packed
-from ..elementwise import where
+from ..elementwise import floor, where
 from ..manipulation import broadcast_to, reshape
 from ..promotion import as_operand, as_tensor, common_dtype
 from ._filled import dtype_or
@@ -81,8 +81,8 @@ def _arange(
 
 
 def linspace(
-    start: complex,
-    stop: complex,
+    start: Any,
+    stop: Any,
     num: int = 50,
     endpoint: bool = True,
     retstep: bool = False,
@@ -92,15 +92,18 @@ def linspace(
 ) -> Any:
     """`num` evenly spaced values from `start` to `stop`, float32 or complex64 by default.
 
-    With `retstep`, the result is the values and their spacing.
+    Ends that are arrays broadcast, after the new axis. `retstep` asks for the spacing too.
     """
-    has_complex_end = any(is_complex(common_dtype(as_operand(end))) for end in (start, stop))
+    start, stop = as_operand(start), as_operand(stop)
+    has_complex_end = is_complex(common_dtype(start)) or is_complex(common_dtype(stop))
     num, dtype = as_index(num), dtype_or(dtype, complex64 if has_complex_end else float32)
     if num < 0:
         raise ValueError(f"linspace: num must not be negative: got {num}")
     if retstep:
         spacing = (stop - start) / (num - bool(endpoint)) if num > bool(endpoint) else math.nan
         return linspace(start, stop, num, endpoint, dtype=dtype, device=device), spacing
+    if getattr(start, "ndim", 0) or getattr(stop, "ndim", 0):
+        return asarray(_lines(start, stop, num, num - bool(endpoint), dtype), device=device)
     if is_complex(dtype):
         a, b = complex(start), complex(stop)
         part = functools.partial(linspace, num=num, device=device, endpoint=endpoint)
@@ -132,6 +135,16 @@ def _linspace(
         for end, stride, steps in ((first, step, counter), (last, -step, counter[::-1]))
     )
     return record.cast(where(counter < (count + 1) // 2, rising, falling), dtype)
+
+
+@traced
+def _lines(start: Any, stop: Any, count: int, steps: int, dtype: DType) -> Tensor:
+    first, last = (
+        as_tensor(end, complex64 if is_complex(dtype) else float32) for end in (start, stop)
+    )
+    counter = _counter(count)[(..., *[None] * max(first.ndim, last.ndim))]
+    values = where(counter == max(steps, 1), last, first + counter * (last - first) / max(steps, 1))
+    return record.cast(floor(values) if is_exact(dtype) else values, dtype)
 
 
 @traced
