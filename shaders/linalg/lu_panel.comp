@@ -7,7 +7,8 @@
 // their positions, which they carry in their notes.
 #include "panel.glsl"
 
-// The first of a note's floats is the row's number in the operand.
+// It follows the row in the result, and starts with the row's number in the operand.
+vec4 note;
 #define SIGN note.y // -1 if it took a swap to make it a pivot
 #define POSITION note.z
 
@@ -35,6 +36,7 @@ void main() {
         read_row(matrix, row, columns);
         note = vec4(row, 1, row, 0);
         bid(row, 0);
+        if (SPILLS) spilled[place(row, 0)] = note;
         put_down(row, 0);
     }
 
@@ -49,6 +51,7 @@ void main() {
         const Complex pivot = element(pivot_row[column / 4], column % 4);
         best = NO_BID;
         FOR_OWN_ROWS(row) {
+            if (SPILLS) note = spilled[place(row, 0)];
             take_up(row, column);
             if (uint(POSITION) == chosen) {
                 POSITION = column;
@@ -61,12 +64,15 @@ void main() {
                 }
                 bid(row, column + 1);
             }
+            if (SPILLS) spilled[place(row, 0)] = note;
             put_down(row, column);
         }
     }
 
     FOR_OWN_ROWS(row) {
+        if (SPILLS) note = spilled[place(row, 0)];
         take_up(row, 0);
         write_row(uint(POSITION));
+        write(matrix, uint(POSITION), 4 * CHUNKS, note, vec4(0));
     }
 }

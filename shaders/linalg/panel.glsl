@@ -1,12 +1,12 @@
 // A panel: a matrix of at most 4 * CHUNKS columns and at least as many rows, which one team of
-// threads factors, a column at a time. Each row belongs to one thread, and has a note of four
-// floats, which follows it in the result. A thread with several rows spills them to memory.
+// threads factors, a column at a time. Each row belongs to one thread. A thread with several rows
+// spills them to memory.
 #include "held_row.glsl"
 
 layout(constant_id = 4) const uint TEAM = 1;
 layout(constant_id = 5) const bool SPILLS = false;
 
-// (matrices, the notes and then each part of each chunk, rows)
+// (matrices, a vector for the kernel's own use and then each part of each chunk, rows)
 layout(binding = 0) buffer Spilled { vec4 spilled[]; };
 
 layout(push_constant) uniform Parameters {
@@ -18,7 +18,6 @@ layout(push_constant) uniform Parameters {
 shared Quad pivot_rows[THREADS / TEAM][CHUNKS];
 #define pivot_row pivot_rows[gl_LocalInvocationIndex / TEAM]
 
-vec4 note;
 uint matrix, member, own_rows;
 
 #define FOR_OWN_ROWS(row) for (uint row = member; row < own_rows; row += TEAM)
@@ -36,7 +35,6 @@ uint place(const uint row, const uint vector) {
 // These two skip the chunks that end before the column.
 void take_up(const uint row, const uint column) {
     if (!SPILLS) return;
-    note = spilled[place(row, 0)];
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
         if (chunk < column / 4) continue;
         held[chunk] = quad(spilled[place(row, 1 + PARTS * chunk)],
@@ -46,7 +44,6 @@ void take_up(const uint row, const uint column) {
 
 void put_down(const uint row, const uint column) {
     if (!SPILLS) return;
-    spilled[place(row, 0)] = note;
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
         if (chunk < column / 4) continue;
         spilled[place(row, 1 + PARTS * chunk)] = held[chunk][0];
@@ -62,5 +59,4 @@ void write_row(const uint row) {
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
         write(matrix, row, 4 * chunk, held[chunk][0], held[chunk][1]);
     }
-    write(matrix, row, 4 * CHUNKS, note, vec4(0));
 }

@@ -4,7 +4,8 @@
 #extension GL_KHR_shader_subgroup_shuffle : require
 #endif
 // Householder's QR factorization, with LAPACK's conventions. The reflection of a column is
-// I - tau v v^H. Its v has a 1 on the diagonal and is kept below it, and tau is that row's note.
+// I - tau v v^H. Its v has a 1 on the diagonal and is kept below it. Together the reflections
+// are I - V T V^H, and the rows of that triangle T follow the first rows of the result.
 #include "panel.glsl"
 
 #define TEAM_VALUE vec4
@@ -14,15 +15,15 @@ vec4 combine(const uint how, const vec4 a, const vec4 b) { return a + b; }
 // The columns come scaled to about 1. A smaller sum of squares has lost terms to underflow.
 const float NEGLIGIBLE = 1e-30;
 
-// Of one column with each later one and with itself, below the diagonal.
-Quad products[CHUNKS];
+Quad products[CHUNKS]; // of one column with each, below the diagonal
+Quad row_of_t[CHUNKS]; // the one with this member's number
 
 void sum_products(const uint column) {
     Quad own[CHUNKS];
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) own[chunk] = Quad(0);
     barrier(); // the last pivot row may still be read
     FOR_OWN_ROWS(row) {
-        take_up(row, column);
+        take_up(row, 0);
         if (row == column) share_as_pivot_row();
         if (row <= column) continue;
         const Complex weight = conjugate(held_at(column));
@@ -31,7 +32,7 @@ void sum_products(const uint column) {
         }
     }
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) products[chunk] = own[chunk];
-    [[dont_unroll]] for (uint chunk = column / 4; chunk < CHUNKS; chunk++) {
+    [[dont_unroll]] for (uint chunk = 0; 4 * chunk < columns; chunk++) {
         products[chunk][0] = team_combine(0, products[chunk][0]);
         if (IS_COMPLEX) products[chunk][1] = team_combine(0, products[chunk][1]);
     }
@@ -49,9 +50,14 @@ void reflect_column(const uint column) {
     const Complex diagonal = is_done ? first : Complex(-size, 0);
 
     Quad shares[CHUNKS]; // how much of v each column loses
+    Complex in_t = member == column ? tau : Complex(0);
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
         const Quad along_v = pivot_row[chunk] + times(conjugate(scale), products[chunk]);
         shares[chunk] = times(conjugate(tau), along_v);
+        in_t -= sum_of_products(row_of_t[chunk], quad(shares[chunk][0], -shares[chunk][1]));
+    }
+    [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
+        row_of_t[chunk] = replaced(is_at(chunk, column), in_t, row_of_t[chunk]);
     }
     FOR_OWN_ROWS(row) {
         if (row < column) continue;
@@ -60,16 +66,15 @@ void reflect_column(const uint column) {
         [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
             eliminate(chunk, column, row == column ? diagonal : v, v, shares[chunk]);
         }
-        if (row == column) note.xy = tau;
         put_down(row, column);
     }
 }
 
 void main() {
     join_team();
+    [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) row_of_t[chunk] = Quad(0);
     FOR_OWN_ROWS(row) {
         read_row(matrix, row, columns);
-        note = vec4(0);
         put_down(row, 0);
     }
     for (uint column = 0; column < columns; column++) {
@@ -79,5 +84,9 @@ void main() {
     FOR_OWN_ROWS(row) {
         take_up(row, 0);
         write_row(row);
+    }
+    if (member >= min(columns, own_rows)) return;
+    [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
+        write(matrix, member, 4 * (CHUNKS + chunk), row_of_t[chunk][0], row_of_t[chunk][1]);
     }
 }

@@ -14,6 +14,11 @@ Quad times(const Complex a, const Quad b) {
                       : Quad(a.x * b[0], vec4(0));
 }
 
+Complex sum_of_products(const Quad a, const Quad b) {
+    if (!IS_COMPLEX) return Complex(dot(a[0], b[0]), 0);
+    return Complex(dot(a[0], b[0]) - dot(a[1], b[1]), dot(a[0], b[1]) + dot(a[1], b[0]));
+}
+
 uvec4 columns_of(const uint chunk) { return 4 * chunk + uvec4(0, 1, 2, 3); }
 bvec4 is_at(const uint chunk, const uint column) { return equal(columns_of(chunk), uvec4(column)); }
 bvec4 is_after(const uint chunk, const uint column) {

@@ -29,10 +29,7 @@ void main() {
         [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
             const bvec4 is_solved = IS_UPPER ? is_after(chunk, row)
                                              : lessThan(columns_of(chunk), uvec4(row));
-            const Quad a = only(is_solved, held[chunk]), x = solution[chunk];
-            rest -= IS_COMPLEX ? Complex(dot(a[0], x[0]) - dot(a[1], x[1]),
-                                         dot(a[0], x[1]) + dot(a[1], x[0]))
-                               : Complex(dot(a[0], x[0]), 0);
+            rest -= sum_of_products(only(is_solved, held[chunk]), solution[chunk]);
         }
         if (IS_UPPER) {
             const Complex diagonal = held_at(row);

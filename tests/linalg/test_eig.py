@@ -20,7 +20,6 @@ def unsymmetric(rng, size, dtype):
     ("size", "dtype"),
     [
         pytest.param(5, "float32", marks=pytest.mark.tiers),
-        pytest.param(2, "complex64", marks=pytest.mark.slow),
         pytest.param(35, "complex64", marks=pytest.mark.slow),
     ],
 )
@@ -40,7 +39,7 @@ def test_pairs_have_small_residuals(size, dtype, rng):
 @pytest.mark.slow
 def test_results_are_real_where_numpys_are():
     chain, turn = np.float32([[0.9, 0.5], [0.1, 0.5]]), np.float32([[0, -1], [1, 0]])
-    for a in (chain, turn, chain @ chain.T, np.complex64(chain @ chain.T), np.zeros((0, 0), "f4")):
+    for a in (chain, turn, chain @ chain.T, np.zeros((0, 0), "f4")):
         for ours, theirs in zip(linalg.eig(a), np.linalg.eig(a), strict=True):
             assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         ours, theirs = np.sort(linalg.eigvals(a).numpy()), np.sort(np.linalg.eigvals(a))

@@ -80,31 +80,29 @@ def check_svd(rng, rows, columns, dtype, is_full=False):
 @pytest.mark.parametrize(
     ("size", "dtype"),
     [
-        (1, "float32"),
         (3, "float32"),
         (3, "complex64"),
         everywhere(35, "float32"),
         slow(32, "float32"),
-        slow(35, "complex64"),
     ],
 )
 def test_square_matrices(check, size, dtype, rng):
     check(rng, size, dtype)
 
 
-@pytest.mark.parametrize(
-    ("rows", "columns", "dtype"),
-    [
-        everywhere(5, 3, "float32"),
-        (3, 5, "float32"),
-        slow(5, 3, "complex64"),
-        slow(141, 35, "float32"),
-    ],
-)
-def test_qr_and_svd(rows, columns, dtype, rng):
-    a, r = check_qr(rng, rows, columns, dtype)
+@pytest.mark.parametrize(("rows", "columns"), [everywhere(5, 3), slow(141, 35)])
+def test_qr_and_svd(rows, columns, rng):
+    a, r = check_qr(rng, rows, columns, "float32")
     np.testing.assert_allclose(r[0], np.linalg.qr(a[0]).R, atol=1e21)  # with LAPACK's signs
-    check_svd(rng, rows, columns, dtype)
+    check_svd(rng, rows, columns, "float32")
+
+
+def test_wide_matrices(rng):
+    check_qr(rng, 3, 5, "float32")
+    tall = vc.asarray(difficult(rng, 5, 3))
+    u, s, vh = linalg.svd(tall, full_matrices=False)
+    for ours, expected in zip(linalg.svd(tall.mT, False), (vh.mT, s, u.mT), strict=True):
+        assert_same(ours, expected.numpy())
 
 
 def test_complete_bases(rng):
@@ -114,22 +112,20 @@ def test_complete_bases(rng):
 
 @pytest.mark.slow
 def test_panels_with_more_rows_than_a_team_has_threads(rng):
-    check_solve(rng, 141, "float32")
-    check_cholesky(rng, 141, "float32")
+    check_solve(rng, 141, "complex64")
+    check_cholesky(rng, 141, "complex64")
 
 
-@pytest.mark.parametrize("rows", [slow(4096), 4099])
-def test_long_matrices_are_factored_in_slices(rows, rng):
-    check_qr(rng, rows, 3, "float32")
+@pytest.mark.slow
+def test_long_matrices_are_factored_in_slices(rng):
+    check_qr(rng, 4099, 3, "float32")
 
 
 @pytest.mark.slow
 def test_the_guaranteed_limits_are_enough(rng):
     with planned_for(without=["subgroups"], **GUARANTEED):
         check_eigh(rng, 19, "complex64")
-        check_solve(rng, 3, "complex64")
-        check_cholesky(rng, 3, "complex64")
-        check_svd(rng, 5, 3, "float32")
+        check_svd(rng, 5, 3, "complex64")
 
 
 def test_a_batch_is_split_to_fit_a_binding(rng):

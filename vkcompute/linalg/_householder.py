@@ -4,11 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import _array as gpu
-from .._array.complex_numbers import from_parts
-from .._base.dtypes import is_complex
 from .._base.integers import ceil_divide
 from .._base.sizes import larger, smaller
-from .._kernels.linalg.panels import NOTE, FactorPanel, Substitute, padded_width
+from .._kernels.linalg.panels import FactorPanel, padded_width
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
@@ -78,10 +76,10 @@ def _by_panels(a: Tensor) -> Factored:
     r = record.uninitialized((count, rank, columns), a.dtype)
     for start, stop in panels(rank):
         v, w = vectors[:, start:, start:stop], weighted[:, start:, start:stop]
-        packed, tau = _factored_panel(work[:, start:, start:stop])
+        packed, t = _factored_panel(work[:, start:, start:stop])
         past = past_diagonal(packed)
         record.assign(v, gpu.where(past < 0, packed, past == 0))
-        record.assign(w, v @ _coupling(v, tau))
+        record.assign(w, v @ t)
         record.assign(r[:, start:stop, start:stop], packed[:, : stop - start])
         if stop < columns:
             rest = work[:, start:, stop:]
@@ -103,21 +101,11 @@ def _by_panels(a: Tensor) -> Factored:
 
 
 def _factored_panel(panel: Tensor) -> tuple[Tensor, Tensor]:
-    """R with the vectors below it, and a column of the reflections' factors."""
+    """R with the vectors V below it, and the T of `I - V @ T @ adjoint(V)`."""
     count, rows, columns = panel.shape
     width = padded_width(columns)
-    shape = (count, rows, width + NOTE)
-    result = record.primitive(FactorPanel("qr_panel"), panel.dtype, shape, panel)
-    real, imaginary = (gpu.real(result[:, :columns, width + i, None]) for i in range(2))
-    return result[:, :, :columns], from_parts(real, imaginary) if is_complex(panel.dtype) else real
-
-
-def _coupling(v: Tensor, tau: Tensor) -> Tensor:
-    """The triangle T with which the reflections multiply to `I - v @ T @ adjoint(v)`."""
-    products = adjoint(v) @ v
-    is_diagonal = past_diagonal(products) == 0
-    triangle, sides = gpu.where(is_diagonal, 1, tau * products), gpu.where(is_diagonal, tau, 0)
-    return record.primitive(Substitute(is_upper=True), v.dtype, sides.shape, triangle, sides)
+    result = record.primitive(FactorPanel("qr_panel"), panel.dtype, (count, rows, 2 * width), panel)
+    return result[:, :, :columns], result[:, :columns, width : width + columns]
 
 
 @traced

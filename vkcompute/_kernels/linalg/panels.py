@@ -20,7 +20,7 @@ from ..._nodes.node import Node, View
 WIDEST = 32
 """The most columns that a panel, or a triangle, may have."""
 NOTE = 4
-"""How many elements follow each row of a factored panel."""
+"""How many elements follow each row of LU factors."""
 
 _THREADS = 128
 _THREADS_FOR_TALL = {"lu_panel": 1024, "qr_panel": 512}  # as their registers allow
@@ -34,10 +34,10 @@ def padded_width(columns: int) -> int:
 
 @dataclass(frozen=True)
 class FactorPanel(Primitive):
-    """A panel's LU or QR factors, packed as in LAPACK, padded, and with a note after each row.
+    """A panel's LU or QR factors, packed as in LAPACK and padded, with more columns after them.
 
-    For LU, a note starts with the row's number in the operand, and the sign that its swap gave the
-    determinant. For QR, it starts with the real and the imaginary part of tau.
+    For LU those are a note, which starts with the row's number in the operand, and the sign that
+    its swap gave the determinant. For QR they are as many again, with the triangle T at the top.
     """
 
     shader: str
