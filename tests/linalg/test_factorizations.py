@@ -128,7 +128,7 @@ def test_the_guaranteed_limits_are_enough(rng):
         check_svd(rng, 5, 3, "complex64")
 
 
-def test_a_batch_is_split_to_fit_a_binding(rng):
+def test_a_batch_is_split_to_fit_a_binding(rng, on_direct):
     a = normal(rng, (600, 3, 3)) + 9 * np.eye(3, dtype="float32")
     with planned_for(binding_bytes=1 << 15):
         x, values = linalg.solve(a, a), linalg.eigvalsh(a)
