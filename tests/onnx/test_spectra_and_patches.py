@@ -7,7 +7,7 @@ import torch
 from tests.sizes.test_models import check_runs
 from vkcompute.onnx import InferenceSession
 
-from .support import assert_agrees, normal, parse
+from .support import assert_agrees, normal, parse, reference
 
 
 @pytest.mark.parametrize(("size", "hop", "parts"), [(20, 5, 1), (400, 160, 1), (13, 17, 2)])
@@ -28,12 +28,21 @@ def test_stft(rng, size, hop, parts):
         session.run(None, {"x": x[:, : size - 1]})
 
 
-def test_each_bin_of_a_flat_frame_has_a_phase():
-    window, x = np.hanning(21)[:-1].astype(np.float32), np.full((1, 45, 1), -0.03, np.float32)
-    model = parse("(float[1, n, 1] x) => (float[] y) { y = STFT(x, hop, w) }", hop=5, w=window)
-    (y,) = InferenceSession(model).run(None, {"x": x})
-    expected = np.fft.rfft(x[0, :20, 0].astype(np.float64) * window)
-    np.testing.assert_allclose(y[0] @ [1, 1j], np.tile(expected, (6, 1)), rtol=1e-3)
+@pytest.mark.parametrize(("size", "angle"), [(20, np.pi), (16, -np.pi)])
+def test_the_phase_of_a_real_bin(size, angle):
+    """As in Kokoro's vocoder, where a silent stretch is a negative constant."""
+    graph = """(float[1, n, 1] x) => (float[] y) {
+        bins = STFT(x, hop, w) re = Gather<axis=3>(bins, first) im = Gather<axis=3>(bins, second)
+        ratio = Div(im, re) atan = Atan(ratio) more = Add(atan, pi) less = Sub(atan, pi)
+        up = Greater(im, zero) turned = Where(up, more, less)
+        left = Less(re, zero) y = Where(left, turned, atan)
+    }"""
+    numbers = {"hop": 5, "first": 0, "second": 1, "zero": np.float32(0), "pi": np.float32(np.pi)}
+    model = parse(graph, w=np.hanning(size + 1)[:-1].astype(np.float32), **numbers)
+    feeds = {"x": np.full((1, 45, 1), -0.03, np.float32)}
+    (y,), (expected,) = InferenceSession(model).run(None, feeds), reference(model, feeds)
+    np.testing.assert_allclose([y[..., 0], expected[..., 0]], angle, atol=1e-5)
+    assert size == 16 or np.isfinite(y).all()
 
 
 @pytest.mark.parametrize("numbers", [(80, 400, 16000), (5, 1024, 22050)])

@@ -13,7 +13,7 @@ from .. import _array as gpu
 from .. import nn
 from .._tensor.tensor import Tensor
 from ._graph import Array, OnnxNode, is_known
-from ._history import History
+from ._history import MOVES, History
 from ._operators.activations import log_softmax
 from ._operators.products import oriented
 from ._precision import is_float, widened
@@ -22,7 +22,7 @@ from ._weights import on_gpu
 
 def recognise(history: History, node: OnnxNode) -> Tensor | None:
     """The node's result from one fused function, if it ends a pattern."""
-    if node.op_type in _PATTERNS and is_float(history.values[node.inputs[0]]):
+    if node.op_type in _PATTERNS and is_float(history.values[node.inputs[-1]]):
         for pattern in _PATTERNS[node.op_type]:
             if (result := pattern(history, *map(history.origin, node.inputs))) is not None:
                 return result
@@ -123,6 +123,36 @@ def _log_softmax(history: History, shifted: str, logarithm: str) -> Tensor | Non
     return log_softmax(_tensor(history, shifted), axes[0]) if len(axes) == 1 else None
 
 
+def _phase(history: History, is_left: str, turned: str, angle: str) -> Tensor | None:
+    """`atan2(y, x)` as PyTorch exports it, of a transform whose zeros are a matter of rounding.
+
+    At `y == 0` the export gives -pi or NaN, where the model was trained on pi or 0. A vocoder
+    relies on the transform to miss zero there, as onnxruntime's does but for powers of two.
+    """
+    atan, turn = history.made_by(angle, "Atan"), history.made_by(turned, "Where")
+    ratio = atan and history.made_by(atan.inputs[0], "Div")
+    if not (ratio and turn):
+        return None
+    y, x = map(history.origin, ratio.inputs)
+    is_up, more, less = turn.inputs
+    half_turn = (angle, float(np.float32(math.pi)))
+    matches = (
+        history.with_number(is_left, "Less") == (x, 0)
+        and history.with_number(is_up, "Greater") == (y, 0)
+        and history.with_number(more, "Add") == half_turn == history.with_number(less, "Sub")
+    )
+    source = y
+    while move := history.made_by(source, *MOVES):
+        source = move.inputs[0]
+    transform = history.made_by(source, "STFT")
+    if not (matches and transform and any(transform.inputs[2:3])):
+        return None
+    if (size := history.values[transform.inputs[2]].size) & (size - 1) == 0:
+        return None
+    imaginary, real = (_tensor(history, name) for name in (y, x))
+    return gpu.atan2(gpu.where(imaginary == 0, 0, imaginary), real)
+
+
 def _zeroes_masked_rows(history: History, guard: OnnxNode, mask: str) -> bool:
     """Whether a `Where` after the softmax puts zeros in the rows that are fully masked."""
     condition, fill, weights = map(history.origin, guard.inputs)
@@ -188,9 +218,10 @@ def _fully_masked(mask: Array) -> Tensor | None:
     return None if is_known(rows) and not rows.any() else on_gpu(rows)
 
 
-_PATTERNS: dict[str, list[Callable[[History, str, str], Tensor | None]]] = {
+_PATTERNS: dict[str, list[Callable[..., Tensor | None]]] = {
     "Div": [_layer_norm, _rms_norm],
     "Mul": [_gelu, _rms_norm_by_reciprocal],
     "Sub": [_log_softmax],
+    "Where": [_phase],
     "MatMul": [_attention],
 }

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ... import _array as gpu
 from ... import fft
 from ..._base.dtypes import complex64, float32, is_complex
 from ..._tracing import record
@@ -11,7 +10,7 @@ from .fourier import as_complex, as_pairs
 from .registry import DTYPES, Call, translates
 
 
-@translates("STFT", static=(1, 2, 3), halved_dtype=float32)
+@translates("STFT", static=(1, 3), halved_dtype=float32)
 def short_time_transform(
     op: Call, x: Array, hop: Array, window: Array = None, length: Array = None
 ) -> Array:
@@ -26,15 +25,8 @@ def short_time_transform(
     op.check_fits(shape, complex64)
     key = [record.axis_coordinates(shape, 0), record.coordinates(shape, (0, hop, 1))]
     frames = op.widened(record.gather(signal, key))
-    name = "rfft" if op["onesided"] else "fft"
-    if window is None:
-        return op.cast(as_pairs(getattr(fft, name)(frames)), x.dtype)
-    # Rounding would leave most bins of a flat frame at exactly zero, whose phase a vocoder then
-    # computes as atan(0 / 0). So a frame's level takes the window's exact spectrum.
-    level = gpu.mean(frames, axis=-1, keepdims=True)
-    leakage = getattr(np.fft, name)(window.astype(np.float64)).astype(complex64)
-    rest = getattr(fft, name)((frames - level) * window.astype(float32))
-    return op.cast(as_pairs(rest + level * leakage), x.dtype)
+    transform = fft.rfft if op["onesided"] else fft.fft
+    return op.cast(as_pairs(transform(frames if window is None else frames * window)), x.dtype)
 
 
 @translates("MelWeightMatrix", folds=True, static=(0, 1, 2, 3, 4))
