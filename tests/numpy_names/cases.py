@@ -191,6 +191,8 @@ EAGER_ONLY = _lines("""
     np.compress(b, m, 1), np.extract(m > 0, m), np.delete(v, i), np.delete(m, b, 1), m[np.ix_([1], b)]
     np.mask_indices(3, np.triu, 1), np.trim_zeros(i[1:] % 3), np.trim_zeros(i * 0), np.trim_zeros(i[1:] % 3, "b")
     np.asarray_chkfinite(v), np.polymul(i[1:], w), np.add.reduceat(v, i), np.split(v, i[:2])
+    y = np.poly1d(i[1:]); y(w), y.order, y.deriv(9).coeffs, y.integ().deriv(2).coeffs
+    np.sort(np.poly1d([0, 1, -1, -6, 0]).roots).real, np.sort(np.roots([2, 0, 8]).imag), np.roots([3]).size
     np.unique(j), np.unique(j, True, True, True), np.unique(e, return_counts=True)
     np.unique(n, return_counts=True), np.unique(n, equal_nan=False), np.unique(i, axis=0)
     np.unique(j, True, True, True, 0), np.unique(j[:, [3, 0, 3, 1]], return_inverse=True, axis=-1)

@@ -61,7 +61,7 @@ print(hstack is vc.hstack, "hstack" in dir(vc))
         ("vectorize", "NumPy has it, but vkcompute does not.*`where`"),
         ("isnat", "NumPy has it.*nearest name here is `isnan`"),
         ("concatinate", "'concatinate'. The nearest name here is `concatenate`"),
-        ("linalg.eig", "NumPy has it.*`eigh`"),
+        ("linalg.invert", "`inv`"),
         ("random.zipf", "NumPy has it"),
         ("NaN", "`nan`"),
         ("qqqq", "'qqqq'$"),
@@ -112,6 +112,13 @@ def test_every_method_of_quantile():
         for name, x in (("quantile", INPUTS["m"]), ("nanquantile", INPUTS["n"][[0, 1, 3]])):
             ours, theirs = (getattr(xp, name)(x, shares, 1, method=method) for xp in (vc, np))
             np.testing.assert_allclose(ours.numpy(), theirs, atol=1e-6, err_msg=method)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_roots_of_any_size(unit):
+    expected = np.array([-5, -1, 2, 7]) * unit
+    np.testing.assert_allclose(vc.sort(vc.roots(np.poly(expected))).numpy(), expected, 1e-5)
 
 
 def test_files(tmp_path):

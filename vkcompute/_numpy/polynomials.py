@@ -1,6 +1,7 @@
 """Polynomials, as vectors of coefficients with the highest power first."""
 
 from .. import _array as xp
+from .. import linalg
 from .._array.padding import padded
 from .._array.promotion import as_tensor, filled
 from .._base.layout import broadcast_shapes
@@ -11,7 +12,7 @@ from .operands import ArrayLike, beside, counter, inexact, vector
 from .signals import convolve
 from .views import atleast_1d, trim_zeros
 
-__all__ = ["polyadd", "polyder", "polyint", "polymul", "polysub", "polyval"]
+__all__ = ["poly1d", "polyadd", "polyder", "polyint", "polymul", "polysub", "polyval", "roots"]
 
 
 @traced
@@ -79,3 +80,70 @@ def polyint(p: ArrayLike, m: int = 1, k: ArrayLike = None) -> Tensor:
         constant = constants[order % constants.size, None]
         result = xp.concat([result / (counter(result.size)[::-1] + 1), constant])
     return result
+
+
+def roots(p: ArrayLike) -> Tensor:
+    """The polynomial's roots: the eigenvalues of its companion matrix. Eager-only."""
+    given = atleast_1d(p)
+    if given.ndim != 1:
+        raise ValueError(f"roots takes a vector: got shape {given.shape}")
+    leading = trim_zeros(given, "f")
+    core = trim_zeros(leading, "b")
+    zeros = xp.zeros(leading.size - core.size, device=given.device)
+    if core.size < 2:
+        return zeros
+    matrix, unit = _companion(core)
+    return xp.concat([linalg.eigvals(matrix) * unit, zeros])
+
+
+@traced
+def _companion(p: Tensor) -> tuple[Tensor, Tensor]:
+    """In a unit near the roots' geometric mean, which balances the matrix, and that unit."""
+    coefficients, degree = inexact(p)[0], p.size - 1
+    logs = xp.log2(abs(coefficients))
+    unit = 2 ** xp.round((logs[-1] - logs[0]) / degree)
+    halves = unit ** (counter(p.size)[1:] / 2)  # as a whole power may overflow
+    first = -coefficients[1:] / halves / coefficients[0] / halves
+    return xp.concat([first[None], xp.eye(degree - 1, degree)]), unit
+
+
+class poly1d:
+    """A polynomial that can be called, as in `poly1d(polyfit(x, y, 2))(x)`. It has no operators."""
+
+    def __init__(self, c_or_r: ArrayLike) -> None:
+        given = atleast_1d(c_or_r)
+        if given.ndim != 1:
+            raise ValueError(f"poly1d takes a vector: got shape {given.shape}")
+        trimmed = trim_zeros(given, "f")
+        self._coefficients = (
+            trimmed if trimmed.size else xp.zeros(1, given.dtype, device=given.device)
+        )
+
+    @property
+    def coeffs(self) -> Tensor:
+        """The coefficients, with the highest power first."""
+        return self._coefficients
+
+    @property
+    def order(self) -> int:
+        """The highest power."""
+        return self.coeffs.size - 1
+
+    @property
+    def roots(self) -> Tensor:
+        """Where it is zero."""
+        return roots(self.coeffs)
+
+    def __call__(self, x: ArrayLike) -> Tensor:
+        return polyval(self.coeffs, x)
+
+    def deriv(self, m: int = 1) -> "poly1d":
+        """The `m`-th derivative."""
+        return poly1d(polyder(self.coeffs, m))
+
+    def integ(self, m: int = 1, k: ArrayLike = None) -> "poly1d":
+        """The `m`-th antiderivative."""
+        return poly1d(polyint(self.coeffs, m, k))
+
+    def __repr__(self) -> str:
+        return f"poly1d({self.coeffs})"
