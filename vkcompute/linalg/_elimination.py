@@ -64,38 +64,35 @@ class _Step(NamedTuple):
     def square(self) -> Tensor:
         return self.factors[:, : self.stop - self.start]
 
-    def applied_to(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The rows that are finished after this step, and the others."""
+    def applied_to(self, x: Tensor, finished: Tensor) -> Tensor:
+        """The rows that later steps work on. The others go to their place in `finished`."""
         width = self.stop - self.start
         top = rows_at(x, self.order[:, :width])
         top = record.primitive(Substitute(is_upper=False), x.dtype, top.shape, self.square, top)
-        return top, rows_at(x, self.order[:, width:]) - self.factors[:, width:] @ top
+        record.assign(finished[:, self.start : self.stop], top)
+        return rows_at(x, self.order[:, width:]) - self.factors[:, width:] @ top
 
 
-def _steps(a: Tensor) -> Iterator[tuple[_Step, Tensor]]:
-    """Each with the rows of U to the right of its panel."""
+def _steps(a: Tensor, upper: Tensor) -> Iterator[_Step]:
+    """U is written to the upper triangle of `upper`."""
     for start, stop in panels(a.shape[2]):
         step = _Step.of(a[:, :, : stop - start], start)
-        right, a = step.applied_to(a[:, :, stop - start :])
-        yield step, right
+        record.assign(upper[:, start:stop, start:stop], step.square)
+        a = step.applied_to(a[:, :, stop - start :], upper[:, :, stop:])
+        yield step
 
 
 def solutions(a: Tensor, sides: Tensor, *, is_checked: bool = True) -> Tensor:
     """Of stacks. Unless it `is_checked`, a singular matrix gives infinities or NaN."""
     upper, x = (record.uninitialized(y.shape, a.dtype) for y in (a, sides))
-    for step, right in _steps(a):
-        rows = slice(step.start, step.stop)
-        record.assign(upper[:, rows, rows], step.square)
-        record.assign(upper[:, rows, step.stop :], right)
-        finished, sides = step.applied_to(sides)
-        record.assign(x[:, rows], finished)
+    for step in _steps(a, upper):
+        sides = step.applied_to(sides, x)
     substitute = Substitute(is_upper=True, is_checked=is_checked)
     for start, stop in reversed(panels(a.shape[2])):
-        rest, square = x[:, start:stop], upper[:, start:stop, start:stop]
-        if stop < a.shape[2]:
-            rest = rest - upper[:, start:stop, stop:] @ x[:, stop:]
-        solved = record.primitive(substitute, a.dtype, rest.shape, square, rest)
-        record.assign(x[:, start:stop], solved)
+        rows, above, columns = x[:, start:stop], x[:, :start], upper[:, :stop, start:stop]
+        solved = record.primitive(substitute, a.dtype, rows.shape, columns[:, start:], rows)
+        record.assign(above, above - columns[:, :start] @ solved)
+        record.assign(rows, solved)
     return x
 
 
@@ -137,7 +134,7 @@ def inv(a: Tensor) -> Tensor:
 def _signed_pivots(a: Tensor) -> Tensor:
     """(matrices, rows), whose products are the determinants."""
     pivots = record.uninitialized(a.shape[:2], a.dtype)
-    for step, _ in _steps(a):
+    for step in _steps(a, upper=record.uninitialized(a.shape, a.dtype)):
         record.assign(
             pivots[:, step.start : step.stop], diagonal(step.square, 0, 1, 2) * step.signs
         )
