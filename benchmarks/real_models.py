@@ -3,7 +3,8 @@
 It prints the table of `docs/onnx.md`, and fails if an error is above its bound. With `--speed` it
 times the speech synthesizers instead, with a new sentence on each call. Files come from the model
 hub, unless `--folder` has them. `whisper-vad` needs the package faster-whisper, and `faster-rcnn`
-needs torchvision, or the folder to hold what `benchmarks/faster_rcnn.py` exports.
+needs torchvision, or the folder to hold what `benchmarks/faster_rcnn.py` exports. `smollm2` needs
+onnxruntime-genai.
 """
 
 import argparse
@@ -23,11 +24,13 @@ import onnx
 import onnxruntime
 
 import vkcompute as vc
+from benchmarks import onnxruntime_files as written
 from vkcompute.onnx import InferenceSession
 
 Feeds = dict[str, Any]
 
 PIPER = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+MINILM = "Xenova/all-MiniLM-L6-v2"
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 KOKORO_PHASES = "/decoder/decoder/generator/Where_1_output_0"
 PHONEMES = (
@@ -166,6 +169,68 @@ def faster_rcnn(files: Files) -> Iterator[Row]:
     )
 
 
+def minilm(files: Files) -> Iterator[Row]:
+    """In int8, a last bit can move an activation by a level, and later layers spread that."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_pretrained(MINILM)
+    tokenizer.enable_padding()
+    texts = tokenizer.encode_batch(["A cat sleeps.", "Seven yellow boats sail past our harbour."])
+    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+    feeds = {name: np.array([getattr(x, key) for x in texts]) for name, key in fields.items()}
+    original = files.of_hub(MINILM, "onnx/model.onnx")
+    optimized = written.optimized_bert(original, files.folder / "minilm-optimized.onnx")
+    in_bytes = written.quantized(optimized, files.folder / "minilm-int8.onnx")
+    extended = written.extended(original, files.folder / "minilm-extended.onnx")
+    for path, label, bound in [
+        (optimized, "after the transformers optimizer", 1e-5),
+        (in_bytes, "after that and `quantize_dynamic`", 5e-2),
+        (extended, "saved at `ORT_ENABLE_EXTENDED`", 1e-5),
+    ]:
+        error = error_of(*(x.run(None, feeds)[0] for x in sessions(path)))
+        yield Row(f"MiniLM-L6, {label}", "The last hidden states", error, bound)
+
+
+def resnet18(files: Files) -> Iterator[Row]:
+    weights = files.of_hub("timm/resnet18.a1_in1k", "model.safetensors")
+    original = written.resnet18(weights, files.folder)
+    path = written.extended(original, files.folder / "resnet18-extended.onnx")
+    feeds = {"image": np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)}
+    error = error_of(*(x.run(None, feeds)[0] for x in sessions(path)))
+    yield Row("ResNet-18, saved at `ORT_ENABLE_EXTENDED`", "The logits", error, 1e-5)
+
+
+def decoded(session: Any, tokens: Any, prompt: int) -> Any:
+    """The logits for a prompt, and then for each further token, with the session's own cache."""
+    past = {x.name: np.zeros((1, 3, 0, 64), np.float32) for x in session.get_inputs()[2:]}
+    names, parts = ["logits", *(x.replace("past_key_values", "present") for x in past)], []
+    for start, stop in itertools.pairwise([0, *range(prompt, tokens.size + 1)]):
+        new = {"input_ids": tokens[:, start:stop], "attention_mask": np.ones((1, stop), np.int64)}
+        logits, *present = session.run(names, new | past)
+        past = dict(zip(past, present, strict=True))
+        parts.append(logits)
+    return np.concatenate(parts, axis=1)
+
+
+def smollm2(files: Files) -> Iterator[Row]:
+    from tokenizers import Tokenizer
+
+    text = "The sky is blue because air scatters short waves of light more than it does long ones."
+    tokens = np.array([Tokenizer.from_pretrained(written.SMOLLM2).encode(text).ids])
+    for precision in ("fp32", "int4"):
+        path = written.smollm2(precision, files.folder)
+        ours, label = InferenceSession(path), f"SmolLM2-135M from onnxruntime-genai, {precision}"
+        logits = decoded(ours, tokens, 6)
+        assert str(ours).endswith(": 2 plans"), f"a prompt and a step need one each: {ours}"
+        peers = [(path, f"The logits of a prompt and {tokens.size - 6} steps", 1e-4)]
+        if precision == "int4":
+            exact = written.with_float_activations(path)
+            peers = [(*peers[0][:2], 0.2), (exact, "The same, at its `accuracy_level=1`", 1e-4)]
+        for source, compared, bound in peers:
+            expected = decoded(onnxruntime.InferenceSession(source), tokens, 6)
+            yield Row(label, compared, error_of(logits, expected), bound)
+
+
 CHECKS: dict[str, Callable[[Files], Iterator[Row]]] = {
     "piper": piper,
     "kokoro": partial(kokoro, name="model", label="Kokoro-82M", bounds=(0.2, 1e-2)),
@@ -174,6 +239,9 @@ CHECKS: dict[str, Callable[[Files], Iterator[Row]]] = {
     ),
     "whisper-vad": whisper_vad,
     "faster-rcnn": faster_rcnn,
+    "minilm": minilm,
+    "resnet18": resnet18,
+    "smollm2": smollm2,
 }
 VOICES = {"piper": piper_voice, "kokoro": kokoro_voice}
 
