@@ -9,10 +9,11 @@
 #include "complex.glsl"
 #include "polar.glsl"
 
-const uint TO_HESSENBERG = 0, TO_TRIANGLE = 1, TO_VECTORS = 2;
+const uint TO_HESSENBERG = 0, TO_TRIANGLE = 1, TO_VECTORS = 2, TO_BALANCE = 3;
 
 // (matrices, height, size). The first square becomes the triangle T. If there are three, the others
 // start as identities, and become the unitary Z that led to T, and T's eigenvectors.
+// Balancing has one row below the square instead, for the exponents that it scales columns by.
 layout(binding = 0) coherent buffer State { Complex state[]; };
 
 layout(push_constant) uniform Parameters {
@@ -174,10 +175,42 @@ void solve_row(const uint row) {
     }
 }
 
+shared uint in_row, in_column; // the exponents of their largest elements
+
+uint exponent_of(const Complex z) { return floatBitsToUint(larger_part(z)) >> 23; }
+
+// Scales each row and its column by opposite powers of two, to like sizes. Whether any changed.
+bool balance() {
+    bool is_changed = false;
+    for (uint line = 0; line < size; line++) {
+        if (gl_LocalInvocationIndex == 0) in_row = in_column = 0;
+        wait_for_group();
+        SPREAD(i, 0, size) {
+            atomicMax(in_row, exponent_of(AT(line, i)));
+            atomicMax(in_column, exponent_of(AT(i, line)));
+        }
+        wait_for_group();
+        const int shift = min(in_row, in_column) == 0 ? 0 : (int(in_row) - int(in_column)) / 2;
+        is_changed = is_changed || shift != 0;
+        SPREAD(i, 0, size) {
+            if (i == line) {
+                AT(size, line) += Complex(shift, 0);
+            } else {
+                AT(line, i) *= power_of_two(-shift);
+                AT(i, line) *= power_of_two(shift);
+            }
+        }
+        wait_for_group();
+    }
+    return is_changed;
+}
+
 void main() {
     if (group_index() >= matrices) return;
     for (uint sweep = first_sweep; sweep < end_sweep; sweep++) {
-        if (phase == TO_HESSENBERG) {
+        if (phase == TO_BALANCE) {
+            if (!balance()) break;
+        } else if (phase == TO_HESSENBERG) {
             clear_below_subdiagonal(sweep);
         } else if (phase == TO_VECTORS) {
             solve_row(size - 2 - sweep);

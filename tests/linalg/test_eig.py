@@ -47,6 +47,13 @@ def test_results_are_real_where_numpys_are():
     assert vc.compile(linalg.eigvals)(chain).dtype == vc.complex64
 
 
+def test_balancing_keeps_small_eigenvalues_beside_huge_elements(rng):
+    roots, a = [1, 30, 1e3, 3e4, 1e6], unsymmetric(rng, 5, "float32")
+    a[0] = np.eye(5, k=-1)
+    a[0, 0] = -np.poly(roots)[1:]
+    np.testing.assert_allclose(np.sort(linalg.eig(a).eigenvalues[0].numpy()), roots, rtol=1e-4)
+
+
 def test_what_is_not_finite_is_refused(rng):
     a = unsymmetric(rng, 5, "float32")
     a[3, 0, 4] = np.inf

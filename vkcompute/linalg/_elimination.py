@@ -28,11 +28,11 @@ from ._stacks import (
     rows_at,
     shift_to_one,
     shifted,
+    shifted_far,
     widened,
 )
 
 _SAFE_FACTORS = 64  # the product of so many between 1 and 2 does not overflow
-_SATURATING_SHIFT = 300  # more changes no float's fate, and `shifted` takes little more
 
 
 class SlogdetResult(NamedTuple):
@@ -156,9 +156,8 @@ def det(a: Tensor) -> Tensor:
         ones = filled((count, groups * _SAFE_FACTORS - factors.shape[1]), 1, factors.dtype)
         grouped = gpu.reshape(gpu.concat([factors, ones], axis=1), (count, groups, _SAFE_FACTORS))
         factors = gpu.prod(grouped, axis=2)
-    exponent = gpu.clip(exponent, -_SATURATING_SHIFT, _SATURATING_SHIFT)
     product = gpu.prod(factors, axis=1)
-    return form.restore(gpu.where(product == 0, 0, shifted(product, exponent)))
+    return form.restore(gpu.where(product == 0, 0, shifted_far(product, exponent)))
 
 
 @traced

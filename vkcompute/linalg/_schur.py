@@ -8,16 +8,28 @@ from numpy.linalg import LinAlgError
 from .. import _array as gpu
 from .._array.conversion import is_recorded
 from .._array.diagonals import diagonal
-from .._base.dtypes import complex64, float32, is_complex
-from .._kernels.linalg.schur import Schur
+from .._base.dtypes import complex64, float32, int32, is_complex
+from .._kernels.linalg.schur import Balance, Schur
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from ._spectra import eigh, eigvalsh
-from ._stacks import Form, adjoint, as_stack, identities, largest, lengths, shift_to_one, shifted
+from ._stacks import (
+    Form,
+    adjoint,
+    as_stack,
+    identities,
+    largest,
+    lengths,
+    padded,
+    shift_to_one,
+    shifted,
+    shifted_far,
+)
 
 # A covariance that rounding has left this unsymmetric still counts as Hermitian.
 _MOST_ASYMMETRY = 4 * float(np.finfo(float32).eps)
+_LEAST_GAIN = 16
 
 
 class EigResult(NamedTuple):
@@ -75,20 +87,36 @@ def _general(name: str, a: Tensor) -> list[Tensor]:
     if stack.size == 0:
         values, vectors = diagonal(stack, 0, 1, 2), stack
     else:
+        stack, exponents = _balanced(stack)
         shift = shift_to_one(largest(stack, axis=(1, 2)))
         below = [identities(stack.shape, complex64)] * (2 if name == "eig" else 0)
         state = gpu.concat([shifted(stack, shift), *below], axis=1)
         state = record.primitive(Schur(), complex64, state.shape, state)
         values = vectors = shifted(diagonal(state, 0, 1, 2), -shift[:, 0])
         if below:
-            vectors = _normalized(state[:, size : 2 * size] @ state[:, 2 * size :])
+            vectors = _normalized(state[:, size : 2 * size] @ state[:, 2 * size :], exponents)
             if not is_complex(dtype):
                 vectors = gpu.where(gpu.imag(values)[:, None] == 0, gpu.real(vectors), vectors)
     return [form.restore(x) for x in ((values, vectors) if name == "eig" else (values,))]
 
 
-def _normalized(columns: Tensor) -> Tensor:
-    """Of length 1, and with their largest elements real and positive."""
+def _balanced(a: Tensor) -> tuple[Tensor, Tensor]:
+    """`inv(D) @ a @ D`, and a column of D's exponents.
+
+    D also scales the eigenvectors' errors. So it is the identity unless it shrinks the matrix much.
+    """
+    size = a.shape[1]
+    state = padded(a, size + 1, size)
+    state = record.primitive(Balance(), complex64, state.shape, state)
+    balanced, exponents = state[:, :size], record.cast(gpu.real(state[:, size:].mT), int32)
+    helps = _LEAST_GAIN * largest(balanced, axis=(1, 2)) < largest(a, axis=(1, 2))
+    return gpu.where(helps, balanced, a), gpu.where(helps, exponents, 0)
+
+
+def _normalized(columns: Tensor, exponents: Tensor) -> Tensor:
+    """`columns * 2**exponents` at length 1, with their largest elements real and positive."""
+    sizes = gpu.where(columns == 0, gpu.iinfo(int32).min, exponents - shift_to_one(abs(columns)))
+    columns = shifted_far(columns, exponents - gpu.max(sizes, axis=1, keepdims=True))
     places = gpu.argmax(gpu.abs(columns), axis=1, keepdims=True)
     turns = gpu.conj(gpu.sign(gpu.take_along_axis(columns, places, axis=1)))
     return columns * (turns / lengths(columns, axis=1))

@@ -26,6 +26,7 @@ _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
 _HALF_EXPONENT = 14  # the one that `op_half_shift` aims at
+_SATURATING_SHIFT = 300  # it takes any float to zero or infinity
 
 
 def raises_at_once(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
@@ -126,10 +127,14 @@ def largest(x: Tensor, axis: int | tuple[int, ...]) -> Tensor:
 
 
 def shifted(x: Tensor, shift: Tensor) -> Tensor:
-    """`x * 2**shift`"""
+    """`x * 2**shift`, for a shift of up to 378 either way."""
     if is_complex(x.dtype):
         return from_parts(shifted(gpu.real(x), shift), shifted(gpu.imag(x), shift))
     return record.apply("op_scale_by", float32, x, shift)
+
+
+def shifted_far(x: Tensor, shift: Tensor) -> Tensor:
+    return shifted(x, gpu.clip(shift, -_SATURATING_SHIFT, _SATURATING_SHIFT))
 
 
 def lengths(x: Tensor, axis: int | tuple[int, ...]) -> Tensor:
