@@ -3,6 +3,7 @@
 The dtypes are found by calling each function on a sketch's placeholders, so no device is needed.
 """
 
+import enum
 import inspect
 import re
 import textwrap
@@ -143,7 +144,7 @@ def call_with_defaults(function, x):
 def dtypes_of(name, function):
     if name in WITHOUT_DATA or function.__module__.endswith(("dtype_functions", "inspection")):
         return ""
-    if function.__module__.startswith("vkcompute._numpy") or name == "diagonal":
+    if function.__module__.startswith(("vkcompute._numpy", "vkcompute.onnx")) or name == "diagonal":
         return ""
     taken, refusal = set(), None
     for dtype in PROBED:
@@ -170,7 +171,9 @@ def parameters_of(function):
     """The signature without annotations. Classes that users do not construct show none."""
     if function in (vc.Tensor, vc.Workload, vc.DeviceInfo) or not callable(function):
         return ""
-    if inspect.isclass(function) and issubclass(function, Exception):
+    if function in (vkcompute.onnx.NodeArg, vkcompute.onnx.SessionOptions):
+        return ""
+    if inspect.isclass(function) and issubclass(function, Exception | enum.Enum):
         return ""
     parameters = [
         parameter.replace(annotation=parameter.empty)
@@ -244,6 +247,8 @@ def reference():
         vkcompute.onnx.InferenceSession,
         vkcompute.onnx.IOBinding,
         vkcompute.onnx.OrtValue,
+        vkcompute.onnx.RunOptions,
+        vkcompute.onnx.SessionOptions,
     ):
         lines += [
             row(f"{owner.__name__}.{name}", getattr(owner, name))

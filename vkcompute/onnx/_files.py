@@ -17,6 +17,7 @@ from .._base.errors import OutOfMemoryError, ValidationError
 from .._base.integers import ceil_divide
 from .._device.device import Device
 from ._deferred import LARGEST_KEPT_BYTES, Deferred
+from ._errors import InvalidProtobuf
 from ._mapping import MappedFile, ScratchFile
 from ._outline import EMBEDDED, ENCODED, read_outline
 
@@ -55,7 +56,7 @@ class ModelReader:
         label = repr(str(self._path)) if self._path else "the model"
         self.model = source if isinstance(source, onnx.ModelProto) else self._parse(source, label)
         if not (self.model.graph.output and self.model.opset_import):
-            raise ValidationError(
+            raise InvalidProtobuf(
                 f"{label} is truncated, or is not an ONNX model: it has no outputs or no opset"
             )
 
@@ -108,7 +109,7 @@ class ModelReader:
             )
         assert file is not None
         if size > _LARGEST_MODEL_BYTES:
-            raise ValidationError(
+            raise InvalidProtobuf(
                 f"{label} is not an ONNX model: those are under 2 GiB, with larger weights stored "
                 "as external data"
             )
@@ -116,7 +117,7 @@ class ModelReader:
         try:
             return read_outline(file, size)
         except DecodeError:
-            raise ValidationError(f"{label} is truncated, or is not an ONNX model") from None
+            raise InvalidProtobuf(f"{label} is truncated, or is not an ONNX model") from None
 
     def _view(self, entries: dict[str, str], size: int, label: str) -> _View:
         location, offset = entries.get("location", ""), entries.get("offset", "0")
@@ -164,7 +165,7 @@ class ModelReader:
 
 def _refuse_pointer(head: bytes, label: str) -> None:
     if head.startswith(_LFS_POINTER):
-        raise ValidationError(
+        raise InvalidProtobuf(
             f"{label} is a Git LFS pointer, not the file itself: fetch it with `git lfs pull`"
         )
 

@@ -16,6 +16,8 @@ from ._measures import LONGEST
 from ._operators.registry import DTYPES
 from ._values import OrtValue, type_name
 
+_NO_VERSION = 2**63 - 1
+
 
 @dataclass(frozen=True)
 class NodeArg:
@@ -63,6 +65,31 @@ class NodeArg:
     def _copy(self) -> Self:
         """Callers write their batch size into `shape`, which must not change what is accepted."""
         return replace(self, shape=list(self.shape))
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    """What a model says about itself, as onnxruntime gives it."""
+
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+    @classmethod
+    def _of(cls, model: onnx.ModelProto) -> Self:
+        return cls(
+            producer_name=model.producer_name,
+            graph_name=model.graph.name,
+            domain=model.domain,
+            description=model.doc_string,
+            graph_description=model.graph.doc_string,
+            version=model.model_version if model.HasField("model_version") else _NO_VERSION,
+            custom_metadata_map={entry.key: entry.value for entry in model.metadata_props},
+        )
 
 
 def unwrapped(declared: onnx.TypeProto) -> tuple[list[str], onnx.TypeProto]:

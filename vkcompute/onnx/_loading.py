@@ -1,6 +1,6 @@
 """From a model's file to a graph whose weights are on the device."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -13,7 +13,7 @@ from ._files import ModelReader, ModelSource, check_fits
 from ._graph import OnnxGraph
 from ._halving import weights_to_halve
 from ._importing import import_graph, overridable_inputs
-from ._interface import NodeArg
+from ._interface import ModelMetadata, NodeArg
 from ._rewrites import prepared
 from ._weights import upload_weights
 
@@ -28,17 +28,22 @@ class Loaded(NamedTuple):
 class Loader:
     """A checked model whose large tensors are still in their files."""
 
-    def __init__(self, source: ModelSource, target: Target) -> None:
+    def __init__(self, source: ModelSource, target: Target, fixed_sizes: Mapping[str, int]) -> None:
         reader = ModelReader(source, target.device)
         self._graph, outputs = import_graph(reader)
         self._uploaded: WeakValueDictionary[Hashable, Tensor] = WeakValueDictionary()
         self.target = target
         self.data_paths = reader.data_paths
+        self.metadata = ModelMetadata._of(reader.model)
         self.inputs = [
             NodeArg._of(x) for x in reader.model.graph.input if x.name in self._graph.inputs
         ]
         self.overridable = [NodeArg._of(value) for value in overridable_inputs(reader.model)]
         self.outputs = [NodeArg._of(value) for value in outputs]
+        for value in self.inputs:
+            value.shape[:] = [
+                fixed_sizes.get(x, x) if isinstance(x, str) else x for x in value.shape
+            ]
         for value in (*self.inputs, *self.outputs):
             sizes = [size if isinstance(size, int) else 1 for size in value.shape]
             check_fits(repr(value.name), sizes, value._dtype.itemsize, target.device)
