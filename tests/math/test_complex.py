@@ -147,6 +147,7 @@ REFUSED = {
     "maximum": lambda z: vc.maximum(z, 0),
     "clip": lambda z: vc.clip(z, 0, 1),
     "max": vc.max,
+    "minimum": vc.minimum.accumulate,
     "argmin": vc.argmin,
     "floor": vc.floor,
     "remainder": lambda z: z % 2,

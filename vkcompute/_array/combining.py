@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .._base.dtypes import bool_, is_floating, is_integer, uint32, widened
+from .._base.dtypes import bool_, is_integer, uint32, widened
 from .._kernels.reduction.accumulators import Fold
 from .._kernels.reduction.keyed_scan import KeyedScan
 from .._tensor.tensor import Tensor
@@ -60,7 +60,7 @@ def combine_into(
         totals = record.apply(f"op_{function}", wide, record.cast(own, wide), totals)
     if reduce == "mean":
         counts = running(filled((count, *[1] * (len(shape) - 1)), 1, wide)) + int(include_self)
-        totals = totals / counts if is_floating(wide) else floor_divide(totals, counts)
+        totals = floor_divide(totals, counts) if is_integer(wide) else totals / counts
     # Counted from 1, so that the zero that `gather` gives past the end equals no valid position.
     numbers = record.gather(record.coordinates(places.shape[:1], [1], 1), [positions], checked=True)
     is_last = numbers != record.gather(numbers, [record.coordinates((count,), [1], 1)])

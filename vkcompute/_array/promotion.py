@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._base.dtypes import DType, as_dtype, is_complex, is_floating, narrowed, result_type
-from .._base.errors import warn
+from .._base.errors import complex_refusal, warn
 from .._base.layout import Shape
 from .._base.sizes import step
 from .._tensor.tensor import Tensor
@@ -60,7 +60,7 @@ def as_real(name: str, x: Any) -> Tensor:
     """Inside a traced function: `x`, for the function `name`, which takes no complex numbers."""
     tensor = as_tensor(x)
     if is_complex(tensor.dtype):
-        raise record.complex_refusal(name)
+        raise complex_refusal(name)
     return tensor
 
 

@@ -66,8 +66,6 @@ def fold(
     name: str, function: str, dtype: DType, x: Tensor, axis: Axes | None, keepdims: bool
 ) -> Tensor:
     """Inside a traced function: `op_<function>` over axes, in the compute type of `dtype`."""
-    if is_complex(dtype) and function in ("maximum", "minimum"):
-        raise record.complex_refusal(name)
     axes, accumulator = chosen_axes(x, axis), Fold(function, dtype)
     if _count(x, axes) == 0:
         return filled(_result_shape(x, axes, keepdims), accumulator.neutral, dtype)

@@ -55,6 +55,10 @@ class Fault(enum.IntEnum):
         return LinAlgError(messages[self])
 
 
+def complex_refusal(name: str) -> TypeError:
+    return TypeError(f"{name} takes real numbers: got complex64; use real, imag or abs first")
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """A warning that points at the line which called the library."""
     frame, level = inspect.currentframe(), 1

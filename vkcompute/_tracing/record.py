@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.dtypes import DType, bool_, compute_type, int32, is_complex, uint8
+from .._base.errors import complex_refusal
 from .._base.layout import Layout, Shape, broadcast_shapes
 from .._base.sizes import step
 from .._hooks.primitive import Primitive
@@ -98,10 +99,6 @@ def apply(function: str, dtype: DType, *operands: Tensor, costly: bool = False) 
         is_cast = function.startswith("to_")
         raise complex_refusal(f"a cast to {dtype}" if is_cast else function.removeprefix("op_"))
     return _elementwise(CostlyApply(function) if costly else Apply(function), dtype, operands)
-
-
-def complex_refusal(name: str) -> TypeError:
-    return TypeError(f"{name} takes real numbers: got complex64; use real, imag or abs first")
 
 
 def unpack(words: Tensor, bits: int) -> Tensor:

@@ -19,6 +19,7 @@ from ..._base.dtypes import (
     uint32,
     uint64,
 )
+from ..._base.errors import complex_refusal
 from ..._base.sizes import as_index, is_tracked
 from ..._device.device import DeviceLike
 from ..._hooks.index import INDEX_LIMIT
@@ -109,7 +110,7 @@ def linspace(
         part = functools.partial(linspace, num=num, device=device, endpoint=endpoint)
         return from_parts(part(a.real, b.real), part(a.imag, b.imag))
     if has_complex_end:
-        raise record.complex_refusal(f"linspace in {dtype}")
+        raise complex_refusal(f"linspace in {dtype}")
     start, stop = float(start.real), float(stop.real)
     if not (abs(start) <= _LARGEST_FLOAT and abs(stop) <= _LARGEST_FLOAT):
         raise ValueError(f"linspace: the ends must be finite in float32: got {start} and {stop}")

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._base.dtypes import DType, bool_, compute_type, is_floating, is_integer, widened
+from ..._base.dtypes import DType, bool_, compute_type, is_complex, is_floating, is_integer, widened
+from ..._base.errors import complex_refusal
 from ..._hooks.body import WORD_MASK, Value
 from ..._hooks.hook import Hook
 from ..._hooks.lanes import Lanes
@@ -66,6 +67,10 @@ class Fold(Accumulator):
     function: str
     """`"add"`, `"multiply"`, `"maximum"` or `"minimum"`."""
     dtype: DType
+
+    def __post_init__(self) -> None:
+        if is_complex(self.dtype) and self.function not in ("add", "multiply"):
+            raise complex_refusal(self.function)
 
     @property
     def _wide(self) -> DType:
