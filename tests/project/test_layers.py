@@ -25,7 +25,7 @@ LAYERS = [
     "ops random _numpy",
     "lib testing",
     "__init__ onnx _bench",
-    "_cli",
+    "_cli _torch",
     "__main__",
 ]
 REACHES_UP = "vkcompute._tensor.methods"
