@@ -21,10 +21,15 @@ precise float op_steps(const float x, const float scale) {
     return abs(rough) < 1e6 ? fma(residual(top, rough, bottom), inverse, rough) : rough;
 }
 
+// The floats around this one are whole numbers. So adding it rounds to even, and leaves an integer
+// in the low bits, without the conversions that a GPU runs at a fraction of an addition's rate.
+const float UNIT_SPACING = 12582912.0;
+
 // The level that lies nearest to this many steps above the zero point. NaN counts as no step.
 int nearest_level(const float steps, const int zero_point, const int lowest, const int highest) {
     const float reach = float(highest - lowest);
-    const int whole = is_nan(steps) ? 0 : int(roundEven(clamp(steps, -reach, reach)));
+    precise const float shifted = clamp(steps, -reach, reach) + UNIT_SPACING;
+    const int whole = is_nan(steps) ? 0 : floatBitsToInt(shifted) - floatBitsToInt(UNIT_SPACING);
     return clamp(whole + zero_point, lowest, highest);
 }
 
