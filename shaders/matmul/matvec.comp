@@ -3,6 +3,8 @@
 // Matrices of floats times one vector. A team's dot products share the vector's loads.
 #include "matvec.glsl"
 
+layout(constant_id = 10) const uint LOADS_IN_FLIGHT = 4; // from each row
+
 const uint STEP = TEAM * LANES;
 
 vec4 read_matrix_0(const uint batch, const uint row, const uint k) { return vec4(0); }

@@ -14,14 +14,13 @@ const uint LAYER_NORM = 2;
 
 layout(constant_id = 2) const uint TEAM = 1;
 layout(constant_id = 3) const uint LANES = 4;
-layout(constant_id = 4) const uint LOADS_IN_FLIGHT = 4; // from each row
-layout(constant_id = 5) const uint VECTOR_LOADS = 4;    // the same for the vector alone
-layout(constant_id = 6) const uint NORM = NO_NORM;      // of the vector, before it is used
-layout(constant_id = 7) const uint SECTIONS = 1;
+layout(constant_id = 4) const uint VECTOR_LOADS = 4; // in flight, where it is read alone
+layout(constant_id = 5) const uint NORM = NO_NORM;   // of the vector, before it is used
+layout(constant_id = 6) const uint SECTIONS = 1;
 // These have a byte for each section.
-layout(constant_id = 8) const uint ELEMENTS = 1; // for each team
-layout(constant_id = 9) const uint DOTS = 1;
-layout(constant_id = 10) const uint MATRICES = 0; // two bits for each dot product
+layout(constant_id = 7) const uint ELEMENTS = 1; // for each team
+layout(constant_id = 8) const uint DOTS = 1;
+layout(constant_id = 9) const uint MATRICES = 0; // two bits for each dot product
 
 #define TEAM_VALUE vec4
 vec4 combine(const uint how, const vec4 a, const vec4 b) { return a + b; }

@@ -8,14 +8,14 @@
 #include "matvec.glsl"
 #include "fields.glsl"
 
-layout(constant_id = 11) const uint BITS = 4;
-layout(constant_id = 12) const uint QUADS = 8; // a chunk has four times as many codes
+layout(constant_id = 10) const uint BITS = 4;
+layout(constant_id = 11) const uint QUADS = 8; // a chunk has four times as many codes
 // How many steps along k the part of the vector in shared memory lasts.
-layout(constant_id = 13) const uint SLICE_STEPS = 1;
+layout(constant_id = 12) const uint SLICE_STEPS = 1;
 
 const uint CHUNK = 4 * QUADS;
 const uint CODES_PER_WORD = 32 / BITS;
-const uint STEP = LOADS_IN_FLIGHT * TEAM * CHUNK;
+const uint STEP = TEAM * CHUNK;
 const uint SLICE = SLICE_STEPS * STEP;
 const uint PITCH = QUADS | 1; // odd, which keeps neighbouring threads in different banks
 
@@ -43,20 +43,13 @@ Chunk read_chunk(const uint matrix, const uint row, const uint k) {
     return Chunk(read_codes_2(0, row, k), read_parameters_2(0, row, k));
 }
 
-// Where a thread's chunk number `load` starts, in a step.
-uint place_in_step(const uint load) { return (load * TEAM + member) * CHUNK; }
-
-Chunk fetched[LOADS_IN_FLIGHT][4];
+Chunk fetched[4];
 
 // Clamped and not skipped: a branch would make each load wait for the one before.
 void fetch(const uint section, const uvec4 rows, const uint k) {
-    [[unroll]] for (uint i = 0; i < LOADS_IN_FLIGHT; i++) {
-        const uint at = min(k + place_in_step(i), depth - CHUNK);
-        [[unroll]] for (uint d = 0; d < 4; d++) {
-            if (d < byte_of(DOTS, section)) {
-                fetched[i][d] = read_chunk(matrix_of(section, d), rows[d], at);
-            }
-        }
+    const uint at = min(k + member * CHUNK, depth - CHUNK);
+    [[unroll]] for (uint d = 0; d < 4; d++) {
+        if (d < byte_of(DOTS, section)) fetched[d] = read_chunk(matrix_of(section, d), rows[d], at);
     }
 }
 
@@ -121,14 +114,10 @@ vec4 dot_products(const uint section, const uint layer, const uvec4 rows) {
     vec4 sums = vec4(0);
     [[dont_unroll]] for (uint k = 0; k < depth; k += STEP) {
         if (k % SLICE == 0) fill_slice(k);
-        Chunk chunks[LOADS_IN_FLIGHT][4];
-        [[unroll]] for (uint i = 0; i < LOADS_IN_FLIGHT; i++) chunks[i] = fetched[i];
+        const Chunk chunks[4] = fetched;
         fetch(section, rows, k + STEP);
-        [[unroll]] for (uint i = 0; i < LOADS_IN_FLIGHT; i++) {
-            const uint place = place_in_step(i);
-            const vec4 terms = multiply(byte_of(DOTS, section), chunks[i], k % SLICE + place);
-            sums = mix(sums, sums + terms, bvec4(k + place < depth));
-        }
+        const vec4 terms = multiply(byte_of(DOTS, section), chunks, k % SLICE + member * CHUNK);
+        sums = mix(sums, sums + terms, bvec4(k + member * CHUNK < depth));
     }
     return team_combine(0, sums);
 }

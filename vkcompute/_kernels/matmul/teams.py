@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 from ..._base.dtypes import float32
 from ..._base.integers import ceil_divide, next_power_of_two
 from ..._base.sizes import is_tracked, larger, pinned, smaller
-from ..._hooks.cursor import VECTOR_BYTES, Axis
+from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch
 from ..._hooks.work import Work
 from ..._nodes.node import View
@@ -31,12 +31,11 @@ _FEWEST_THREADS_PER_UNIT = 256
 _LOADS_IN_FLIGHT = 20
 _LOADS_IN_SOFTWARE = 4  # where long code is slow to compile
 
-_PACKED_THREADS = 256
 _PACKED_TEAM = 32
-_PACKED_LOADS_IN_FLIGHT = 2
-_PACKED_THREADS_PER_UNIT = 256
 _PACKED_VECTOR_LOADS = 4
-_LONGEST_SLICE = 1 << 13
+# Of shared memory, which any device has. With room for all of a long vector, an H200 ran fewer
+# groups at once and took a third longer.
+_SLICE_VECTORS = 576
 _LONGEST_PACKED = 1 << 16  # under `LOOP_LIMIT`, even if no loop is unrolled
 
 
@@ -52,13 +51,12 @@ class Section(NamedTuple):
 
 def teams_for(work: Work, matrices: Sequence[View], batches: int = 1) -> Teams:
     """The matrices are views of (..., rows, K). They are packed alike, or not at all."""
-    depth = matrices[0].shape[-1]
+    depth, threads = matrices[0].shape[-1], work.threads(_THREADS)
     packing = packing_of_rows(matrices[0])
     if packing and batches == 1 and all(PackedMatrix.of(work, view) for view in matrices):
-        threads = work.threads(_PACKED_THREADS)
         size = power_of_two(depth // packing.chunk, min(_PACKED_TEAM, threads))
         return PackedTeams(depth, 4, size, threads, packing)
-    lanes, threads = 4 if depth % 4 == 0 else 1, work.threads(_THREADS)
+    lanes = 4 if depth % 4 == 0 else 1
     size = ceil_divide(depth, _ELEMENTS_PER_THREAD)
     size = larger(smaller(2 * size, _SHORT_ROW_TEAM), size)
     size = larger(smaller(depth // lanes, 8), size)
@@ -87,11 +85,8 @@ class Teams:
 
     def dots(self, work: Work, rows: int) -> int:
         """How many of so many rows one team should take."""
-        fewest = work.compute_units * self._fewest_threads_per_unit()
+        fewest = work.compute_units * _FEWEST_THREADS_PER_UNIT
         return next((n for n in (MOST_DOTS, 2) if rows * self.size >= n * fewest), 1)
-
-    def _fewest_threads_per_unit(self) -> int:
-        return _FEWEST_THREADS_PER_UNIT
 
     def define_matrix(self, launch: Launch, number: int, view: View, *axes: Axis) -> None:
         """The axes are its batches and its rows."""
@@ -154,28 +149,20 @@ class PackedTeams(Teams):
     def may_split(self) -> bool:
         return False
 
-    def _fewest_threads_per_unit(self) -> int:
-        return _PACKED_THREADS_PER_UNIT
-
     def define_matrix(self, launch: Launch, number: int, view: View, *axes: Axis) -> None:
         PackedMatrix(view, self.packing).define_chunk_reads(launch, number, axes)
 
     def _loads(self, work: Work, split_depth: int, dots: int) -> dict[str, int]:
-        is_software, chunk = work.info.kind == "software", self.packing.chunk
-        # The teams' sums and the norm take up to two vectors of shared memory for each thread.
-        room = work.info.limits.shared_memory_bytes // VECTOR_BYTES - 2 * self.threads
-        most_rounds = min(room // (chunk // 4 | 1), _LONGEST_SLICE // chunk) // self.size
-        rounds = pinned(ceil_divide(self.depth, self.size * chunk))
-        most_loads = 1 if is_software else max(_PACKED_LOADS_IN_FLIGHT // dots, 1)
-        loads = _evenly(rounds, min(most_loads, most_rounds))
-        steps = _evenly(ceil_divide(rounds, loads), most_rounds // loads)
-        vector_loads = ceil_divide(steps * loads * self.size * chunk, self.threads * self.lanes)
+        chunk = self.packing.chunk
+        most_steps = _SLICE_VECTORS // (self.size * (chunk // 4 | 1))
+        steps = _evenly(pinned(ceil_divide(self.depth, self.size * chunk)), most_steps)
+        loads = ceil_divide(steps * self.size * chunk, self.threads * self.lanes)
+        most_loads = 1 if work.info.kind == "software" else _PACKED_VECTOR_LOADS
         return {
             "BITS": self.packing.bits,
             "QUADS": chunk // 4,
-            "LOADS_IN_FLIGHT": loads,
             "SLICE_STEPS": steps,
-            "VECTOR_LOADS": _evenly(vector_loads, 1 if is_software else _PACKED_VECTOR_LOADS),
+            "VECTOR_LOADS": _evenly(loads, most_loads),
         }
 
 
