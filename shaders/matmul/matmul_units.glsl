@@ -133,7 +133,10 @@ void main() {
     [[unroll]] for (uint i = 0; i < DOWN; i++) {
         [[unroll]] for (uint j = 0; j < ACROSS; j++) {
             const uint start = strip + j * MATRIX_COLUMNS / 4;
-            coopMatStore(sums[i][j], stage, start, RESULT_PITCH, ROW_MAJOR);
+            coopMatStore(sums[0][j], stage, start, RESULT_PITCH, ROW_MAJOR);
+            // The rows move up, so that no index is `i`. A driver may not unroll the outer loop
+            // around a long hook, and would then keep the sums in memory all along K.
+            [[unroll]] for (uint next = 1; next < DOWN; next++) sums[next - 1][j] = sums[next][j];
         }
         subgroup_barrier();
         hand_over_strip(tile, strip, i * MATRIX_ROWS);
