@@ -11,6 +11,13 @@ void check(const bool has_converged) {}
 shared vec3 planes[THREADS / HALF];
 #define PLANE(table) planes[gl_LocalInvocationIndex / TEAM * HALF + (table)]
 
+// The tile's diagonal as it was loaded. The tile has only what was added since: one at a time, the
+// small steps would all be rounded away, and they all point the same way.
+shared float diagonals[THREADS / TEAM][SIDE];
+#define FIRST_DIAGONAL(line) diagonals[gl_LocalInvocationIndex / TEAM][line]
+
+float diagonal(const uint line) { return FIRST_DIAGONAL(line) + get(TILE, line, line).x; }
+
 shared uint is_changed[THREADS / TEAM];
 #define IS_CHANGED is_changed[gl_LocalInvocationIndex / TEAM]
 
@@ -34,7 +41,9 @@ void load_tile(const bool is_live) {
         }
     }
     [[unroll]] for (uint i = 0; i < 4; i++) {
-        set(TILE, row_of(i), column_of(i), sums[i]);
+        const bool is_diagonal = row_of(i) == column_of(i);
+        if (is_diagonal) FIRST_DIAGONAL(row_of(i)) = sums[i].x;
+        set(TILE, row_of(i), column_of(i), is_diagonal ? Complex(0) : sums[i]);
         set(CHANGE, row_of(i), column_of(i), Complex(0));
     }
     barrier();
@@ -43,14 +52,14 @@ void load_tile(const bool is_live) {
 // NaN and infinities never converge.
 bool is_too_large(const uint p, const uint q) {
     const float off = rough_length(get(TILE, p, q));
-    const float scale = sqrt(abs(get(TILE, p, p).x)) * sqrt(abs(get(TILE, q, q).x));
+    const float scale = sqrt(abs(diagonal(p))) * sqrt(abs(diagonal(q)));
     return !is_finite(off + scale) || off > max(tolerance * scale, negligible);
 }
 
 vec3 rotation_for(const uvec2 lines) {
     if (!is_too_large(lines.x, lines.y)) return vec3(0);
     const Complex off = get(TILE, lines.x, lines.y);
-    const float gap = 0.5 * (get(TILE, lines.y, lines.y).x - get(TILE, lines.x, lines.x).x);
+    const float gap = 0.5 * (diagonal(lines.y) - diagonal(lines.x));
     const vec3 scaled = vec3(off, gap) / max(rough_length(off), abs(gap));
     const Complex tangent = scaled.xy / (scaled.z + copy_sign(length(scaled), scaled.z));
     const Complex sine = tangent * inversesqrt(1 + squared_length(tangent));
@@ -77,13 +86,17 @@ void rotate_tile(const uint in_round) {
         tile[i] = get(TILE, rows[i / 2], columns[i % 2]);
         change[i] = get(CHANGE, rows[i / 2], columns[i % 2]);
     }
+    const float moved = dot(right.xy, tile[1]) / (1 + right.z);
+    const vec2 new_diagonal = vec2(tile[0].x - moved, tile[3].x + moved);
     [[unroll]] for (uint i = 0; i < 2; i++) rotate(tile[i], tile[i + 2], left);
     [[unroll]] for (uint i = 0; i < 4; i += 2) {
         rotate(tile[i], tile[i + 1], right);
         rotate(change[i], change[i + 1], right);
     }
     if (down == across && right != vec3(0)) {
+        tile[0] = Complex(new_diagonal.x, 0);
         tile[1] = tile[2] = Complex(0);
+        tile[3] = Complex(new_diagonal.y, 0);
         change[0].x += right.z;
         change[1] += right.xy;
         change[2] -= conjugate(right.xy);
@@ -130,6 +143,7 @@ void main() {
         const uint row = row_of(i), column = column_of(i);
         STORE(rotations, in_rotations(pair, i), get(CHANGE, row, column))
         // Products with Q would leave rounding errors as large as the diagonal's all over it.
-        if (IS_TWO_SIDED) STORE(state, in_state(row, line_of(pair, column)), get(TILE, row, column))
+        const Complex rotated = row == column ? Complex(diagonal(row), 0) : get(TILE, row, column);
+        if (IS_TWO_SIDED) STORE(state, in_state(row, line_of(pair, column)), rotated)
     }
 }

@@ -8,6 +8,7 @@ from tests.support import GUARANTEED, assert_same, planned_for
 from vkcompute import linalg
 
 from .matrices import (
+    EPSILON,
     adjoint,
     assert_orthonormal,
     assert_small,
@@ -134,6 +135,15 @@ def test_a_batch_is_split_to_fit_a_binding(rng, on_direct):
         x, values = linalg.solve(a, a), linalg.eigvalsh(a)
     np.testing.assert_allclose(x, np.broadcast_to(np.eye(3), a.shape), atol=1e-6)
     np.testing.assert_allclose(values, np.linalg.eigvalsh(a), rtol=2e-6)
+
+
+@pytest.mark.slow
+def test_small_rotations_are_not_lost_from_the_diagonal(rng):
+    """That error would grow with the number of rows, and pass the bound at about a thousand."""
+    a = normal(rng, (96, 96))
+    a += a.T
+    values, expected = linalg.eigvalsh(a).numpy(), np.linalg.eigvalsh(exact(a))
+    assert abs(values - expected).max() < 10 * EPSILON * size_of(exact(a))
 
 
 def test_small_eigenvalues_of_a_scaled_definite_matrix_keep_their_digits(rng):
