@@ -24,8 +24,8 @@ SPELLED = [
 
 
 def groups(peer: Peer) -> Iterator[tuple[str, Iterable[Case | Result]]]:
-    yield "Factorizations float32", factorizations(peer.library.linalg)
     yield "einsum, beside our own product", (einsum(*case) for case in SPELLED)
+    yield "Factorizations float32", factorizations(peer.library.linalg)
 
 
 def factorizations(theirs: Any) -> Iterator[Case]:

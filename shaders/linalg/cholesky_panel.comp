@@ -46,7 +46,8 @@ void main() {
         const Complex kept = row < column ? Complex(0) : row == column ? root : over(own, root);
         const Complex multiple = over(own, Complex(pivot, 0));
         [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
-            eliminate(chunk, column, kept, multiple, pivot_chunk(column, chunk));
+            const Quad other = pivot_chunk(column, chunk);
+            held[chunk] = eliminated(held[chunk], chunk, column, kept, multiple, other);
         }
     }
 

@@ -13,20 +13,22 @@ void read_row(const uint matrix, const uint row, const uint columns) {
     }
 }
 
-Complex held_at(const uint column) {
+Quad held_chunk(const uint wanted) {
     Quad found = held[0];
     [[unroll]] for (uint chunk = 1; chunk < CHUNKS; chunk++) {
-        found = where(bvec4(chunk == column / 4), held[chunk], found);
+        found = where(bvec4(chunk == wanted), held[chunk], found);
     }
-    return element(found, column % 4);
+    return found;
 }
+
+Complex held_at(const uint column) { return element(held_chunk(column / 4), column % 4); }
 
 // One step of a factorization on one chunk: `kept` goes into the column, and the later ones lose a
 // multiple of another row.
-void eliminate(const uint chunk, const uint column, const Complex kept, const Complex multiple,
-               const Quad other) {
-    const Quad rest = held[chunk] - only(is_after(chunk, column), times(multiple, other));
-    held[chunk] = replaced(is_at(chunk, column), kept, rest);
+Quad eliminated(const Quad values, const uint chunk, const uint column, const Complex kept,
+                const Complex multiple, const Quad other) {
+    const Quad rest = values - only(is_after(chunk, column), times(multiple, other));
+    return replaced(is_at(chunk, column), kept, rest);
 }
 
 void write(const uint matrix, const uint row, const uint column, const vec4 real,

@@ -15,9 +15,6 @@ layout(push_constant) uniform Parameters {
     uint columns;
 };
 
-shared Quad pivot_rows[THREADS / TEAM][CHUNKS];
-#define pivot_row pivot_rows[gl_LocalInvocationIndex / TEAM]
-
 uint matrix, member, own_rows;
 
 #define FOR_OWN_ROWS(row) for (uint row = member; row < own_rows; row += TEAM)
@@ -32,27 +29,28 @@ uint place(const uint row, const uint vector) {
     return (matrix * (1 + PARTS * CHUNKS) + vector) * rows + row;
 }
 
+Quad spilled_chunk(const uint row, const uint chunk) {
+    return quad(spilled[place(row, 1 + PARTS * chunk)], spilled[place(row, PARTS + PARTS * chunk)]);
+}
+
+void spill_chunk(const uint row, const uint chunk, const Quad values) {
+    spilled[place(row, 1 + PARTS * chunk)] = values[0];
+    if (IS_COMPLEX) spilled[place(row, 2 + PARTS * chunk)] = values[1];
+}
+
 // These two skip the chunks that end before the column.
 void take_up(const uint row, const uint column) {
     if (!SPILLS) return;
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
-        if (chunk < column / 4) continue;
-        held[chunk] = quad(spilled[place(row, 1 + PARTS * chunk)],
-                           spilled[place(row, PARTS + PARTS * chunk)]);
+        if (chunk >= column / 4) held[chunk] = spilled_chunk(row, chunk);
     }
 }
 
 void put_down(const uint row, const uint column) {
     if (!SPILLS) return;
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
-        if (chunk < column / 4) continue;
-        spilled[place(row, 1 + PARTS * chunk)] = held[chunk][0];
-        if (IS_COMPLEX) spilled[place(row, 2 + PARTS * chunk)] = held[chunk][1];
+        if (chunk >= column / 4) spill_chunk(row, chunk, held[chunk]);
     }
-}
-
-void share_as_pivot_row() {
-    [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) pivot_row[chunk] = held[chunk];
 }
 
 void write_row(const uint row) {

@@ -18,6 +18,13 @@ const float NEGLIGIBLE = 1e-30;
 Quad products[CHUNKS]; // of one column with each, below the diagonal
 Quad row_of_t[CHUNKS]; // the one with this member's number
 
+shared Quad pivot_rows[THREADS / TEAM][CHUNKS];
+#define pivot_row pivot_rows[gl_LocalInvocationIndex / TEAM]
+
+void share_as_pivot_row() {
+    [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) pivot_row[chunk] = held[chunk];
+}
+
 void sum_products(const uint column) {
     Quad own[CHUNKS];
     [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) own[chunk] = Quad(0);
@@ -64,7 +71,8 @@ void reflect_column(const uint column) {
         take_up(row, column);
         const Complex v = row == column ? Complex(1, 0) : times(scale, held_at(column));
         [[unroll]] for (uint chunk = 0; chunk < CHUNKS; chunk++) {
-            eliminate(chunk, column, row == column ? diagonal : v, v, shares[chunk]);
+            const Complex kept = row == column ? diagonal : v;
+            held[chunk] = eliminated(held[chunk], chunk, column, kept, v, shares[chunk]);
         }
         put_down(row, column);
     }
