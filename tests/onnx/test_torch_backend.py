@@ -12,8 +12,6 @@ from torch.testing import assert_close
 
 from vkcompute._torch import weights
 
-from .exports import ResNet18
-
 
 @pytest.fixture(autouse=True)
 def fresh_dynamo():
@@ -90,6 +88,14 @@ def test_what_the_exporter_or_vkcompute_lacks_is_named(function, dtype, message)
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("norm", [nn.BatchNorm1d, nn.InstanceNorm1d])
+@torch.no_grad()
+def test_a_norm_in_training_mode_is_refused(norm):
+    with pytest.raises(NotImplementedError, match=r"model\.eval"):
+        compiled(nn.Sequential(norm(3, track_running_stats=True)))(torch.randn(2, 3, 4))
+
+
+@pytest.mark.slow
 def test_python_numbers_may_change(exports):
     def function(x, count, scale):
         return x[:count] * scale + count, x.shape[0] * 2
@@ -135,10 +141,36 @@ def test_bfloat16_and_options(sessions, device):
 
 
 @pytest.mark.slow
+def test_complex_numbers_and_a_write_to_overlapping_arguments():
+    def function(x, z):
+        return torch.fft.rfft(x.add_(1)[:4]) * z.sum()
+
+    x, z = torch.randn(6), torch.randn(2, dtype=torch.complex64)
+    fast = compiled(function)
+    assert_close(fast(x.clone(), z), function(x.clone(), z))
+    with pytest.raises(NotImplementedError, match="overlaps another"):
+        fast(x, torch.view_as_complex(x[:4].view(2, 2)))
+
+
+@pytest.mark.slow
 @torch.no_grad()
-def test_resnet():
-    model, x = ResNet18().eval(), torch.randn(2, 3, 64, 64)
-    assert_close(compiled(model)(x), model(x), atol=1e-4, rtol=1e-4)
+def test_the_fused_forms_of_transformer_layers():
+    first, second = (
+        nn.TransformerEncoderLayer(8, 2, 16, batch_first=True, **options).eval()
+        for options in ({}, {"activation": "gelu", "norm_first": True})
+    )
+    for parameter in (*first.parameters(), *second.parameters()):
+        parameter.normal_(std=0.5)
+
+    def function(x, padding, causal):
+        x = second(first(x, src_key_padding_mask=padding), src_mask=causal)
+        return first.self_attn(x, x, x)
+
+    inputs = torch.randn(2, 5, 8), torch.arange(5) > torch.tensor([[2], [4]])
+    inputs += (torch.ones(5, 5).triu(1).bool(),)
+    assert_close(
+        compiled(function, fullgraph=True)(*inputs), function(*inputs), atol=1e-4, rtol=1e-4
+    )
 
 
 @pytest.mark.slow

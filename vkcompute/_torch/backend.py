@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from .export import Export
+from .fast_paths import spell_out_fast_paths
 from .signature import Signature
 
 KEPT_EXPORTS = 8
@@ -24,6 +25,7 @@ def compile_graph(
 ) -> Callable[..., list[Any]]:
     """`options` are the session's `device` and `precision`. `mode` only tunes other backends."""
     signature = Signature(graph.graph)
+    spell_out_fast_paths(graph)
     exports: deque[Export] = deque(maxlen=KEPT_EXPORTS)
 
     def run(*arguments: Any) -> list[Any]:

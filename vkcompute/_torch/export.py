@@ -1,7 +1,9 @@
 """One ONNX model of dynamo's graph."""
 
+import logging
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,8 @@ from torch.export import Dim
 from .arrays import to_array, to_tensor
 from .signature import Signature
 from .weights import Sessions
+
+aten = torch.ops.aten
 
 
 class Export:
@@ -25,6 +29,7 @@ class Export:
     ) -> None:
         module = _Functional(graph, signature, arguments)
         program = module.export(arguments)
+        _check_not_training(program.exported_program.graph)
         names = program.exported_program.graph_signature
         if written := set(names.user_inputs_to_mutate.values()):
             positions = zip(module.inputs, names.user_inputs, strict=True)
@@ -32,6 +37,9 @@ class Export:
             program = module.export(arguments)
         self._written = module.written
         self._floats = module.floats
+        self._are_complex = signature.are_complex + [
+            arguments[i].is_complex() for i in self._written
+        ]
         weights = [i for i in signature.weights if i not in self._written]
         self._weights = {_name(i): i for i in weights}
         self._feeds = {_name(i): i for i in module.inputs if i not in weights}
@@ -52,12 +60,16 @@ class Export:
         )
 
     def run(self, arguments: Sequence[Any]) -> list[torch.Tensor]:
+        for i in self._written:
+            _check_unshared(i, arguments)
         session = self._sessions.session_for({k: arguments[i] for k, i in self._weights.items()})
         feeds = {}
         for declared in session.get_inputs():
             x = arguments[self._feeds[declared.name]]
-            feeds[declared.name] = to_array(x) if torch.is_tensor(x) else np.full(declared.shape, x)
-        results = list(map(to_tensor, session.run(None, feeds)))
+            feeds[declared.name] = (
+                to_array(x) if torch.is_tensor(x) else np.array(x, ndmin=len(declared.shape))
+            )
+        results = list(map(to_tensor, session.run(None, feeds), self._are_complex))
         with torch.no_grad():
             for i in reversed(self._written):
                 arguments[i].copy_(results.pop())
@@ -79,7 +91,7 @@ class _Functional(torch.nn.Module):
         self.written: list[int] = []
 
     def forward(self, *inputs: Any) -> list[torch.Tensor]:
-        values = dict(zip(self.inputs, inputs, strict=True)) | self.floats
+        values: dict[int, Any] = dict(zip(self.inputs, inputs, strict=True)) | self.floats
         values |= {i: values[x].shape[axis] for i, (x, axis) in self.signature.sizes.items()}
         values |= {i: values[i].clone() for i in self.written}
         results = self.graph(*(values[i] for i in sorted(values)))
@@ -91,7 +103,7 @@ class _Functional(torch.nn.Module):
             dict.fromkeys(free_axes[i], Dim.AUTO) if i in free_axes else Dim.AUTO
             for i in self.inputs
         )
-        with torch.inference_mode(False), torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        with torch.inference_mode(False), torch.no_grad(), _quietly():
             try:
                 return torch.onnx.export(
                     self.eval(),
@@ -109,12 +121,51 @@ class _Functional(torch.nn.Module):
                 ) from error
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter's advice, such as to install torchvision, is not for our users."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def _check_not_training(graph: torch.fx.Graph) -> None:
+    """The exporter silently drops the training mode of a norm that has running statistics."""
+    norms = (aten._native_batch_norm_legit_functional.default, aten.instance_norm.default)
+    for node in graph.nodes:
+        if node.target in norms and node.args[3] is not None and node.args[5]:
+            raise NotImplementedError(
+                "vkcompute runs inference only, but this graph updates a norm's running "
+                "statistics: call model.eval()"
+            )
+
+
+def _check_unshared(written: int, arguments: Sequence[Any]) -> None:
+    """Each argument is uploaded by itself, so the others would not see the write."""
+    target = arguments[written]
+    for i, other in enumerate(arguments):
+        if (
+            i != written
+            and torch.is_tensor(other)
+            and other.untyped_storage() is target.untyped_storage()
+            and np.shares_memory(to_array(other), to_array(target))
+        ):
+            raise NotImplementedError(
+                "vkcompute cannot run a graph that writes to an argument which overlaps another"
+            )
+
+
 def _name(position: int) -> str:
     return f"argument_{position}"
 
 
 def _sizes(value: Any) -> Sequence[Any]:
-    return value.shape if torch.is_tensor(value) else [value]  # type: ignore[no-any-return]
+    return value.shape if torch.is_tensor(value) else [value]
 
 
 def _placeholder(value: Any) -> Any:

@@ -36,6 +36,7 @@ class Signature:
             if (size := _expression(arguments[i].shape[axis])) in self._symbols
         }
         """For each integer that is a tensor's size, that tensor and its axis."""
+        self.are_complex = [torch.is_tensor(x) and x.is_complex() for x in results]
         self.numbers = [i for i, x in enumerate(results) if not torch.is_tensor(x)]
         self.views = {
             i: view

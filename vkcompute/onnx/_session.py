@@ -90,7 +90,8 @@ class InferenceSession:
         except Exception as error:
             reraise(error, AT_LOAD)
         self._metadata = loader.metadata
-        # Clients read these two of onnxruntime's private attributes.
+        # Clients read these of onnxruntime's private attributes.
+        self._providers, self._provider_options = [PROVIDER], self.get_provider_options()
         self._sess_options = options
         is_path = isinstance(path_or_bytes, str | os.PathLike)
         self._model_path = os.fspath(path_or_bytes) if is_path else None  # type: ignore[arg-type]
