@@ -1,5 +1,6 @@
 import os
 import re
+import zlib
 
 import numpy as np
 import pytest
@@ -20,6 +21,19 @@ CONFIGURATIONS = {
     "matrix": ("direct", "llvmpipe", {"cooperative_matrix"}),
     "portable": ("direct", "SwiftShader", set()),
 }
+
+
+def pytest_addoption(parser):
+    parser.addoption("--shard", default="1/1", help="such as 1/2, for half of the test files")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    number, count = map(int, config.getoption("--shard").split("/"))
+    items[:] = [x for x in items if zlib.crc32(x.path.name.encode()) % count == number - 1]
+    for item in items:
+        if item.path.parent.name == "runtime":
+            item.add_marker("runtimes")
 
 
 @pytest.fixture(scope="session", autouse=True)
