@@ -210,6 +210,40 @@ def larger(a: int, b: int) -> int:
     return b + step(max, excess, 0) if is_tracked(excess) else a if excess > 0 else b
 
 
+def coarsened(size: int) -> int:
+    """To choose a kernel by: at least the size, as it would be if the variables were rounded up.
+
+    The many multiples of one length in a model then change their kernels at the same few lengths.
+    """
+    return larger(_with_rounded_variables(size), size)
+
+
+def _with_rounded_variables(x: Any) -> Any:
+    if not (is_tracked(x) and x.tape.is_coarse):
+        return x
+    tape = x.tape
+
+    def unknown(number: int) -> Any:
+        if (key := (coarsened, number)) not in tape.known:
+            function, arguments, value = tape.unknowns[number]
+            tape.known[key] = (
+                step(function, *map(_with_rounded_variables, arguments))
+                if function
+                else step(_rounded_up, _number(tape, (((number,), 1),), value))
+            )
+        return tape.known[key]
+
+    return sum(c * math.prod(map(unknown, monomial)) for monomial, c in x.terms)
+
+
+def _rounded_up(x: Any) -> Any:
+    """To one of two values in each octave."""
+    if not 4 < x < 1 << 31:
+        return x
+    unit = 1 << (math.ceil(x) - 1).bit_length() - 2
+    return type(x)(math.ceil(x / unit) * unit)
+
+
 def surely_divides(divisor: int, x: int) -> bool:
     """Whether it does in every call. It makes no guard, so it suits shortcuts that are exact."""
     if type(x) is type(divisor) is int:

@@ -38,6 +38,8 @@ class Tape:
         """All results so far. The layers of a model repeat them, so a tape stays short."""
         self.is_open = True
         self.is_planning = False
+        self.is_coarse = False
+        """Whether `coarsened` rounds its variables."""
 
     @contextmanager
     def planning(self) -> Iterator[None]:

@@ -49,7 +49,8 @@ class Changes:
     def expect(self, free_sizes: Sequence[Sequence[bool]], is_complete: bool) -> Self:
         """Of row-major layouts, and of scalars that are sizes: track those from the first call on.
 
-        If the list `is_complete`, no other is ever tracked.
+        If the list `is_complete`, no other is ever tracked. Otherwise data decides the sizes,
+        which then seldom repeat, so kernels are chosen for coarse ones.
         """
         self._changed = [
             (*free, *[any(free)] * len(free), False) if type(number) is Layout else tuple(free)
@@ -68,6 +69,7 @@ class Changes:
 
     def tracked(self, tape: Tape, numbers: list[Number]) -> Iterator[Number]:
         """The numbers, with a variable of the tape for each that changes."""
+        tape.is_coarse = self._are_sizes and not self._is_fixed
         sizes: dict[int, int] = {}
         layouts: dict[Hashable, Layout] = {}
         for number, changed in zip(numbers, self._changed, strict=True):

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ..._base.integers import ceil_divide, next_power_of_two, round_up
-from ..._base.sizes import step
+from ..._base.sizes import coarsened, step
 from ..._runtime.info import DeviceInfo, Limits
 
 MatrixShape = tuple[int, int, int]
@@ -197,8 +197,8 @@ def choose_for_bytes(info: DeviceInfo, units: int, sizes: tuple[int, int, int, i
 
 
 def _chosen(chooser: Callable[..., Choice], *sizes: int) -> Choice:
-    batches, rows, columns, depth = sizes
-    rounded = (step(_rounded_rows, rows), *(round_up(n, _SIZE_STEP) for n in (columns, depth)))
+    (batches, rows, *others), depth = map(coarsened, sizes), sizes[-1]
+    rounded = (step(_rounded_rows, rows), *(round_up(n, _SIZE_STEP) for n in others))
     choice = step(chooser, batches, *rounded)
     return choice._replace(split_depth=choice.split_depth or round_up(depth, choice.tile.depth))
 
