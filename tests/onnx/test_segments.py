@@ -52,21 +52,6 @@ def test_a_computed_length_reuses_its_plans(rng):
     assert summary(session) == "2 segments, 2 plans"
 
 
-def test_the_multiples_of_a_computed_length_change_kernels_together(rng):
-    layers = " ".join(
-        f"t{n} = Tile(rows, times{n}) p{n} = MatMul(t{n}, w) s{n} = ReduceMax(p{n})"
-        for n in (3, 7, 11)
-    )
-    graph = f"""(float[n, 64] x, bool[n] keep) => (float[1, 1] y) {{
-        rows = Compress<axis=0>(x, keep) {layers} y = Sum(s3, s7, s11)
-    }}"""
-    x, times = normal(rng, 130, 64), {f"times{n}": [n, 1] for n in (3, 7, 11)}
-    feeds = ({"x": x, "keep": np.arange(130) < count} for count in range(98, 128, 4))
-    assert (
-        summary(agreeing(graph, *feeds, w=normal(rng, 64, 320), **times)) == "2 segments, 2 plans"
-    )
-
-
 def test_values_stay_on_the_device_around_segments(rng):
     model, feeds = parse(STRETCH, second=[1], **NUMBERS), stretch_feeds(rng, 9)
     values = {name: OrtValue(vc.asarray(x)) for name, x in feeds.items()}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..._base.integers import ceil_divide, next_power_of_two
 from ..._base.layout import Span
-from ..._base.sizes import step
+from ..._base.sizes import coarsened, smaller, step
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch
 from ..._hooks.primitive import Primitive
@@ -36,7 +36,8 @@ class Normalize(Primitive):
         (source,) = node.operands
         columns, rows = self.columns, node.size // self.columns
         lanes = 4 if columns % 4 == 0 and work.memory_step(source, 1) == 1 else 1
-        team, chunks = step(_team_and_chunks, columns, lanes, work.threads(_LARGEST_TEAM))
+        length = smaller(coarsened(columns), LONGEST_ROW)
+        team, chunks = step(_team_and_chunks, length, lanes, work.threads(_LARGEST_TEAM))
         threads = max(team, work.threads(_THREADS))
 
         def launch(part: Span) -> None:
