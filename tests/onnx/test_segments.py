@@ -208,6 +208,7 @@ def counted(body, name, count):
         >({count}, yes, x)"""
 
 
+@pytest.mark.slow
 def test_a_loop_too_long_to_unroll_is_run_by_the_host():
     graph = f"(float[2] x) => (float[2] y) {{ {counted('ty = Add(sy, x)', 'y', 'steps')} }}"
     session = agreeing(graph, {"x": f32([1, 2])}, steps=limits.MOST_UNROLLED + 1)
