@@ -208,6 +208,76 @@ def test_a_reshape_through_the_channels_drops_their_scales(rng, shape):
         nn.dequantize(draw(rng, (3, 6, 4, 5), axis=1).tensor.reshape(shape))
 
 
+FOLLOWED = [
+    "x[:, [4, -1, 4]]",
+    "x[:, [3]]",
+    "x[:, np.arange(6) % 2 == 0]",
+    "x[xp.asarray([[2, 0]])]",
+    "x[..., xp.asarray([3, 0])]",
+    "x.transpose(0, 2, 1)[[1, 0], [2, 2]]",
+    "xp.take(x, [5, 0], axis=1)",
+    "xp.take_along_axis(x, np.zeros((3, 6, 2), int), axis=2)",
+    "xp.concat([x, y, x[:, :1], y[:, :0]], axis=1)",
+    "xp.stack([x, x[::-1]])",
+    "xp.roll(x, (1, 2), (0, 1))",
+    "xp.tile(x, (2, 2, 1))",
+    "xp.repeat(x, 2, axis=1)",
+    "xp.sort(x, axis=2)",
+    "xp.where(np.arange(4) < 2, x, x[0])",
+]
+LOST = [
+    "x[:, xp.asarray([4, 0])]",
+    "x[[0, 1], [4, 0]]",
+    "xp.take_along_axis(x, np.zeros((3, 2, 4), int), axis=1)",
+    "xp.concat([x, y])",
+    "xp.concat([x[:, 0], y[:, 0]])",
+    "xp.concat([x, xp.zeros(x.shape, x.dtype)], axis=1)",
+    "xp.sort(x, axis=1)",
+    "xp.where(np.arange(4) < 2, x, y)",
+    "xp.tril(x[:, 0])",
+    "xp.pad(x, ((0, 0), (1, 0), (0, 0)), 'edge')",
+    "x.reshape(18, 4)[[3, 1]].T.copy().T",
+]
+
+
+@pytest.fixture
+def pair(rng):
+    return draw(rng, (3, 6, 4), axis=1), draw(rng, (3, 6, 4), axis=1)
+
+
+def evaluated(expression, xp, x, y):
+    return eval(expression, {"np": np, "xp": xp, "x": x, "y": y})
+
+
+@pytest.mark.parametrize("expression", FOLLOWED)
+def test_scales_follow_their_channels_into_copies(pair, expression):
+    result = evaluated(expression, vc, *(x.tensor for x in pair))
+    assert_same(
+        nn.dequantize(result), evaluated(expression, np, *(np.float32(x.real) for x in pair))
+    )
+
+
+@pytest.mark.parametrize("expression", LOST)
+def test_a_layer_refuses_integers_whose_scales_were_lost(pair, expression):
+    result = evaluated(expression, vc, *(x.tensor for x in pair))
+    integers = evaluated(expression, np, *(x.tensor.numpy() for x in pair))
+    for tensor in (result, pickle.loads(pickle.dumps(result))):
+        assert_same(tensor, integers)
+        with pytest.raises(vc.ValidationError, match="its own were lost"):
+            nn.linear(tensor, vc.ones((2, tensor.shape[-1])))
+    assert_same(nn.dequantize(result, 0.5, 3), (np.float32(integers) - 3) / 2)
+
+
+def test_integers_that_are_put_among_other_numbers_warn(pair):
+    x, y = (part.tensor for part in pair)
+    x[0] = x[1]
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="other scales"):
+            x[0] = y[1]
+        with pytest.warns(UserWarning, match="among floats"):
+            vc.concat([x, vc.ones(x.shape)])
+
+
 def test_scales_per_channel_pickle_in_a_format_that_the_first_release_refuses(rng):
     x = draw(rng, (3, 6), axis=1)
     assert_same(nn.dequantize(pickle.loads(pickle.dumps(x.tensor))), np.float32(x.real))

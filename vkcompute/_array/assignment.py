@@ -15,6 +15,7 @@ from .elementwise import where
 from .index_keys import select
 from .index_positions import element_indices, merge_indexed_axes
 from .manipulation import reshape
+from .moved_scales import warn_if_scales_differ
 from .outputs import stored
 from .promotion import as_tensor, filled
 from .sorting import argsort
@@ -102,6 +103,7 @@ def _last_occurrences(positions: Tensor, extent: int) -> Tensor:
 
 def _fitted(values: Any, target: Tensor, shape: Shape) -> Tensor:
     """The values in the target's dtype and the selected shape. Leading axes of size 1 may go."""
+    warn_if_scales_differ(target, values)
     tensor = as_tensor(values, target.dtype)
     sizes, strides, offset = tensor._layout
     while len(sizes) > len(shape) and sizes[0] == 1:

@@ -15,6 +15,7 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from .axes import slice_along, with_length
+from .moved_scales import joined_from
 
 # Up to this many pieces, each element tests every piece, which fuses with other work. Beyond it,
 # each piece is written to its place.
@@ -52,7 +53,7 @@ def concatenated(pieces: list[Any], axis: int | None) -> Tensor:
     *starts, length = itertools.accumulate((x.shape[axis] for x in filled), initial=0)
     shape = with_length(first.shape, axis, length)
     can_fuse = 0 < len(filled) <= _MOST_FUSED_PIECES and all(map(_fits_one_binding, filled))
-    filled = [record.cast(x, dtype) for x in filled]
+    sources, filled = filled or pieces, [record.cast(x, dtype) for x in filled]
     if len(filled) == 1:
         joined = record.copy(filled[0])
     elif can_fuse:
@@ -62,8 +63,7 @@ def concatenated(pieces: list[Any], axis: int | None) -> Tensor:
         joined = record.uninitialized(shape, dtype)
         for x, start in zip(filled, starts, strict=True):
             record.assign(slice_along(joined, axis, start, start + x.shape[axis]), x)
-    is_uniform = len({(x.dtype, x.info.quantization) for x in pieces}) == 1
-    return joined._quantized_like(first) if is_uniform else joined
+    return joined_from(sources, joined, axis)
 
 
 def _fits_one_binding(piece: Tensor) -> bool:

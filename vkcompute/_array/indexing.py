@@ -14,6 +14,7 @@ from .conversion import as_argument
 from .index_keys import as_index_array, checked_on_host, select
 from .index_positions import element_indices, merge_indexed_axes, positions_along
 from .manipulation import broadcast_to
+from .moved_scales import gathered_from, reordered_from
 from .outputs import stored
 
 __all__ = ["take", "take_along_axis"]
@@ -24,7 +25,7 @@ def get_item(x: Tensor, key: Any) -> Tensor:
     selection = select(x, key)
     if not selection.arrays:
         return selection.view
-    return _gather(selection.view, selection.indices(), selection.axis)
+    return _taken(selection.view, selection.indices(), selection.axis)
 
 
 def take(
@@ -40,7 +41,7 @@ def take(
         x = as_argument(x)
         extent = x.size if axis is None else x.shape[normalize_axis_index(axis, x.ndim)]
         indices = brought_in_range(as_index_array(indices), extent, mode)
-    taken = _gather(*_arguments("take", x, indices, axis))
+    taken = _taken(*_arguments("take", x, indices, axis))
     return taken if out is None else stored("take", taken, out)
 
 
@@ -69,6 +70,12 @@ def _arguments(name: str, x: Any, indices: Any, axis: int | None) -> tuple[Any, 
     return x, [checked_on_host(index, x.shape[axis])], axis
 
 
+def _taken(view: Tensor, indices: list[Any], axis: int) -> Tensor:
+    """Outside the traced function, where indices on the host can still choose among scales."""
+    result = _gather(view, indices, axis)
+    return result if result._info is None else gathered_from(view, result, indices, axis)
+
+
 @traced
 def _gather(view: Tensor, indices: list[Any], axis: int) -> Tensor:
     table, positions = merge_indexed_axes(view, indices, axis)
@@ -92,4 +99,4 @@ def _gather_along(x: Tensor, indices: list[Tensor], axis: int) -> Tensor:
     table = broadcast_to(x, with_length(shape, axis, x.shape[axis]))
     coordinates = [record.axis_coordinates(shape, i) for i in range(x.ndim)]
     coordinates[axis] = positions_along(index, x.shape[axis])
-    return record.gather(table, coordinates, checked=True)._quantized_like(x)
+    return reordered_from(x, record.gather(table, coordinates, checked=True), axis)

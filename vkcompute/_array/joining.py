@@ -18,6 +18,7 @@ from .conversion import as_argument, asarray, is_recorded, packed
 from .creation import arange
 from .indexing import take
 from .manipulation import broadcast_to, reshape
+from .moved_scales import repeated_from
 from .ordering import check_positions
 from .outputs import stored
 from .scans import cumulative_sum
@@ -117,7 +118,8 @@ def _repeat_blocks(x: Tensor, axis: int, count: int, first_block_axis: int) -> T
     """Each block of the last axes `count` times in a row, which lengthens `axis`."""
     blocks, block = math.prod(x.shape[:first_block_axis]), math.prod(x.shape[first_block_axis:])
     repeated = packed(broadcast_to(reshape(x, (blocks, 1, block)), (blocks, count, block)))
-    return reshape(repeated, with_length(x.shape, axis, x.shape[axis] * count))
+    result = reshape(repeated, with_length(x.shape, axis, x.shape[axis] * count))
+    return repeated_from(x, result, axis, count, are_tiles=first_block_axis == axis)
 
 
 @traced

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._base.dtypes import DType, float32, int32, int64, is_integer
-from .._tensor.channels import ChannelQuantization
+from .._base.errors import ValidationError
+from .._tensor.channels import LOST_SCALES, ChannelQuantization
+from .._tensor.info import Quantization
 from .._tensor.tensor import Tensor
 from .._tracing import record
 
@@ -18,15 +20,25 @@ def is_quantized(x: object) -> bool:
     return isinstance(x, Tensor) and is_integer(x.dtype) and x._quantization is not None
 
 
+def _known_quantization(x: Tensor) -> Quantization | ChannelQuantization | None:
+    if x._quantization == LOST_SCALES:
+        raise ValidationError(
+            f"this quantized tensor of shape {x.shape} needs a scale: its own were lost when "
+            "elements with different scales were rearranged or joined. Call "
+            "vkcompute.nn.dequantize before that, or now with a scale and a zero point"
+        )
+    return x._quantization
+
+
 def channel_axis(x: Tensor) -> int | None:
     """The one along which its scales differ."""
-    quantization = x._quantization
+    quantization = _known_quantization(x)
     return quantization.axis if isinstance(quantization, ChannelQuantization) else None
 
 
 def parameters_of(x: Tensor) -> tuple[Scale, ZeroPoint]:
     """A quantized tensor's scale and zero point: numbers, or else tensors of its rank."""
-    quantization = x._quantization
+    quantization = _known_quantization(x)
     assert quantization is not None
     if not isinstance(quantization, ChannelQuantization):
         return quantization.scale, quantization.zero_point

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._base.dtypes import DType, as_dtype, is_complex, is_floating, narrowed, result_type
-from .._base.errors import complex_refusal, warn
+from .._base.errors import complex_refusal
 from .._base.layout import Shape
 from .._base.sizes import step
 from .._tensor.tensor import Tensor
@@ -69,12 +69,10 @@ def warn_if_quantized(
 ) -> None:
     """Inside a traced function: for arithmetic that takes no notice of a quantization."""
     if any(isinstance(x, Tensor) and x._quantization for x in operands):
-        message = (
+        record.warn(
             f"{name} works on the stored integers of a quantized tensor, and ignores its scale "
             f"and zero point: {instead}, or astype to another dtype if you mean the integers"
         )
-        record.current_graph().warnings.append(message)
-        warn(message)
 
 
 def filled(shape: Shape, value: Any, dtype: DTypeLike | None = None) -> Tensor:

@@ -8,6 +8,7 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from .manipulation import as_rows, moveaxis, reshape
+from .moved_scales import reordered_from
 from .ordering import check_positions, order_keys
 from .promotion import as_tensor
 
@@ -65,4 +66,5 @@ def sort(
     """A copy that is sorted along an axis. NaN comes last, or first when descending."""
     x, axis = _flattened_unless(x, axis, kind)
     rows = moveaxis(x, normalize_axis_index(axis, x.ndim), -1)
-    return moveaxis(at_columns(rows, sorting_columns(rows, descending)), -1, axis)
+    ordered = at_columns(rows, sorting_columns(rows, descending))
+    return moveaxis(reordered_from(rows, ordered, rows.ndim - 1), -1, axis)

@@ -12,6 +12,7 @@ from .._array.promotion import as_tensor
 from .._base.dtypes import float32, is_exact
 from .._base.sizes import as_index
 from .._hooks.index import INDEX_LIMIT
+from .._tensor.channels import LOST_SCALES
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
@@ -52,7 +53,10 @@ def pad(array: ArrayLike, pad_width: Any, mode: str = "constant", **kwargs: Any)
     if kwargs not in ({}, {"reflect_type": "even"}):
         raise ValueError(f"pad: mode {mode!r} does not take {kwargs}")
     margins = [(as_index(a), as_index(b)) for a, b in _pairs("pad_width", pad_width, x.ndim)]
-    return _pad(x, margins, mode, _pairs(_OPTIONS[mode], option, x.ndim))
+    result = _pad(x, margins, mode, _pairs(_OPTIONS[mode], option, x.ndim))
+    if not (isinstance(x, Tensor) and x._quantization):
+        return result
+    return result._quantized_like(x) if mode in _GATHERED else result._quantized(LOST_SCALES)
 
 
 def _pairs(name: str | None, given: Any, rank: int) -> list[tuple[Any, Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import sub
 
@@ -23,12 +24,16 @@ class ChannelQuantization:
         return hash((self.scales[:_HASHED_CHANNELS], self.axis))
 
     def __repr__(self) -> str:
+        if self == LOST_SCALES:
+            return "<lost in a rearrangement>"
         return f"<{len(self.scales)} channels along axis {self.axis}>"
 
     def in_view(self, old: Layout, new: Layout) -> ChannelQuantization | None:
-        """`None` if the channels no longer lie along one axis, as when a reshape cuts theirs."""
+        """They are lost if the channels no longer lie along one axis. An empty view needs none."""
         if new.size == 0 or old.size == 0:
             return None
+        if self == LOST_SCALES:
+            return self
         modes, own = _modes(old, self.axis)
         first = _coordinates(modes, new.offset - old.offset)
         steps = {
@@ -39,17 +44,27 @@ class ChannelQuantization:
         for mode, (size, _) in enumerate(modes):
             reach = span_of(first[mode], ((new.shape[a], step[mode]) for a, step in steps.items()))
             if reach.start < 0 or reach.stop > size:  # a step carries over into another mode
-                return None
+                return LOST_SCALES
         match [(axis, step[own]) for axis, step in steps.items() if step[own]]:
             case []:
                 return self._of_channels(first[own], step=1, count=1, axis=0)
             case [(axis, step)]:
                 return self._of_channels(first[own], step, new.shape[axis], axis)
-        return None
+        return LOST_SCALES
+
+    def taken(self, channels: Sequence[int], axis: int) -> ChannelQuantization:
+        scales, zero_points = (
+            tuple(values[i] for i in channels) for values in (self.scales, self.zero_points)
+        )
+        return ChannelQuantization(scales, zero_points, axis)
 
     def _of_channels(self, first: int, step: int, count: int, axis: int) -> ChannelQuantization:
         scales, zero_points = self.scales[first::step], self.zero_points[first::step]
         return ChannelQuantization(scales[:count], zero_points[:count], axis)
+
+
+LOST_SCALES = ChannelQuantization((), (), 0)
+"""Of integers whose scales could not follow them. Layers refuse these, unlike plain integers."""
 
 
 def _modes(layout: Layout, channel_axis: int) -> tuple[list[tuple[int, int]], int]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._base.dtypes import DType, is_integer
 from .._base.layout import Layout, Shape, check_rank
 from .._device.device import Device, Storage
-from .channels import ChannelQuantization
+from .channels import LOST_SCALES, ChannelQuantization
 from .info import Quantization, TensorInfo
 from .methods import ArrayMethods
 
@@ -82,10 +82,10 @@ class Tensor(ArrayMethods):
         return Tensor._create(self._storage, self._layout, self._dtype, info)
 
     def _quantized_like(self, source: Tensor) -> Tensor:
-        """This tensor, which holds elements of `source`, with the quantization that all share."""
-        if source._info is None or source._info.quantization is None:
+        """This tensor, which holds elements of `source` in any order, with their one scale."""
+        if source._info is None or not source._info._is_quantized:
             return self
-        return self._quantized(source._info.quantization)
+        return self._quantized(source._info.quantization or LOST_SCALES)
 
     def _inspect(self) -> Tensor:
         if (storages := inspected.get()) is not None:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._base import errors
 from .._base.dtypes import DType, bool_, compute_type, int32, is_complex, uint8
-from .._base.errors import complex_refusal
 from .._base.layout import Layout, Shape, broadcast_shapes
 from .._base.sizes import step
 from .._hooks.primitive import Primitive
@@ -34,6 +34,12 @@ def current_graph() -> Graph:
     graph = recording.get()
     assert graph is not None, "only a traced function can record"
     return graph
+
+
+def warn(message: str) -> None:
+    """Now, and on each later call that reuses this trace."""
+    current_graph().warnings.append(message)
+    errors.warn(message)
 
 
 def _bits(value: Any, dtype: DType) -> int:
@@ -97,7 +103,9 @@ def apply(function: str, dtype: DType, *operands: Tensor, costly: bool = False) 
     """
     if not all(takes_complex(function) for x in operands if is_complex(x.dtype)):
         is_cast = function.startswith("to_")
-        raise complex_refusal(f"a cast to {dtype}" if is_cast else function.removeprefix("op_"))
+        raise errors.complex_refusal(
+            f"a cast to {dtype}" if is_cast else function.removeprefix("op_")
+        )
     return _elementwise(CostlyApply(function) if costly else Apply(function), dtype, operands)
 
 

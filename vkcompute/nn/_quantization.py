@@ -90,7 +90,8 @@ def dequantize(
     _check_dtype("dequantize", x.dtype)
     if scale is None and x._quantization is None:
         raise ValueError("dequantize needs a scale: the tensor's info has no quantization")
-    own: tuple[Any, Any] = levels.parameters_of(x) if x._quantization else (1.0, 0)
+    needs_own = x._quantization and (scale is None or zero_point is None)
+    own: tuple[Any, Any] = levels.parameters_of(x) if needs_own else (1.0, 0)
     step, offset = (
         default if given is None else _along("dequantize", as_operand(given), x, axis)
         for given, default in zip((scale, zero_point), own, strict=True)

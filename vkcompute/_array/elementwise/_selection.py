@@ -9,6 +9,7 @@ from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..._tracing.calls import traced
 from ..conversion import asarray
+from ..moved_scales import mixed_from
 from ..outputs import stored
 from ..promotion import Operand, as_tensor, promote
 from ..ufuncs import binary
@@ -74,4 +75,6 @@ def where(condition: Any, x1: Any = None, x2: Any = None, /) -> Any:
 @traced
 def _where(condition: Operand, x1: Operand, x2: Operand) -> Tensor:
     a, b = promote(x1, x2)
-    return record.apply("op_where", a.dtype, as_tensor(condition, bool_), a, b)
+    chosen = record.apply("op_where", a.dtype, as_tensor(condition, bool_), a, b)
+    pieces = [given if isinstance(given, Tensor) else x for given, x in [(x1, a), (x2, b)]]
+    return mixed_from("where", pieces, chosen)
