@@ -157,6 +157,18 @@ def whisper_vad(files: Files) -> Iterator[Row]:
     yield Row("faster-whisper's voice detector", "The probabilities of an hour", error, 1e-4)
 
 
+def detections_error(ours: list[Any], theirs: list[Any]) -> float:
+    """Scores that nearly tie may swap places, also across the limit of 100 detections.
+
+    So each detection that is clear of the last one's score is paired with the nearest of its label.
+    """
+    assert len(ours[2]) == len(theirs[2]) > 0, "the numbers of detections differ"
+    clear = [x[theirs[2] > theirs[2][-1] * 1.001] for x in theirs]
+    distances = np.abs(clear[0][:, None] - ours[0]).max(axis=2)
+    order = np.where(clear[1][:, None] == ours[1], distances, np.inf).argmin(axis=1)
+    return max(error_of(x[order], expected) for x, expected in zip(ours, clear, strict=True))
+
+
 def faster_rcnn(files: Files) -> Iterator[Row]:
     if not (path := files.folder / "faster_rcnn.onnx").exists():
         from benchmarks.faster_rcnn import export
@@ -164,12 +176,8 @@ def faster_rcnn(files: Files) -> Iterator[Row]:
         export(str(path))
     feeds = {"image": np.random.default_rng(0).random((3, 320, 384), np.float32)}
     ours, theirs = (session.run(None, feeds) for session in sessions(path))
-    # Scores that nearly tie may swap places, so each detection is paired with the nearest.
-    distances = np.abs(theirs[0][:, None] - ours[0]).max(axis=2)
-    order = np.where(theirs[1][:, None] == ours[1], distances, np.inf).argmin(axis=1)
-    assert sorted(order) == list(range(len(ours[1]))), "the detections differ"
-    error = max(error_of(x[order], expected) for x, expected in zip(ours, theirs, strict=True))
-    yield Row("torchvision's Faster R-CNN, random weights", "Boxes, labels and scores", error, 2e-3)
+    error = detections_error(ours, theirs)
+    yield Row("torchvision's Faster R-CNN, random weights", "Boxes, labels and scores", error, 1e-3)
 
 
 def minilm(files: Files) -> Iterator[Row]:
