@@ -53,9 +53,8 @@ class ChannelQuantization:
         return LOST_SCALES
 
     def taken(self, channels: Sequence[int], axis: int) -> ChannelQuantization:
-        scales, zero_points = (
-            tuple(values[i] for i in channels) for values in (self.scales, self.zero_points)
-        )
+        scales = tuple(self.scales[i] for i in channels)
+        zero_points = tuple(self.zero_points[i] for i in channels)
         return ChannelQuantization(scales, zero_points, axis)
 
     def _of_channels(self, first: int, step: int, count: int, axis: int) -> ChannelQuantization:
