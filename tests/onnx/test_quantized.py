@@ -261,6 +261,14 @@ def cut_at_levels(model, feeds):
     return expected
 
 
+def assert_as_near_the_original(session, path, original, feeds):
+    """As onnxruntime is, whose own optimization levels differ by 5% in this."""
+    exact = reference(original, feeds)[0]
+    results = session.run(None, feeds)[0], reference(path, feeds)[0]
+    ours, theirs = (np.linalg.norm(x - exact) / np.linalg.norm(exact) for x in results)
+    assert ours <= 1.15 * theirs < 0.6
+
+
 @pytest.mark.download
 @pytest.mark.parametrize(
     ("make", "form"), [(minilm, "dynamic"), (minilm, "QOperator"), (resnet18, "QDQ")]
@@ -278,6 +286,8 @@ def test_what_onnxruntime_quantizes(tmp_path, device, make, form):
     session = InferenceSession(path)
     assert device.memory.used - before <= 1.05 * path.stat().st_size
     assert " matmul:" not in str(workload_of(session, feeds))
+    if form != "QOperator":  # whose rounded mask leaves nothing of MiniLM, on onnxruntime too
+        assert_as_near_the_original(session, path, original, feeds)
     expected = cut_at_levels(model := onnx.load(path), feeds)
     result, *levels = InferenceSession(model).run(None, feeds)
     np.testing.assert_allclose(result, expected[0], atol=1e-4)
