@@ -112,4 +112,4 @@ def _fitted(values: Any, target: Tensor, shape: Shape) -> Tensor:
 
 
 def _is_same_view(a: Tensor, b: Tensor) -> bool:
-    return a._storage is b._storage and a._layout == b._layout
+    return a._storage is b._storage and a._layout == b._layout and a._dtype == b._dtype

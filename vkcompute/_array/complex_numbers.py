@@ -10,7 +10,6 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from . import reductions
-from .assignment import assign
 from .compaction import eager_input
 from .elementwise import atan2, conj, imag, real
 from .promotion import Operand, as_tensor
@@ -32,17 +31,6 @@ __all__ = [
 def from_parts(real: Operand, imag: Operand) -> Tensor:
     """Unlike `real + 1j * imag`, it keeps infinities and the signs of zeros."""
     return record.apply("op_complex", complex64, as_tensor(real, float32), as_tensor(imag, float32))
-
-
-@traced
-def assign_part(x: Tensor, **part: Operand) -> None:
-    """`x.real = values` or `x.imag = values`"""
-    if is_complex(x.dtype):
-        assign(x, from_parts(**{"real": real(x), "imag": imag(x), **part}))
-    elif "imag" in part:
-        raise TypeError(f"a tensor of {x.dtype} has no imaginary part to set")
-    else:
-        assign(x, part["real"])
 
 
 conjugate = conj

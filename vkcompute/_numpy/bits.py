@@ -1,6 +1,5 @@
 """The bits and bytes of elements."""
 
-import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
@@ -10,6 +9,7 @@ from .._array.promotion import Operand, as_tensor
 from .._array.ufuncs import unary
 from .._base.dtypes import DType, as_dtype, bool_, is_exact, uint8, uint32, uint64
 from .._base.integers import ceil_divide
+from .._base.layout import Layout
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
@@ -56,24 +56,31 @@ def unpackbits(
 
 
 def viewed(x: Tensor, dtype: DTypeLike | None) -> Tensor:
-    """`x.view(dtype)`. A storage has one dtype, so any other needs a copy."""
+    """`x.view(dtype)`"""
     dtype = x.dtype if dtype is None else as_dtype(dtype)
-    return x[...] if dtype == x.dtype else _reinterpreted(x, dtype)
-
-
-@traced
-def _reinterpreted(x: Tensor, dtype: DType) -> Tensor:
+    if dtype == x.dtype:
+        return x[...]
     old, new = x.dtype.itemsize, dtype.itemsize
-    if old != new and (x.ndim == 0 or x.shape[-1] * old % new):
+    if old == new:
+        return Tensor._create(x._storage, x._layout, dtype)
+    shape, strides, offset = x._layout
+    if x.ndim == 0 or shape[-1] * old % new:
         raise ValueError(
             f"view: the rows of shape {x.shape} in {x.dtype} hold no whole number of {dtype}"
         )
-    bits, unsigned = record.bitcast(x, np.dtype(f"u{old}")), np.dtype(f"u{new}")
-    if old > new:
-        bits = record.cast(_split(bits, counter(old // new) * (8 * new)), unsigned)
-    elif old < new:
-        bits = _joined(bits, counter(new // old) * (8 * old), unsigned)
-    return bits != 0 if dtype == bool_ else record.bitcast(bits, dtype)
+    steps = [stride if size > 1 else 0 for size, stride in zip(shape, strides, strict=True)]
+    is_aligned = not any(step * old % new for step in (offset, *steps[:-1]))
+    if x.size and not (is_aligned and (shape[-1] == 1 or steps[-1] == 1)):
+        raise ValueError(
+            f"view: each row must be contiguous, and start at a multiple of {new} bytes, to be "
+            f"seen as {dtype}: copy the tensor first"
+        )
+    layout = Layout(
+        (*shape[:-1], shape[-1] * old // new),
+        (*(step * old // new for step in steps[:-1]), 1),
+        offset * old // new,
+    )
+    return Tensor._create(x._storage, layout, dtype)
 
 
 def _rows(a: ArrayLike, axis: int | None) -> tuple[Tensor, int]:

@@ -246,8 +246,10 @@ def _have_one_storage(a: ArrayLike, b: ArrayLike) -> bool:
 
 def _outlines(a: Tensor, b: Tensor) -> tuple[NDArray[Any], NDArray[Any]]:
     """Arrays of bytes with the tensors' layouts. They have no memory, and must not be read."""
-    line = host_strided(np.zeros(1, np.uint8), (max(a._layout.offset, b._layout.offset) + 1,), (1,))
+    starts = [x._layout.offset * x.itemsize for x in (a, b)]
+    line = host_strided(np.zeros(1, np.uint8), (max(starts) + 1,), (1,))
     one, other = (
-        host_strided(line[x._layout.offset :], x.shape, x._layout.strides) for x in (a, b)
+        host_strided(line[start:], (*x.shape, x.itemsize), (*x.strides, 1))
+        for x, start in zip((a, b), starts, strict=True)
     )
     return one, other

@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike, NDArray
 
 import vkcompute as vc
 
-from .._base.dtypes import is_numpy_number
+from .._base.dtypes import is_complex, is_numpy_number
 from .._device.device import DeviceLike
 from .._device.transfers import is_guarded
 from .dlpack import DLPACK_CPU, exported
@@ -243,25 +243,29 @@ class ArrayMethods:
 
     @property
     def real(self: Any) -> Tensor:
-        """`vc.real` of the tensor. Assigning to it changes the tensor."""
+        """`vc.real` of the tensor."""
         return vc.real(self)
 
     @real.setter
     def real(self: Any, values: Any) -> None:
-        vc._array.complex_numbers.assign_part(self, real=values)
+        self.real[...] = values
 
     @property
     def imag(self: Any) -> Tensor:
-        """`vc.imag` of the tensor. Assigning to it changes the tensor."""
-        return vc.imag(self)
+        """`vc.imag` of the tensor. That of a real one is read-only."""
+        if is_complex(self.dtype):
+            return vc.imag(self)
+        return vc.broadcast_to(vc.zeros((), self.dtype, device=self.device), self.shape)
 
     @imag.setter
     def imag(self: Any, values: Any) -> None:
-        vc._array.complex_numbers.assign_part(self, imag=values)
+        if not is_complex(self.dtype):
+            raise TypeError(f"a tensor of {self.dtype} has no imaginary part to set")
+        self.imag[...] = values
 
     def conj(self: Any) -> Tensor:
-        """`vc.conj` of the tensor."""
-        return vc.conj(self)
+        """`vc.conj` of a complex tensor. A real one is its own."""
+        return vc.conj(self) if is_complex(self.dtype) else self
 
     conjugate = conj
 
@@ -289,7 +293,7 @@ class ArrayMethods:
         self.flat[:] = values
 
     def view(self: Any, dtype: DTypeLike | None = None) -> Tensor:
-        """A new tensor with the same elements. In another dtype, it is a copy of their bytes."""
+        """A view of the same bytes, as elements of this dtype or another."""
         return _numpy_module("bits").viewed(self, dtype)  # type: ignore[no-any-return]
 
     def fill(self: Any, value: Any) -> None:

@@ -18,6 +18,7 @@ from .._nodes.node import Node, Operation, Source, View
 from .._nodes.operations import Clone, Constant, Copy
 from .._planning.plan import Computation
 from .._tensor.tensor import Symbolic, Tensor
+from .reinterpreting import complex_part, reinterpreted
 
 recording: ContextVar[Graph | None] = ContextVar("vkcompute_recording", default=None)
 """The graph that calls are added to, instead of being run."""
@@ -40,6 +41,16 @@ class Variable(Symbolic):
     @property
     def device(self) -> Device | None:
         return self.graph.device
+
+
+class Alias(Variable):
+    """A variable as seen in another dtype. Whoever writes to it must write it back to `base`."""
+
+    __slots__ = ("base",)
+
+    def __init__(self, base: Variable, dtype: DType) -> None:
+        super().__init__(base.graph, reinterpreted(base.graph.add, base.node, dtype))
+        self.base = base
 
 
 class Input(NamedTuple):
@@ -107,6 +118,11 @@ class Graph:
         return self.placeholder(node)
 
     def variable(self, tensor: Tensor) -> Variable:
+        """The tensor's `base`, in the tensor's dtype."""
+        base = self.base(tensor)
+        return base if base.node.dtype == tensor._dtype else Alias(base, tensor._dtype)
+
+    def base(self, tensor: Tensor) -> Variable:
         """A placeholder's variable, or the one that stands for a real tensor's storage."""
         storage = tensor._storage
         if isinstance(storage, Variable):
@@ -125,7 +141,11 @@ class Graph:
         return isinstance(tensor._storage, Variable) and tensor._storage.graph is not self
 
     def view(self, tensor: Tensor) -> View:
-        return View(self.variable(tensor).node, tensor._layout)
+        node, dtype, layout = self.base(tensor).node, tensor._dtype, tensor._layout
+        if node.dtype == dtype:
+            return View(node, layout)
+        part = complex_part(self.add, node, dtype, layout)
+        return part or View(reinterpreted(self.add, node, dtype), layout)
 
     def result(self, tensor: Tensor) -> Node:
         """A node with the tensor's present value in row-major order."""

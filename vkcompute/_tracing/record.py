@@ -27,7 +27,8 @@ from .._nodes.operations import (
 )
 from .._spirv.catalog import takes_complex
 from .._tensor.tensor import Tensor
-from .graph import Graph, Variable, recording
+from .graph import Alias, Graph, Variable, recording
+from .reinterpreting import reinterpreted
 
 
 def current_graph() -> Graph:
@@ -85,12 +86,12 @@ def _elementwise(operation: Elementwise, dtype: DType, operands: Sequence[Tensor
     """The result is laid out like its largest operand, as in NumPy."""
     graph = current_graph()
     shape = broadcast_shapes(*(operand.shape for operand in operands))
-    layouts = [operand._layout.broadcast_to(shape) for operand in operands]
-    in_memory = [x.size * (not graph.view(x).node.is_free) for x in operands]
+    given = [graph.view(operand) for operand in operands]
+    layouts = [view.layout.broadcast_to(shape) for view in given]
+    in_memory = [view.layout.size * (not view.node.is_free) for view in given]
     order = layouts[in_memory.index(max(in_memory))].memory_order
     views = [
-        View(graph.view(operand).node, layout.permute(order))
-        for operand, layout in zip(operands, layouts, strict=True)
+        View(view.node, layout.permute(order)) for view, layout in zip(given, layouts, strict=True)
     ]
     result = graph.placeholder(graph.add(operation, dtype, views[0].shape, *views))
     return result._view(result._layout.permute([order.index(a) for a in range(len(shape))]))
@@ -177,12 +178,20 @@ def assign(target: Tensor, values: Tensor) -> None:
     target, values = (x._view(x._layout.permute(order)) for x in (target, values))
     graph = current_graph()
     variable = graph.variable(target)
-    if graph.variable(values) is variable and values._layout == target._layout:
+    if graph.base(values) is graph.base(target) and values._layout == target._layout:
         return  # as in the last step of `x[key] += y`
-    if variable.is_input or not graph.view(target).is_whole:
+    if variable.is_input or not View(variable.node, target._layout).is_whole:
         _update(Update(), target, values)
     else:  # nothing of the old value is left, so this can fuse like any other operation
         variable.node, variable.is_writable = graph.view(copy(values)).node, False
+        _write_back(variable)
+
+
+def _write_back(variable: Variable) -> None:
+    if isinstance(variable, Alias):
+        graph, base = current_graph(), variable.base
+        new = graph.placeholder(reinterpreted(graph.add, variable.node, base.node.dtype))
+        assign(Tensor._create(base, new._layout, new.dtype), new)
 
 
 def scatter(
@@ -215,14 +224,15 @@ def in_place(operation: UserDispatch, tensors: Sequence[Tensor], writes: Sequenc
         _check_target(target)
 
     def place(x: Tensor) -> tuple[Variable, Layout]:
-        return graph.variable(x), x._layout.reshape((x.size,)) or x._layout
+        return graph.base(x), x._layout.reshape((x.size,)) or x._layout
 
     def starts_buffer(x: Tensor) -> bool:
-        return x._layout.offset == 0 and x._layout.is_contiguous
+        is_alias = isinstance(graph.variable(x), Alias)
+        return x._layout.offset == 0 and x._layout.is_contiguous and not is_alias
 
     def read_from(x: Tensor) -> Tensor:
         is_computed = isinstance(graph.view(x).node.operation, Elementwise)
-        is_overwritten = any(graph.variable(x) is variable for variable, _ in written)
+        is_overwritten = any(graph.base(x) is variable for variable, _ in written)
         return x if starts_buffer(x) and not (is_computed or is_overwritten) else pack(x)
 
     # Narrow values may be written as whole words, which must not reach past a view's end.
@@ -286,11 +296,12 @@ def _update(operation: Update, target: Tensor, *operands: Tensor) -> None:
     graph = current_graph()
     variable = graph.variable(target)
     # An operand that overlaps the target needs a node of its own, which can be stored first.
-    views = [graph.view(copy(x) if graph.variable(x) is variable else x) for x in operands]
+    views = [graph.view(copy(x) if graph.base(x) is variable else x) for x in operands]
     if target.size and operands[0].size:
         graph.make_writable(variable)
-        old = variable.node
-        variable.node = graph.add(operation, old.dtype, old.shape, graph.view(target), *views)
+        old = View(variable.node, target._layout)
+        variable.node = graph.add(operation, old.dtype, old.node.shape, old, *views)
+        _write_back(variable)
 
 
 def primitive(operation: Primitive, dtype: DType, shape: Shape, *operands: Tensor) -> Tensor:

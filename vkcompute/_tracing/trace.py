@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
+from .._base.integers import ceil_divide
 from .._base.resolver import resolver
 from .._base.sizes import NUMBERS, Tracked, example, larger, pinned
 from .._base.tape import Tape
@@ -45,7 +46,7 @@ class Trace:
             if numbers is not None:
                 arguments = _with_numbers(arguments, iter(numbers))
             result = run_on(graph, function, *_with_placeholders(graph, arguments))
-            returned = dict.fromkeys(graph.variable(tensor) for tensor in tensors_in(result))
+            returned = dict.fromkeys(graph.base(tensor) for tensor in tensors_in(result))
             outputs = [variable for variable in returned if not variable.is_input]
             captures = {c.variable: s for s, c in graph.captured.items() if c.variable in returned}
             variables = [*(given.variable for given in graph.arguments), *outputs, *captures]
@@ -60,7 +61,7 @@ class Trace:
                 if type(leaf) is not Tensor:
                     return leaf
                 self.values.append(leaf._layout)
-                position, info = positions[graph.variable(leaf)], _pinned_info(leaf._info)
+                position, info = positions[graph.base(leaf)], _pinned_info(leaf._info)
                 return Returned(len(self.values) - 1, position, leaf._dtype, info)
 
             self.result = map_leaves(stand_in, result)
@@ -129,9 +130,13 @@ def _with_placeholders(graph: Graph, arguments: Arguments) -> Any:
     extents: dict[Any, tuple[Any, int]] = {}
     for tensor in tensors_in(arguments):
         padding = tensor._info.padding if tensor._info and tensor._layout.size else 0
-        _, size = extents.get(tensor._storage, (None, 0))
-        end = tensor._layout.span.stop + padding
-        extents[tensor._storage] = (tensor._dtype, larger(size, end) if size else end)
+        dtype, end = tensor._dtype, tensor._layout.span.stop + padding
+        other, size = extents.get(tensor._storage, (dtype, 0))
+        if other.itemsize < dtype.itemsize:  # the variable has the widest of the views' dtypes
+            size = ceil_divide(size * other.itemsize, dtype.itemsize)
+        elif other != dtype:
+            dtype, end = other, ceil_divide(end * dtype.itemsize, other.itemsize)
+        extents[tensor._storage] = (dtype, larger(size, end) if size else end)
     variables = {storage: graph.add_argument(*extent) for storage, extent in extents.items()}
 
     def placeholder(leaf: Any) -> Any:

@@ -40,7 +40,8 @@ def real_spectrum(half: Tensor, axis: int, n: int, is_inverse: bool, scale: floa
     whole = where(
         _frequencies(half, axis, n) > n // 2, mirrored, _along(half, axis, n, first=0, step=1)
     )
-    return real(spectrum(_with_real_ends(whole, axis, n), axis, n, n, is_inverse, scale))
+    z = spectrum(_with_real_ends(whole, axis, n), axis, n, n, is_inverse, scale)
+    return record.copy(real(z))  # a view would keep the imaginary parts
 
 
 def _frequencies(x: Tensor, axis: int, count: int) -> Tensor:

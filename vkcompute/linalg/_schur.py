@@ -67,7 +67,7 @@ def _eigen(name: str, a: Tensor) -> list[Tensor]:
 @traced
 def _real_parts(name: str, results: list[Tensor], like: Tensor) -> list[Tensor]:
     dtype = as_stack(name, like)[1].dtype
-    return [record.cast(gpu.real(x), dtype) for x in results]
+    return [record.cast(record.copy(gpu.real(x)), dtype) for x in results]
 
 
 @traced

@@ -3,9 +3,11 @@
 import numpy as np
 
 from ..._base.dtypes import bool_, float32, is_complex
+from ..._base.layout import Layout
 from ..._tensor.tensor import Tensor
 from ..._tracing import record
 from ..._tracing.calls import traced
+from ..conversion import asarray
 from ..promotion import Operand, as_tensor, filled
 from ..ufuncs import binary, unary
 from ._ufuncs import apply_as, resolve
@@ -83,20 +85,27 @@ def nextafter(x1: Operand, x2: Operand, /) -> Tensor:
     return record.bitcast(bits, dtype)
 
 
-@traced
 def real(x: Operand, /) -> Tensor:
-    """The real part. That of a real tensor is the tensor itself."""
-    values = as_tensor(x)
-    return record.apply("op_real", float32, values) if is_complex(values.dtype) else values
+    """A view of the real parts. That of a real tensor is the tensor itself."""
+    values = asarray(x)
+    return _part(values, 0) if is_complex(values.dtype) else values
+
+
+def imag(x: Operand, /) -> Tensor:
+    """A view of the imaginary parts. Those of a real tensor are new zeros."""
+    values = asarray(x)
+    return _part(values, 1) if is_complex(values.dtype) else _zeros_like(values)
+
+
+def _part(z: Tensor, place: int) -> Tensor:
+    shape, strides, offset = z._layout
+    layout = Layout(shape, tuple(2 * stride for stride in strides), 2 * offset + place)
+    return Tensor._create(z._storage, layout, float32)
 
 
 @traced
-def imag(x: Operand, /) -> Tensor:
-    """The imaginary part."""
-    values = as_tensor(x)
-    if is_complex(values.dtype):
-        return record.apply("op_imag", float32, values)
-    return filled(values.shape, 0, values.dtype)
+def _zeros_like(x: Tensor) -> Tensor:
+    return filled(x.shape, 0, x.dtype)
 
 
 @unary
