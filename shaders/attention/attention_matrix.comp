@@ -235,7 +235,9 @@ void finish_rows() {
     }
     [[unroll]] for (uint n = 0; n < TILE_COLUMNS / N; n++) {
         [[unroll]] for (uint m = 0; m < ROW_MATRICES; m++) {
-            coopMatStore(sums[m][n], scores, first_score + m * M * N, N, ROW_MAJOR);
+            coopMatStore(sums[m][0], scores, first_score + m * M * N, N, ROW_MAJOR);
+            // No index is `n`, which keeps the sums in registers if a long hook stops the unrolling.
+            [[unroll]] for (uint i = 1; i < TILE_COLUMNS / N; i++) sums[m][i - 1] = sums[m][i];
         }
         share_in_subgroup();
         for (uint i = lane * 4; i < ROWS * N; i += SUBGROUP * 4) {

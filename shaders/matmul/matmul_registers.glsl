@@ -74,12 +74,17 @@ uint row_of(const uint i) { return (i / 4 * THREADS_DOWN + down) * 4 + i % 4; }
 uint column_of(const uint j) { return (j * THREADS_ACROSS + across) * 4; }
 
 void hand_over_blocks(const Tile tile) {
-    [[unroll]] for (uint i = 0; i < BLOCKS_DOWN * 4; i += 4) {
-        [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) {
-            const uvec4 row = row_of(i) + uvec4(0, 1, 2, 3);
-            const PIECES block = PIECES(sums[i][j], sums[i + 1][j], sums[i + 2][j], sums[i + 3][j]);
-            hand_over(tile, row, uvec4(column_of(j)), 4, block, bvec4(true));
-        }
+    const uint count = BLOCKS_DOWN * BLOCKS_ACROSS;
+    PIECES blocks[count];
+    [[unroll]] for (uint n = 0; n < count; n++) {
+        const uint i = n / BLOCKS_ACROSS * 4, j = n % BLOCKS_ACROSS;
+        blocks[n] = PIECES(sums[i][j], sums[i + 1][j], sums[i + 2][j], sums[i + 3][j]);
+    }
+    // A copy, since a driver may not unroll this around a long hook, and would then keep the
+    // array that it indexes in memory.
+    [[unroll]] for (uint n = 0; n < count; n++) {
+        const uvec4 row = row_of(n / BLOCKS_ACROSS * 4) + uvec4(0, 1, 2, 3);
+        hand_over(tile, row, uvec4(column_of(n % BLOCKS_ACROSS)), 4, blocks[n], bvec4(true));
     }
 }
 
