@@ -59,6 +59,7 @@ def test_one_export_serves_all_shapes_and_weights(exports, sessions):
     changes = [
         lambda: linear.weight[3, 5].add_(1),
         lambda: linear.weight.data.neg_(),
+        lambda: linear.weight.data[3, 5].add_(1),
         lambda: linear.bias.data[7].add_(1),
         lambda: setattr(linear.weight, "data", torch.randn(100, 200)),
         lambda: setattr(linear, "bias", nn.Parameter(torch.randn(100))),
@@ -70,6 +71,16 @@ def test_one_export_serves_all_shapes_and_weights(exports, sessions):
     gc.collect()
     assert exports.call_count == 1 and len(sessions) == 2 + len(changes)
     assert sum(session() is not None for session in sessions) == 2
+
+
+@pytest.mark.parametrize("trust_versions", [False, True])
+@torch.no_grad()
+def test_one_element_of_a_large_weight_is_noticed(trust_versions):
+    model, x = nn.Linear(600, 500), torch.ones(600)
+    fast = compiled(model, options={"trust_versions": trust_versions})
+    for _ in range(2):
+        assert_close(fast(x), model(x), atol=1e-4, rtol=1e-4)
+        (model.weight if trust_versions else model.weight.data)[3, 5].add_(1)
 
 
 def test_gradients_are_refused():

@@ -23,7 +23,7 @@ def compile_graph(
     mode: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Callable[..., list[Any]]:
-    """`options` are the session's `device` and `precision`. `mode` only tunes other backends."""
+    """`options` are `device`, `precision` and `trust_versions`. `mode` tunes other backends."""
     signature = Signature(graph.graph)
     spell_out_fast_paths(graph)
     exports: deque[Export] = deque(maxlen=KEPT_EXPORTS)

@@ -1,35 +1,35 @@
 """A session for each set of weights, which is made again when they change."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import onnx
 import torch
-from numpy.typing import NDArray
+import xxhash
 
 from ..onnx import InferenceSession
 from .arrays import to_array
 
-# PyTorch does not count a write through `.data` or NumPy, so elements are compared too. To read all
-# of a large weight would take longer than the device's run.
-LARGEST_COMPARED_WHOLE = 1 << 14
-SAMPLES = 256
+_HASHED_ON_A_THREAD_FROM = 1 << 20  # bytes
+_hashers = ThreadPoolExecutor(thread_name_prefix="vkcompute-hash")
 
 
 class Sessions:
     """Modules of one class share a graph. The session of each lasts as long as its weights."""
 
     def __init__(self, model: onnx.ModelProto, options: Mapping[str, Any]) -> None:
-        self._model, self._options = model, options
+        self._model, self._options = model, dict(options)
+        self._stamp = _versions if self._options.pop("trust_versions", False) else _hashes
         self._loaded: dict[tuple[int, ...], _Loaded] = {}
 
     def session_for(self, weights: Mapping[str, torch.Tensor]) -> InferenceSession:
-        key = tuple(map(id, weights.values()))
-        if key not in self._loaded or self._loaded[key].is_stale(weights):
+        key, stamp = tuple(map(id, weights.values())), self._stamp(weights.values())
+        if key not in self._loaded or self._loaded[key].stamp != stamp:
             self._loaded.pop(key, None)  # frees the device's memory first
-            loaded = _Loaded(InferenceSession(self._with(weights), **self._options), weights)
+            loaded = _Loaded(InferenceSession(self._with(weights), **self._options), stamp)
             loaded.watchers = [
                 weakref.ref(weight, lambda _: self._loaded.pop(key, None))
                 for weight in weights.values()
@@ -48,28 +48,21 @@ class Sessions:
 
 
 class _Loaded:
-    def __init__(self, session: InferenceSession, weights: Mapping[str, torch.Tensor]) -> None:
-        self.session = session
+    def __init__(self, session: InferenceSession, stamp: object) -> None:
+        self.session, self.stamp = session, stamp
         self.watchers: list[weakref.ref[torch.Tensor]] = []
-        self._stamps = list(map(_stamp, weights.values()))
-        self._samples = [_sample(to_array(weight)) for weight in weights.values()]
-        self._contents = self._read_samples()
-
-    def is_stale(self, weights: Mapping[str, torch.Tensor]) -> bool:
-        stamps = list(map(_stamp, weights.values()))
-        return stamps != self._stamps or self._read_samples() != self._contents
-
-    def _read_samples(self) -> list[bytes]:
-        return [array[places].tobytes() for array, places in self._samples]
 
 
-def _stamp(weight: torch.Tensor) -> tuple[int, int]:
-    return weight.data_ptr(), 0 if weight.is_inference() else weight._version
+def _versions(weights: Collection[torch.Tensor]) -> list[Any]:
+    return [(x.data_ptr(), 0 if x.is_inference() else x._version) for x in weights]
 
 
-def _sample(array: NDArray[Any]) -> tuple[NDArray[Any], Any]:
-    """The array, and an index of the elements to compare."""
-    if array.size <= LARGEST_COMPARED_WHOLE:
-        return array, ...
-    places = np.linspace(0, array.size - 1, SAMPLES, dtype=np.int64)
-    return array, np.unravel_index(places, array.shape)
+def _hashes(weights: Collection[torch.Tensor]) -> list[Any]:
+    """PyTorch does not count a write through `.data` or NumPy, so only the elements tell."""
+    large = _hashers.map(_hash, [x for x in weights if x.nbytes >= _HASHED_ON_A_THREAD_FROM])
+    return [*(_hash(x) for x in weights if x.nbytes < _HASHED_ON_A_THREAD_FROM), *large]
+
+
+def _hash(weight: torch.Tensor) -> tuple[int, tuple[int, ...]]:
+    array = to_array(weight)
+    return xxhash.xxh3_64_intdigest(array.ravel("K").view(np.uint8).data), array.strides
