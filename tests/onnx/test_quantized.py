@@ -29,7 +29,7 @@ def scales(count):
 
 CONSTANTS = {
     "s": f32(0.0317), "z": u8(121), "t": f32(0.23), "u": u8(99), "small": f32(1 / 256),
-    "ws": f32(0.013), "wz": i8(0), "zero": u8(0),
+    "ws": f32(0.013), "wz": i8(0), "zero": u8(0), "odd": f32(1 / 200.9),
     "w": weights(19, 20), "wt": weights(20, 19), "wv": scales(20), "wzv": np.zeros(20, i8),
     "zv": weights(20) // 8, "bias": RNG.integers(-9000, 9000, 20, np.int32),
     "fb": normal(RNG, 20), "f": weights(20, 3, 3, 3), "d3": weights(3, 1, 3, 3),
@@ -71,6 +71,15 @@ def check(nodes, x, result="uint8", **constants):
         ("y = QLinearMatMul(x, s, z, w, wv, wzv, t, u)", MATRIX, "uint8"),
         ("y = QLinearConv<pads=[1, 1, 1, 1]>(x, s, z, f, wv, wzv, t, u, bias)", IMAGE, "uint8"),
         ("y = QLinearConv<group=3, pads=[1, 1, 1, 1]>(x, s, z, d3, ws, wz, t, u)", IMAGE, "uint8"),
+        (
+            """c = Transpose<perm=[0, 2, 3, 1]>(x)
+            y = @QLinearConv<channels_last=1, pads=[1, 1, 1, 1]>(
+                c, s, z, f, wv, wzv, t, u, bias)""",
+            IMAGE,
+            "uint8",
+        ),
+        ("y = @NhwcMaxPool<kernel_shape=[2, 3], strides=[2, 2], ceil_mode=1>(x)", IMAGE, "uint8"),
+        ("y = @QLinearSoftmax<opset=13, axis=1>(x, s, z, odd, zero)", IMAGE, "uint8"),
         ("y = @QGemm<transB=1, alpha=0.5>(x, s, z, wt, wv, wzv, bias, t, u)", MATRIX[0], "uint8"),
         ("y = @QGemm<transA=1>(x, s, z, w, ws, wz)", MATRIX[0].T.copy(), "float"),
         ("y = @MatMulIntegerToFloat(x, w, s, wv, z, zv, fb)", MATRIX, "float"),

@@ -23,7 +23,13 @@ from ._quantized_graphs import is_dequantization, widens_a_weight, with_integers
 _ALWAYS_MERGED_BYTES = 32 << 20
 _PACKED_PRODUCTS = ("com.microsoft.MatMulNBits", "com.microsoft.MatMulBnb4")
 _FOLDED_PAIR = ("Conv", "BatchNormalization")
-_FILTERS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3, "com.microsoft.FusedConv": 1}
+_FILTERS = {
+    "Conv": 1,
+    "ConvInteger": 1,
+    "QLinearConv": 3,
+    "com.microsoft.FusedConv": 1,
+    "com.microsoft.QLinearConv": 3,
+}
 _BYTE_WEIGHTS = {
     "ConvInteger": (1, 3),
     "MatMulInteger": (1, 3),
@@ -33,6 +39,7 @@ _BYTE_WEIGHTS = {
     "com.microsoft.MatMulIntegerToFloat": (1, 5),
     "com.microsoft.QAttention": (1, 7),
     "com.microsoft.QGemm": (3, 5),
+    "com.microsoft.QLinearConv": (3, 5),
 }
 """Which inputs are the weight and its zero points."""
 

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from ... import _array as gpu
 from ... import nn
 from ..._array import levels
 from ..._base.dtypes import float32, is_integer
-from .._graph import Array
+from .._graph import Array, is_known
+from .._weights import on_gpu
 from .activations import softmax
-from .integer_products import matmul_integer, per_row, requantized
+from .integer_products import convolve_quantized, matmul_integer, per_row, requantized
 from .microsoft_attention import MASKING, attention_of_projections
 from .microsoft_layers import embed_layer_norm
-from .pooling import average_pool, global_average_pool
+from .pooling import average_pool, global_average_pool, max_pool
 from .quantization import dequantize, quantize, quantize_dynamically
 from .recurrent import recurrent
 from .registry import TRANSLATIONS, Call, translates
@@ -55,17 +59,16 @@ def _like(x: Array, values: Array, scale: Array, zero_point: Array = None) -> Ar
     return levels.quantized(values, _one(scale), _one(zero_point), x.dtype)
 
 
+def _channels_first(function: Callable[[Array], Array], x: Array, are_last: bool) -> Array:
+    return gpu.moveaxis(function(gpu.moveaxis(x, -1, 1)), 1, -1) if are_last else function(x)
+
+
 def _unary(name: str, signature: Signature, function: Callable[[Call, Array], Array]) -> None:
     @_defines(name, signature)
     def translate(op: Call, x: Array, scale: Array, zero_point: Array, *output: Array) -> Array:
         values = _real(x, scale, zero_point)
-        if op.get("channels_last"):
-            return _like(x, gpu.moveaxis(function(op, gpu.moveaxis(values, -1, 1)), 1, -1), *output)
-        return _like(x, function(op, values), *output)
-
-
-def _softmax(op: Call, x: Array) -> Array:
-    return softmax(replace(op, node=replace(op.node, op_type="Softmax", opset=op["opset"])), x)
+        result = _channels_first(partial(function, op), values, op.get("channels_last"))
+        return _like(x, result, *output)
 
 
 def _mean(op: Call, x: Array) -> Array:
@@ -83,7 +86,44 @@ _unary(
 )
 _unary("QLinearReduceMean", Signature(_UNARY, required={"axes": [0], "keepdims": 1}), _mean)
 _unary("QLinearSigmoid", Signature(_UNARY), lambda op, x: nn.sigmoid(x))
-_unary("QLinearSoftmax", Signature(_UNARY, {"axis": -1}, required={"opset": 13}), _softmax)
+
+
+@_defines(
+    "QLinearSoftmax", Signature(_UNARY, {"axis": -1}, required={"opset": 13}), prefers_known=(3,)
+)
+def softmax_of_levels(op: Call, x: Array, *inputs: Array) -> Array:
+    """onnxruntime gives a probability of 1 a whole number of steps, rounded down."""
+    x_scale, x_zero, scale, zero_point = _filled_up(inputs, 4)
+    plain = replace(op, node=replace(op.node, op_type="Softmax", opset=op["opset"]))
+    steps = _one(on_gpu(np.floor(1 / scale)) if is_known(scale) else gpu.floor(1 / scale))
+    shares = softmax(plain, _real(x, x_scale, x_zero))
+    return levels.nearest_levels(shares * steps, _one(zero_point), x.dtype)
+
+
+_WINDOW_OPTIONS = {name: [1] for name in ("dilations", "pads", "strides")}
+
+
+@_defines(
+    "NhwcMaxPool",
+    Signature("x", {"auto_pad": "NOTSET", "ceil_mode": 0}, {"kernel_shape": [1]}, _WINDOW_OPTIONS),
+)
+def max_pool_channels_last(op: Call, x: Array) -> Array:
+    return _channels_first(lambda images: max_pool(op, images)[0], x, are_last=True)
+
+
+@_defines(
+    "QLinearConv",
+    Signature(
+        "x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point B?",
+        {"auto_pad": "NOTSET", "channels_last": 0, "group": 1},
+        optional=_WINDOW_OPTIONS | {"kernel_shape": [1]},
+    ),
+    prefers_known=(2, 5),
+)
+def convolve(op: Call, x: Array, *inputs: Array) -> Array:
+    return _channels_first(
+        lambda images: convolve_quantized(op, images, *inputs), x, op["channels_last"]
+    )
 
 
 # Sums and products go in onnxruntime's order. With the scales that its quantizer gives a GELU,
