@@ -63,6 +63,8 @@ FUSED = _lines("""
     v.view(np.int32), k.view(np.uint16), u.view(np.int32), h.view(np.float32), z.view(np.float32)
     y = v.view(); y[0] = 1; m.sort(); q.fill(3); s.put([0, -1], [7, 8]); y
     m.flat[7], m.T.flat[2:9:3], len(m.flat)
+    j.flat == 18, j.T.flat != j.flat, m.flat > 0
+    y = m.T.flat; next(y), next(y), y.copy()
     q.flat[::5] = 1; m.T.flat[[1, 5]] = w[:2]; v.flat = [1, 2]; q
 
     np.deg2rad(v), np.rad2deg(h), np.fabs(j), np.rint(v), np.rint(u)
@@ -187,6 +189,7 @@ FUSED = _lines("""
 
 # The shapes of their results depend on the data, or their results are on the host.
 EAGER_ONLY = _lines("""
+    j.item(5), j.T.item(-2), j.item(1, 2), j.item((2, -1))
     np.where(m > 0), np.where([0, 2]), j.nonzero(), np.argwhere(j > 0), np.argwhere(v[0]), np.flatnonzero(j)
     np.compress(b, m, 1), np.extract(m > 0, m), np.delete(v, i), np.delete(m, b, 1), m[np.ix_([1], b)]
     np.mask_indices(3, np.triu, 1), np.trim_zeros(i[1:] % 3), np.trim_zeros(i * 0), np.trim_zeros(i[1:] % 3, "b")

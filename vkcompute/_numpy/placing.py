@@ -1,6 +1,6 @@
 """Choosing elements, and writing them in place."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,17 +34,34 @@ __all__ = [
 ]
 
 
+def _comparison(function: Callable[..., Tensor]) -> Any:
+    return lambda self, other: function(self[:], other[:] if isinstance(other, Flat) else other)
+
+
 class Flat:
     """`x.flat`"""
 
+    __eq__, __ne__ = _comparison(xp.equal), _comparison(xp.not_equal)
+    __lt__, __le__ = _comparison(xp.less), _comparison(xp.less_equal)
+    __gt__, __ge__ = _comparison(xp.greater), _comparison(xp.greater_equal)
+
     def __init__(self, x: Tensor) -> None:
         self._x = x
+        self._rest: Iterator[Tensor] | None = None
 
     def __len__(self) -> int:
         return self._x.size
 
     def __iter__(self) -> Iterator[Tensor]:
-        return iter(self[:])
+        return self
+
+    def __next__(self) -> Tensor:
+        if self._rest is None:
+            self._rest = iter(self[:])
+        return next(self._rest)
+
+    def copy(self) -> Tensor:
+        return self[:]
 
     def __getitem__(self, key: Any) -> Tensor:
         return xp.reshape(self._x, -1)[key].copy()

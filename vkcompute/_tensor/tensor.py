@@ -141,8 +141,11 @@ class Tensor(ArrayMethods):
         """The values as nested lists of Python scalars."""
         return self.numpy().tolist()
 
-    def item(self) -> Any:
-        """The only element, as a Python scalar."""
+    def item(self, *index: Any) -> Any:
+        """The only element, or the one at a flat or a full index, as a Python scalar."""
+        if index:
+            key = index[0] if len(index) == 1 else index
+            return (self if isinstance(key, tuple) else self.flat)[key].item()
         return self._single().item()
 
     def _single(self) -> NDArray[Any]:
