@@ -2,6 +2,7 @@
 
 from . import assignment as assignment
 from . import download as download
+from . import picks as picks
 from . import printing as printing
 from .complex_numbers import *
 from .conversion import *

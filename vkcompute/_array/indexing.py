@@ -16,6 +16,7 @@ from .index_positions import element_indices, merge_indexed_axes, positions_alon
 from .manipulation import broadcast_to
 from .moved_scales import gathered_from, reordered_from
 from .outputs import stored
+from .picks import note_origin
 
 __all__ = ["take", "take_along_axis"]
 
@@ -23,9 +24,14 @@ __all__ = ["take", "take_along_axis"]
 def get_item(x: Tensor, key: Any) -> Tensor:
     """`x[key]`: a view, or a copy if the key holds arrays."""
     selection = select(x, key)
-    if not selection.arrays:
-        return selection.view
-    return _taken(selection.view, selection.indices(), selection.axis)
+    result, arrays, axis = selection
+    if arrays:
+        result = _taken(result, selection.indices(), axis)
+    elif x._origin is None:
+        return result
+    if result.ndim and all(isinstance(index, Tensor) and not index.ndim for index in arrays):
+        note_origin(result, x, key)
+    return result
 
 
 def take(

@@ -98,7 +98,7 @@ class Memory:
 class Storage(Finalized):
     """The buffer that a tensor shares with its views. It returns to the pool with the last."""
 
-    __slots__ = ("buffer", "device", "suspicions")
+    __slots__ = ("__weakref__", "buffer", "device", "suspicions")
 
     def __init__(self, device: Device, buffer: Any) -> None:
         self.device = device

@@ -56,6 +56,9 @@ def _all_forms(name: str) -> tuple[_Operator, _Operator, _Operator]:
         if not _is_operand(other):
             return NotImplemented
         vc._array.assignment.update(_FUNCTIONS[name], self, other)
+        if self._origin is not None:
+            references = sys.getrefcount(self)
+            vc._array.picks.after_operator(self, references)
         return self
 
     return _binary(name), reflected, in_place
@@ -197,6 +200,9 @@ class ArrayMethods:
 
     def __setitem__(self: Any, key: Any, value: Any, /) -> None:
         vc._array.assignment.set_item(self, key, value)
+        if self._origin is not None:
+            references = sys.getrefcount(self)
+            vc._array.picks.after_item_assignment(self, references)
 
     def __len__(self: Any) -> int:
         if not self.shape:

@@ -19,7 +19,7 @@ from .methods import ArrayMethods
 class Symbolic:
     """Stands in for a `Storage` while operations are recorded instead of run."""
 
-    __slots__ = ()
+    __slots__ = ("__weakref__",)
 
     @property
     def device(self) -> Device | None:
@@ -33,12 +33,14 @@ inspected: ContextVar[set[Storage | Symbolic] | None] = ContextVar("inspected", 
 class Tensor(ArrayMethods):
     """A strided array on a device. Make one with `vkcompute.asarray`, `zeros` or `allocate`."""
 
-    __slots__ = ("__weakref__", "_dtype", "_info", "_layout", "_storage")
+    __slots__ = ("__weakref__", "_dtype", "_info", "_layout", "_origin", "_storage")
     _storage: Storage | Symbolic
     _layout: Layout
     _dtype: DType
     _info: TensorInfo | None
     """Only where there is quantization or padding."""
+    _origin: Any
+    """Only in a copy that NumPy would give as a view: see `_array/picks.py`."""
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise TypeError("make a tensor with vkcompute.asarray, zeros, empty or allocate")
@@ -52,6 +54,7 @@ class Tensor(ArrayMethods):
         tensor._layout = layout
         tensor._dtype = dtype
         tensor._info = info
+        tensor._origin = None
         return tensor
 
     def _view(self, layout: Layout) -> Tensor:
