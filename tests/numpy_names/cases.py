@@ -45,6 +45,7 @@ FUSED = _lines("""
     np.max(m, 1, where=b, initial=0), np.min(e, initial=3), np.any(b, where=~b), b.all(where=b)
     m.mean(1, where=b), np.var(m, 1, ddof=1, where=b), np.std(m, 0, np.float32, ddof=1)
     np.argmax(m, 0, i), np.matmul(q, m, out=m)
+    np.fft.fft(z, out=z) is z, np.fft.irfft(z, out=v) is v
     np.sort(v, kind="stable"), v.argsort(kind="mergesort")
     np.concatenate([w, w], out=v), np.stack([i, i], dtype=np.float32)
     np.take(v, i * 3 - 4, mode="wrap"), v.take([-9, 2, 9], mode="clip")

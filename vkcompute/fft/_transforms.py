@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._array.conversion import as_argument
 from .._array.manipulation import permute_dims
+from .._array.outputs import stored
 from .._array.promotion import as_real, as_tensor, warn_if_quantized
 from .._base.dtypes import complex64
 from .._base.layout import ShapeLike, as_integers
@@ -37,6 +38,7 @@ __all__ = [
 
 Norm = Literal["backward", "ortho", "forward"] | None
 Integers = Sequence[int] | None
+Out = Tensor | None
 _Side = Literal["input", "output"] | None
 
 _LONGEST = INDEX_LIMIT // 4  # so that Bluestein's longer transform has positions too
@@ -76,13 +78,15 @@ def _transform(
     s: ShapeLike | None,
     axes: ShapeLike | None,
     norm: Norm,
+    out: Out,
     *,
     is_inverse: bool = False,
     real_side: _Side = None,
 ) -> Tensor:
     """Lengths are often worked out in arrays, which a traced function could not read."""
     s, axes = (None if numbers is None else as_integers(numbers) for numbers in (s, axes))
-    return _traced_transform(name, as_argument(a), s, axes, norm, is_inverse, real_side)
+    result = _traced_transform(name, as_argument(a), s, axes, norm, is_inverse, real_side)
+    return stored(name, result, out)
 
 
 @traced
@@ -111,79 +115,115 @@ def _traced_transform(
     return permute_dims(x, [order.index(axis) for axis in range(x.ndim)])
 
 
-def fft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def fft(
+    a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward", out: Out = None
+) -> Tensor:
     """The discrete Fourier transform along an axis."""
-    return _transform("fft", a, n, axis, norm)
+    return _transform("fft", a, n, axis, norm, out)
 
 
-def ifft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def ifft(
+    a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward", out: Out = None
+) -> Tensor:
     """The inverse of `fft`."""
-    return _transform("ifft", a, n, axis, norm, is_inverse=True)
+    return _transform("ifft", a, n, axis, norm, out, is_inverse=True)
 
 
-def rfft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def rfft(
+    a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward", out: Out = None
+) -> Tensor:
     """The `n // 2 + 1` frequencies of real input that are not negative."""
-    return _transform("rfft", a, n, axis, norm, real_side="input")
+    return _transform("rfft", a, n, axis, norm, out, real_side="input")
 
 
-def irfft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def irfft(
+    a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward", out: Out = None
+) -> Tensor:
     """The inverse of `rfft`. By default `n` is even."""
-    return _transform("irfft", a, n, axis, norm, is_inverse=True, real_side="output")
+    return _transform("irfft", a, n, axis, norm, out, is_inverse=True, real_side="output")
 
 
-def hfft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def hfft(
+    a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward", out: Out = None
+) -> Tensor:
     """The real transform of a signal with Hermitian symmetry, from its first half."""
-    return _transform("hfft", a, n, axis, norm, real_side="output")
+    return _transform("hfft", a, n, axis, norm, out, real_side="output")
 
 
-def ihfft(a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def ihfft(
+    a: Tensor, n: int | None = None, axis: int = -1, norm: Norm = "backward", out: Out = None
+) -> Tensor:
     """The inverse of `hfft`."""
-    return _transform("ihfft", a, n, axis, norm, is_inverse=True, real_side="input")
+    return _transform("ihfft", a, n, axis, norm, out, is_inverse=True, real_side="input")
 
 
-def fftn(a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward") -> Tensor:
+def fftn(
+    a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward", out: Out = None
+) -> Tensor:
     """`fft` along several axes, by default all."""
-    return _transform("fftn", a, s, axes, norm)
+    return _transform("fftn", a, s, axes, norm, out)
 
 
-def ifftn(a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward") -> Tensor:
+def ifftn(
+    a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward", out: Out = None
+) -> Tensor:
     """The inverse of `fftn`."""
-    return _transform("ifftn", a, s, axes, norm, is_inverse=True)
+    return _transform("ifftn", a, s, axes, norm, out, is_inverse=True)
 
 
-def rfftn(a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward") -> Tensor:
+def rfftn(
+    a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward", out: Out = None
+) -> Tensor:
     """`rfft` along the last of `axes`, and `fft` along the others."""
-    return _transform("rfftn", a, s, axes, norm, real_side="input")
+    return _transform("rfftn", a, s, axes, norm, out, real_side="input")
 
 
-def irfftn(a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward") -> Tensor:
+def irfftn(
+    a: Tensor, s: Integers = None, axes: Integers = None, norm: Norm = "backward", out: Out = None
+) -> Tensor:
     """The inverse of `rfftn`."""
-    return _transform("irfftn", a, s, axes, norm, is_inverse=True, real_side="output")
+    return _transform("irfftn", a, s, axes, norm, out, is_inverse=True, real_side="output")
 
 
 def fft2(
-    a: Tensor, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
+    a: Tensor,
+    s: Integers = None,
+    axes: Integers = (-2, -1),
+    norm: Norm = "backward",
+    out: Out = None,
 ) -> Tensor:
     """`fft` along two axes."""
-    return _transform("fft2", a, s, axes, norm)
+    return _transform("fft2", a, s, axes, norm, out)
 
 
 def ifft2(
-    a: Tensor, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
+    a: Tensor,
+    s: Integers = None,
+    axes: Integers = (-2, -1),
+    norm: Norm = "backward",
+    out: Out = None,
 ) -> Tensor:
     """The inverse of `fft2`."""
-    return _transform("ifft2", a, s, axes, norm, is_inverse=True)
+    return _transform("ifft2", a, s, axes, norm, out, is_inverse=True)
 
 
 def rfft2(
-    a: Tensor, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
+    a: Tensor,
+    s: Integers = None,
+    axes: Integers = (-2, -1),
+    norm: Norm = "backward",
+    out: Out = None,
 ) -> Tensor:
     """`rfft` along the last of `axes`, and `fft` along the other."""
-    return _transform("rfft2", a, s, axes, norm, real_side="input")
+    return _transform("rfft2", a, s, axes, norm, out, real_side="input")
 
 
 def irfft2(
-    a: Tensor, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = "backward"
+    a: Tensor,
+    s: Integers = None,
+    axes: Integers = (-2, -1),
+    norm: Norm = "backward",
+    out: Out = None,
 ) -> Tensor:
     """The inverse of `rfft2`."""
-    return _transform("irfft2", a, s, axes, norm, is_inverse=True, real_side="output")
+    return _transform("irfft2", a, s, axes, norm, out, is_inverse=True, real_side="output")
