@@ -11,6 +11,7 @@ layout(constant_id = 2) const uint TEAM = 1;
 layout(constant_id = 3) const uint LANES = 4;
 layout(constant_id = 4) const uint CHUNKS = 1;
 layout(constant_id = 5) const bool CENTRES = true;
+layout(constant_id = 6) const uint WHOLE_CHUNKS = 0; // that no thread has past the row's end
 
 layout(push_constant) uniform Parameters {
     float epsilon;
@@ -29,10 +30,7 @@ vec4 held[CHUNKS];
 
 uint column_of(const uint chunk) { return (chunk * TEAM + gl_LocalInvocationIndex % TEAM) * LANES; }
 
-// Only a thread's last four elements can be past the row's end.
-bool is_inside(const uint chunk) {
-    return chunk + 4 / LANES < CHUNKS || column_of(chunk) < columns;
-}
+bool is_inside(const uint chunk) { return chunk < WHOLE_CHUNKS || column_of(chunk) < columns; }
 
 // Subtracts `centre` from what is held. Returns the row's mean and mean square after that.
 vec2 moments_about(const float centre) {

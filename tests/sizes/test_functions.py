@@ -16,6 +16,7 @@ import vkcompute as vc
 from tests.support import assert_same, planned_for, random_array
 from vkcompute import nn, ops
 from vkcompute._planning import plan
+from vkcompute._tracing.variables import Changes
 
 LENGTHS = [35, 41, 37, 43, 39]  # for which the kernels make the same choices
 
@@ -78,6 +79,30 @@ def test_a_function_of_sizes_pins_none(rng, name):
         x = random_array(rng, (2, 3, length), np.float32)
         np.testing.assert_allclose(compiled(x).numpy(), reference(x), 1e-4, 1e-4, strict=True)
     assert "\n" not in str(compiled) and plans_of(compiled) <= 3, str(compiled)
+
+
+@pytest.fixture
+def coarse():
+    """As in a model whose data decides its sizes."""
+    tracked = Changes.tracked
+
+    def coarsely(changes, tape, numbers):
+        numbers = list(tracked(changes, tape, numbers))
+        tape.is_coarse = True
+        return numbers
+
+    with mock.patch.object(Changes, "tracked", coarsely):
+        yield
+
+
+@pytest.mark.parametrize("name", ["statistics", "scan", "product", "softmax", "group_norm"])
+def test_coarse_sizes_share_a_plan_whatever_divides_them(rng, coarse, name):
+    function, reference = TRACKED[name]
+    compiled = vc.compile(function)
+    for length in (300, 271, 272, 286, 321):
+        x = random_array(rng, (2, 3, length), np.float32) + 1
+        np.testing.assert_allclose(compiled(x).numpy(), reference(x), 1e-4, 1e-3, strict=True)
+    assert plans_of(compiled) == 2, str(compiled)
 
 
 USES = {

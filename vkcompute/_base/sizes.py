@@ -219,7 +219,7 @@ def coarsened(size: int) -> int:
 
 
 def _with_rounded_variables(x: Any) -> Any:
-    if not (is_tracked(x) and x.tape.is_coarse):
+    if not is_coarse(x):
         return x
     tape = x.tape
 
@@ -263,8 +263,22 @@ def sure_common_divisor(a: int, b: int) -> int:
 
 
 def common_divisor(*numbers: int) -> int:
-    """`math.gcd`, as a plain number. For a number of lanes, which has few values."""
+    """`math.gcd`, as a plain number. For a number of lanes, which has few values.
+
+    Of coarse sizes it is only what divides them in every call, so that they share one plan.
+    """
+    for x in filter(is_coarse, numbers):
+        return math.gcd(*(c for number in numbers for _, c in _terms(x.tape, number)))  # type: ignore[attr-defined]
     return pinned(step(math.gcd, *numbers))
+
+
+def is_multiple(x: int, lanes: int) -> bool:
+    """For a shortcut, such as a wide load. A coarse size counts only if it is one in every call."""
+    return surely_divides(lanes, x) if is_coarse(x) else x % lanes == 0
+
+
+def is_coarse(x: Any) -> bool:
+    return is_tracked(x) and x.tape.is_coarse
 
 
 def _tape_of(a: Any, b: Any) -> Tape:

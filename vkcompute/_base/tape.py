@@ -39,7 +39,7 @@ class Tape:
         self.is_open = True
         self.is_planning = False
         self.is_coarse = False
-        """Whether `coarsened` rounds its variables."""
+        """Its sizes seldom repeat, so few plans matter more than the best kernel for each."""
 
     @contextmanager
     def planning(self) -> Iterator[None]:

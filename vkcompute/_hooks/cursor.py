@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .._base.dtypes import DType
 from .._base.errors import Fault
 from .._base.layout import Span
+from .._base.sizes import is_multiple
 from .._nodes.node import Node
 from .bindings import Bindings
 from .body import Body, Value
@@ -63,7 +64,7 @@ class Cursor:
         if part.size > INDEX_LIMIT:
             self._work.exceed(f"one dispatch covers at most 2**31 elements, not {part.size:,}")
         later = [body.emit("add", first, body.literal(lane)) for lane in range(1, axis.lanes)]
-        if part.size % axis.lanes:
+        if not is_multiple(part.size, axis.lanes):
             end = body.number(part.size)
             self._lanes_left = body.emit("subtract", end, first)
             self.in_range = [None, *(body.emit("less", value, end) for value in later)]

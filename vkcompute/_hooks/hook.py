@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._base.sizes import is_multiple
 from .._nodes.node import Node, View
 from .._nodes.operations import Apply, Constant, Copy, Gather, Iota, Unpack, Update
 from .body import Value
@@ -131,7 +132,7 @@ class Hook(Cursor):
                 safe.append(coordinate)
                 continue
             # Such lanes are all in range or all out of it, which keeps their load wide.
-            together = coordinate.is_consecutive(self.lanes) and extent % self.lanes == 0
+            together = coordinate.is_consecutive(self.lanes) and is_multiple(extent, self.lanes)
             wanted = self.indexer.values(coordinate)
             tested = [wanted[0]] * self.lanes if together else wanted
             # Read as unsigned, a negative coordinate is too large.

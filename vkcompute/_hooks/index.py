@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .._base.layout import Layout, Span, span_of
-from .._base.sizes import example, step, sure_common_divisor, surely_divides
+from .._base.sizes import example, is_multiple, step, sure_common_divisor, surely_divides
 from .body import Body, Value
 
 INDEX_LIMIT = 1 << 31
@@ -63,7 +63,7 @@ class Index(NamedTuple):
             len(varying) == 1
             and varying[0][0].consecutive
             and varying[0][1] == 1
-            and not any(number % lanes for number in (self.offset, *uniform))
+            and all(is_multiple(number, lanes) for number in (self.offset, *uniform))
         )
 
 
@@ -159,7 +159,7 @@ class Indexer:
         shift = (divisor - 1).bit_length()
         multiplier = step(_multiplier, divisor, shift)
         numerators = self.values(index)
-        consecutive = index.is_consecutive(self._lanes) and divisor % self._lanes == 0
+        consecutive = index.is_consecutive(self._lanes) and is_multiple(divisor, self._lanes)
         quotients = [
             body.call("divide", numerator, body.number(multiplier), body.number(shift))
             for numerator in ([numerators[0]] * self._lanes if consecutive else numerators)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..._base.dtypes import float32
 from ..._base.integers import ceil_divide, next_power_of_two
+from ..._base.sizes import is_multiple
 from ..._hooks.body import Value
 from ..._hooks.cursor import Axis
 from ..._hooks.hook import Hook, Store
@@ -67,7 +68,7 @@ class Results:
             return
         work, splits, batches = self._work, self._splits, self._batches
         count = self._parts.size // self.layers
-        lanes = 4 if self._sizes[-1] % 4 == 0 else 1
+        lanes = 4 if is_multiple(self._sizes[-1], 4) else 1
         threads = work.threads(_THREADS)
         team = min(next_power_of_two(ceil_divide(splits, _PARTS_PER_THREAD)), threads // 8)
         launch = Launch(work, "vecmat")

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 
 from ..._base.dtypes import float32
 from ..._base.integers import ceil_divide, next_power_of_two
-from ..._base.sizes import is_tracked, larger, pinned, smaller
+from ..._base.sizes import is_multiple, is_tracked, larger, pinned, smaller
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch
 from ..._hooks.work import Work
@@ -56,7 +56,7 @@ def teams_for(work: Work, matrices: Sequence[View], batches: int = 1) -> Teams:
     if packing and batches == 1 and all(PackedMatrix.of(work, view) for view in matrices):
         size = power_of_two(depth // packing.chunk, min(_PACKED_TEAM, threads))
         return PackedTeams(depth, 4, size, threads, packing)
-    lanes = 4 if depth % 4 == 0 else 1
+    lanes = 4 if is_multiple(depth, 4) else 1
     size = ceil_divide(depth, _ELEMENTS_PER_THREAD)
     size = larger(smaller(2 * size, _SHORT_ROW_TEAM), size)
     size = larger(smaller(depth // lanes, 8), size)

@@ -7,7 +7,7 @@ from functools import partial
 from ..._base.dtypes import float16
 from ..._base.integers import ceil_divide
 from ..._base.layout import Span
-from ..._base.sizes import is_tracked, smaller
+from ..._base.sizes import is_multiple, is_tracked, smaller
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch, reads_vectors
 from ..._hooks.work import Work
@@ -122,7 +122,7 @@ def dispatch_tiles(
     if flops > most_flops and (part.batches.size > 1 or part.rows.size > PART_MULTIPLE):
         work.exceed(f"{work.label} is too long for one dispatch: {flops:,} FLOPs")
     splits = ceil_divide(push["depth"], split_depth)
-    result_lanes = 1 if matrix_shape and problem.b.width % 4 else 4
+    result_lanes = 1 if matrix_shape and not is_multiple(problem.b.width, 4) else 4
     result_axes = [
         Axis(problem.a.width, part=part.rows),
         Axis(problem.b.width, result_lanes, part.columns),
@@ -159,7 +159,7 @@ def tile_constants(
         "TILE_DEPTH": tile.depth,
         "A_ALONG_K": along_k[0],
         "B_ALONG_K": along_k[1],
-        "EVEN_DEPTH": depths[0] % tile.depth == depths[1] % tile.depth == 0,
+        "EVEN_DEPTH": all(is_multiple(depth, tile.depth) for depth in depths),
         "UNROLLS": _unrolls(work),
         "B_IS_PACKED": False,
     }

@@ -2,7 +2,7 @@
 
 from ..._base.integers import ceil_divide
 from ..._base.layout import Span
-from ..._base.sizes import larger, smaller
+from ..._base.sizes import is_multiple, larger, smaller
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch
 from ..._hooks.work import Work
@@ -68,7 +68,7 @@ def _launch_matvec(work: Work, matrix: Operand, vector: Operand, batches: Axis, 
 
 
 def _launch_vecmat(work: Work, matrix: Operand, vector: Operand, batches: Axis, part: Span) -> None:
-    depth, lanes = matrix.depth, 4 if part.size % 4 == 0 else 1
+    depth, lanes = matrix.depth, 4 if is_multiple(part.size, 4) else 1
     line = power_of_two(ceil_divide(part.size, lanes), _LINE)
     team = power_of_two(ceil_divide(depth, _ROWS_PER_THREAD), _LARGEST_GROUP // line)
     threads = work.threads(max(_THREADS, line * team))

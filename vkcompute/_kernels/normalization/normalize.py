@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..._base.integers import ceil_divide, next_power_of_two
 from ..._base.layout import Span
-from ..._base.sizes import coarsened, smaller, step
+from ..._base.sizes import coarsened, is_coarse, is_multiple, smaller, step
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch
 from ..._hooks.primitive import Primitive
@@ -35,7 +35,7 @@ class Normalize(Primitive):
     def plan(self, work: Work, node: Node) -> None:
         (source,) = node.operands
         columns, rows = self.columns, node.size // self.columns
-        lanes = 4 if columns % 4 == 0 and work.memory_step(source, 1) == 1 else 1
+        lanes = 4 if is_multiple(columns, 4) and work.memory_step(source, 1) == 1 else 1
         length = smaller(coarsened(columns), LONGEST_ROW)
         team, chunks = step(_team_and_chunks, length, lanes, work.threads(_LARGEST_TEAM))
         threads = max(team, work.threads(_THREADS))
@@ -52,6 +52,7 @@ class Normalize(Primitive):
                     "TEAM": team,
                     "LANES": lanes,
                     "CHUNKS": chunks,
+                    "WHOLE_CHUNKS": 0 if is_coarse(columns) else chunks - 4 // lanes,
                     "CENTRES": self.centres,
                 },
                 push={"epsilon": self.epsilon, "rows": part.size, "columns": columns},

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..._base.integers import ceil_divide, next_power_of_two
 from ..._base.layout import Span
+from ..._base.sizes import coarsened
 from ..._hooks.cursor import Axis
 from ..._hooks.hook import Hook
 from ..._hooks.launch import Launch
@@ -72,7 +73,7 @@ def _choose_teams(work: Work, rows: Rows, loads: int) -> _Teams:
 def _segment_length(work: Work, rows: Rows) -> int:
     loads = ceil_divide(rows.length, rows.column_lanes)
     team = _choose_teams(work, rows, loads).size
-    groups = ceil_divide(rows.number, work.threads(_THREADS) // team * rows.row_lanes)
+    groups = ceil_divide(coarsened(rows.number), work.threads(_THREADS) // team * rows.row_lanes)
     wanted = max(work.compute_units * _GROUPS_PER_UNIT // groups, 1)
     own_loads = ceil_divide(loads, wanted * team * _VECTOR_CHUNKS) * _VECTOR_CHUNKS
     return min(max(own_loads, _FEWEST_SEGMENT_LOADS), _MOST_LOADS) * team * rows.column_lanes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..._base.integers import ceil_divide
 from ..._base.layout import Span
-from ..._base.sizes import common_divisor
+from ..._base.sizes import coarsened, common_divisor
 from ..._hooks.cursor import VECTOR_BYTES
 from ..._hooks.hook import Hook
 from ..._hooks.states import VECTOR_WORDS, State, StateBuffer
@@ -40,7 +40,8 @@ class Rows(NamedTuple):
     @property
     def length(self) -> int:
         """At least `columns`: what choices are made for."""
-        return coarse_length(self.number, self.columns) or self.columns
+        columns = coarsened(self.columns)
+        return coarse_length(coarsened(self.number), columns) or columns
 
     @staticmethod
     def of(work: Work, source: View, axes: int, accumulator: Accumulator) -> Rows:
