@@ -43,7 +43,8 @@ class Attention(Primitive):
     scratch_bindings = 1
 
     def rereads(self, node: Node, operand: int) -> bool:
-        return operand > 0 or not self.problem(node).has_few_queries
+        """Few queries pass over the keys and values about once, but the heads share a mask."""
+        return operand > 2 or not self.problem(node).has_few_queries
 
     def problem(self, node: Node) -> Problem:
         batches, queries, heads, value_size = node.shape
