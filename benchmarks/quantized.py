@@ -66,7 +66,9 @@ def resnet18() -> torch.nn.Module:
     import torchvision
 
     torch.manual_seed(0)
-    return torchvision.models.resnet18().eval()
+    model = torchvision.models.resnet18()
+    model(torch.randn(4, 3, 224, 224))  # else the biases are equal, and the quantizer fails
+    return model.eval()
 
 
 class Calibration(quantization.CalibrationDataReader):

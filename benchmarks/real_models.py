@@ -257,27 +257,40 @@ CHECKS: dict[str, Callable[[Files], Iterator[Row]]] = {
 VOICES = {"piper": piper_voice, "kokoro": kokoro_voice}
 
 
-def timed(session: Any, feeds: Feeds) -> tuple[float, Any]:
-    started = time.perf_counter()
-    (waveform,) = session.run(None, feeds)
-    return (time.perf_counter() - started) * 1e3, waveform
+def timed(session: Any, calls: list[Feeds]) -> tuple[list[float], list[Any]]:
+    """The milliseconds of each call, and its waveform."""
+    times, waveforms = [], []
+    for feeds in calls:
+        started = time.perf_counter()
+        waveforms += session.run(None, feeds)
+        times.append((time.perf_counter() - started) * 1e3)
+    return times, waveforms
 
 
-def speed_row(files: Files, name: str, count: int) -> str:
-    """In milliseconds. Each sentence is met once, so the mean counts every plan after the first."""
+def webgpu_options() -> onnxruntime.SessionOptions:
+    import onnxruntime_ep_webgpu as webgpu
+
+    onnxruntime.register_execution_provider_library("webgpu", webgpu.get_library_path())
+    devices = [x for x in onnxruntime.get_ep_devices() if x.ep_name == webgpu.get_ep_name()]
+    options = onnxruntime.SessionOptions()
+    options.add_provider_for_devices(devices[:1], {})
+    return options
+
+
+def speed_rows(files: Files, name: str, count: int, peers: dict[str, Any]) -> Iterator[str]:
+    """Each sentence is met once, so the mean counts every plan after the first."""
     path, feeds = VOICES[name](files)
-    ours, theirs = sessions(path)
     calls = [feeds(text) for text in itertools.islice(sentences(10, 16), count + 1)]
-    times, results = zip(*(timed(ours, x) for x in calls), strict=True)
-    peer_times, references = zip(*(timed(theirs, x) for x in calls), strict=True)
-    error = statistics.median(
-        map(error_of, map(spectrogram, results), map(spectrogram, references))
-    )
-    assert error < 0.2, f"{name} is off by {error:.2g}"
-    median, peer = (statistics.median(x[1:]) for x in (times, peer_times))
-    samples = statistics.median(result.size for result in results)
-    cells = [f"{x:,.0f}" for x in (samples, times[0], statistics.mean(times[1:]))]
-    return f"| {name} | {' | '.join(cells)} | {median:.1f} | {peer:.1f} | {peer / median:.1f} |"
+    times, results = timed(InferenceSession(path), calls)
+    samples, median = statistics.median(x.size for x in results), statistics.median(times[1:])
+    cells = " | ".join(f"{x:,.0f}" for x in (samples, times[0], statistics.mean(times[1:]), median))
+    for provider, options in peers.items():
+        peer_times, references = timed(onnxruntime.InferenceSession(path, options), calls)
+        if provider == "CPU":
+            errors = map(error_of, map(spectrogram, results), map(spectrogram, references))
+            assert (error := statistics.median(errors)) < 0.2, f"{name} is off by {error:.2g}"
+        peer = statistics.median(peer_times[1:])
+        yield f"| {name} | {cells} | {provider} | {peer:,.0f} | {peer / median:.1f} |"
 
 
 def main() -> None:
@@ -285,16 +298,19 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CHECKS))
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--speed", type=int, nargs="?", const=50, metavar="SENTENCES")
+    parser.add_argument("--webgpu", action="store_true", help="needs onnxruntime-ep-webgpu")
     arguments = parser.parse_args()
     onnxruntime.set_default_logger_severity(3)
     print(f"{vc.default_device().info.name}, beside onnxruntime {onnxruntime.__version__}\n")
     with tempfile.TemporaryDirectory() as scratch:
         files = Files(arguments.folder or Path(scratch))
         if arguments.speed:
-            print("| Voice | Samples | First call, ms | Mean | Median | onnxruntime's | Speed |")
-            print("|---|--:|--:|--:|--:|--:|--:|")
+            peers = {"CPU": None} | ({"WebGPU": webgpu_options()} if arguments.webgpu else {})
+            print("| Voice | Samples | First call, ms | Mean | Median | Peer | Median | Speed |")
+            print("|---|--:|--:|--:|--:|---|--:|--:|")
             for name in arguments.names or VOICES:
-                print(speed_row(files, name, arguments.speed), flush=True)
+                for line in speed_rows(files, name, arguments.speed, peers):
+                    print(line, flush=True)
             return
         print("| Model | What is compared | Error |\n|---|---|--:|")
         for name in arguments.names or CHECKS:
