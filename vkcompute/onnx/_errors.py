@@ -1,8 +1,10 @@
 """onnxruntime's exceptions. Each is also the built-in or vkcompute exception of its kind."""
 
+import builtins
 from typing import NoReturn
 
-from .._base.errors import DeviceError, OutOfMemoryError, ValidationError
+from .._base import errors
+from .._base.errors import DeviceError, ValidationError
 
 
 class Fail(Exception):
@@ -37,11 +39,12 @@ class EPFail(RuntimeException, DeviceError):
     """There is no usable device, or the device cannot do what was asked."""
 
 
-class _BadIndex(InvalidArgument, IndexError):
+# onnxruntime has no names for these two, so a traceback keeps the familiar ones.
+class IndexError(InvalidArgument, builtins.IndexError):
     pass
 
 
-class _OutOfMemory(RuntimeException, OutOfMemoryError):
+class OutOfMemoryError(RuntimeException, errors.OutOfMemoryError):
     pass
 
 
@@ -49,10 +52,14 @@ _Counterparts = dict[type[Exception], type[Fail]]
 _ALWAYS: _Counterparts = {
     NotImplementedError: NotImplemented,
     DeviceError: EPFail,
-    OutOfMemoryError: _OutOfMemory,
+    errors.OutOfMemoryError: OutOfMemoryError,
 }
 AT_LOAD: _Counterparts = {**_ALWAYS, ValidationError: InvalidGraph, FileNotFoundError: NoSuchFile}
-IN_A_RUN: _Counterparts = {**_ALWAYS, ValidationError: InvalidArgument, IndexError: _BadIndex}
+IN_A_RUN: _Counterparts = {
+    **_ALWAYS,
+    ValidationError: InvalidArgument,
+    builtins.IndexError: IndexError,
+}
 
 
 def reraise(error: Exception, counterparts: _Counterparts) -> NoReturn:
