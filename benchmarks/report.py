@@ -1,4 +1,7 @@
-"""Write saved results to `docs/performance.md`: `python -m benchmarks.report FILE`."""
+"""Write saved results to `docs/performance.md`: `python -m benchmarks.report FILE...`.
+
+Each group replaces the table of its title, or is added. The chart needs all of its groups.
+"""
 
 import json
 import statistics
@@ -33,9 +36,11 @@ CHARTED = {
 }
 
 
-def table(title: str, results: list[Result]) -> str:
+def table(title: str, setting: str, results: list[Result]) -> str:
     lines = [
         f"### {title}",
+        "",
+        setting,
         "",
         "| | Ours, µs | Peer, µs | Speed | Error |",
         "|---|--:|--:|--:|--:|",
@@ -68,11 +73,14 @@ def draw(groups: dict[str, list[Result]], title: str) -> None:
 
 def main(report: dict[str, Any]) -> None:
     groups = {name: [Result(**row) for row in rows] for name, rows in report["groups"].items()}
-    draw(groups, report["device"])
-    setting = f"{report['device']}, beside {report['peer']}, on {report['date']}."
-    kept = PAGE.read_text(encoding="utf-8").partition(MARKER)[0]
-    sections = [kept + MARKER, setting, *(table(*group) for group in groups.items())]
-    PAGE.write_text("\n\n".join(sections) + "\n", encoding="utf-8")
+    if groups.keys() >= CHARTED.keys():
+        draw(groups, report["device"])
+    setting = f"{report['device'].partition(' (')[0]}, {report['date']}."
+    kept, _, written = PAGE.read_text(encoding="utf-8").partition(MARKER)
+    tables = {x.partition("\n")[0]: f"### {x.strip()}" for x in written.split("### ")[1:]}
+    tables |= {title: table(title, setting, results) for title, results in groups.items()}
+    PAGE.write_text("\n\n".join([kept + MARKER, *tables.values()]) + "\n", encoding="utf-8")
 
 
-main(json.loads(Path(sys.argv[1]).read_bytes()))
+for path in sys.argv[1:]:
+    main(json.loads(Path(path).read_bytes()))
