@@ -1,4 +1,7 @@
-"""What an earlier release pickled still opens. Commit 0425475 wrote `release_0.1.0.pickle`."""
+"""What an earlier release pickled still opens, so these files are never written again.
+
+Commit 0425475 wrote `release_0.1.0.pickle`.
+"""
 
 import importlib
 import pickle
@@ -9,7 +12,7 @@ import pytest
 
 import vkcompute as vc
 from tests.support import assert_same
-from vkcompute import ops
+from vkcompute import nn, ops
 
 
 @pytest.fixture(scope="module")
@@ -52,3 +55,14 @@ def test_what_computes_still_runs(stored):
     x = stored["compiled"](vc.arange(4.0))
     stored["kernel"](x, groups=1)
     assert_same(x, np.array([0, -2, -4, -6], np.float32))
+
+
+def test_later_formats_packed_weights_and_integer_operators():
+    stored = pickle.loads(Path(__file__).with_name("formats_2_and_3.pickle").read_bytes())
+    assert_same(stored["bfloat16"], np.array([1.5, -2], vc.bfloat16))
+    assert_same(stored["complex64"], np.complex64([1 + 2j]))
+    assert_same(nn.dequantize(stored["channels"]), np.float32([[1, 2], [3, 6]]))
+    assert_same(nn.dequantize(stored["packed"]), np.arange(-8, 8, dtype=np.float32)[None])
+    assert stored["operators"] == [ops.GemmLowp(), ops.GemmLowpOutputStage(1 << 30, 2)]
+    assert stored["legacy"].rand(3).tolist() == stored["next_draw"]
+    assert stored["dtype"] == vc.float32
