@@ -293,7 +293,9 @@ def test_what_onnxruntime_quantizes(tmp_path, device, make, form):
         quantization.quantize_static(original, path, Calibration(feeds), kind, **options)
     before = device.memory.used
     session = InferenceSession(path)
-    assert device.memory.used - before <= 1.05 * path.stat().st_size
+    # Kompute rounds each small buffer up to a power of two, and MiniLM has many of 144 KiB.
+    most = 1.2 if device.runtime == "kompute" else 1.05
+    assert device.memory.used - before <= most * path.stat().st_size
     assert " matmul:" not in str(workload_of(session, feeds))
     if form != "QOperator":  # whose rounded mask leaves nothing of MiniLM, on onnxruntime too
         assert_as_near_the_original(session, path, original, feeds)
