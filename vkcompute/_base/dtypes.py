@@ -52,10 +52,6 @@ def numpy_dtype(dtype: DTypeLike) -> DType:
     return load_bfloat16() if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype)
 
 
-def is_supported(dtype: DType) -> bool:
-    return dtype in DTYPES or dtype == complex64 or is_bfloat16(dtype)
-
-
 def as_dtype(dtype: DTypeLike) -> DType:
     """The supported dtype that was asked for. Python's `float` and `complex` have 32-bit parts."""
     requested = float32 if dtype is float else complex64 if dtype is complex else numpy_dtype(dtype)

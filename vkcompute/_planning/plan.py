@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 
+from .._base.integers import next_power_of_two
 from .._base.resolver import varies
 from .._device.device import Device, Storage, check_same_device
 from .._nodes.node import Node
@@ -41,7 +42,7 @@ def _with_room_to_grow(schedule: Schedule, info: DeviceInfo) -> Schedule:
 
 
 def _roomy(size: int, most: int) -> int:
-    rounded = 1 << (size - 1).bit_length()
+    rounded = next_power_of_two(size)
     return rounded if rounded <= most else size
 
 
