@@ -51,7 +51,7 @@ def recorded_dispatches():
 
 
 @contextmanager
-def planned_for(*, without=(), compute_units=None, kind=None, **limits):
+def planned_for(*, without=(), compute_units=None, kind=None, architecture=None, **limits):
     """Plan as if the default device had lower limits, or lacked some features."""
     device = vc.default_device()
     real = device._runtime.info
@@ -60,6 +60,8 @@ def planned_for(*, without=(), compute_units=None, kind=None, **limits):
     device._runtime.info = replace(
         real,
         kind=kind or real.kind,
+        architecture=architecture
+        or {None: real.architecture, "software": kind}.get(kind, "nvidia"),
         features=real.features.difference(without),
         compute_units=real.compute_units if compute_units is None else compute_units,
         limits=replace(real.limits, **limits),

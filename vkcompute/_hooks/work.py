@@ -16,9 +16,9 @@ from .._nodes.node import Node, Source, View
 from .._nodes.operations import Gather, Iota, Unpack
 from .._runtime.info import DeviceInfo
 from .._runtime.interface import Dispatch
+from .._runtime.vendors import FACTS, Facts
 
 _MOST_PARTS = 1024
-_TYPICAL_COMPUTE_UNITS = 32
 _LITTLE_WORK = 1 << 20  # elements
 _SHORTEST_COARSE_ROW = 32
 
@@ -75,8 +75,12 @@ class Work:
     """The first limit that the dispatches break, and that smaller ones might keep."""
 
     @property
+    def facts(self) -> Facts:
+        return FACTS[self.info.architecture]
+
+    @property
     def compute_units(self) -> int:
-        return self.info.compute_units or _TYPICAL_COMPUTE_UNITS
+        return self.info.compute_units or self.facts.compute_units
 
     @property
     def shuffle_width(self) -> int:

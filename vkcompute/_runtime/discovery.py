@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 from .._base.errors import DeviceError
 from .api import INSTALL_DRIVER, extension_names, ffi, instance, listed, vk
 from .info import DeviceInfo, Limits
+from .vendors import FACTS
 
 _KINDS = {
     vk.VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: "discrete",
     vk.VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU: "integrated",
     vk.VK_PHYSICAL_DEVICE_TYPE_CPU: "software",
 }
+_AMD, _INTEL = 0x1002, 0x8086
+_ARCHITECTURES = {0x106B: "apple", 0x10DE: "nvidia", 0x13B5: "mali", 0x5143: "adreno"}
 _SUBGROUP_OPERATIONS = (
     vk.VK_SUBGROUP_FEATURE_BASIC_BIT
     | vk.VK_SUBGROUP_FEATURE_VOTE_BIT
@@ -135,6 +138,7 @@ class PhysicalDevice:
 
     def describe(self) -> DeviceInfo:
         limits = self._limits()
+        architecture = self._architecture(limits)
         driver = ""
         if "VK_KHR_driver_properties" in self.extensions:
             found = self._query("Properties2", "DriverProperties")
@@ -147,8 +151,30 @@ class PhysicalDevice:
             memory_bytes=self.memory.memoryHeaps[self.main_heap].size,
             compute_units=self._compute_units(),
             limits=limits,
-            features=self._features(limits),
+            features=self._features(limits, architecture),
+            architecture=architecture,
         )
+
+    def _architecture(self, limits: Limits) -> str:
+        """Generations are told apart by what they can do, which needs no list of device IDs."""
+        vendor = self.properties.vendorID
+        if self.properties.deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_CPU:
+            return "software"
+        if vendor == _AMD and limits.smallest_subgroup == 64:
+            return "amd-gcn"
+        if vendor == _AMD:
+            return "amd-rdna3" if self._accelerates_dot("MixedSignedness") else "amd-rdna"
+        if vendor == _INTEL and limits.smallest_subgroup == 16:
+            return "intel-xe2"
+        if vendor == _INTEL:
+            return "intel-xe" if self._accelerates_dot("Signed") else "intel-gen9"
+        return _ARCHITECTURES.get(vendor, "")
+
+    def _accelerates_dot(self, signs: str) -> bool:
+        if "VK_KHR_shader_integer_dot_product" not in self.extensions:
+            return False
+        found = self._query("Properties2", "ShaderIntegerDotProductProperties")
+        return bool(getattr(found, f"integerDotProduct4x8BitPacked{signs}Accelerated"))
 
     def _query(self, root: str, structure: str) -> Any:
         answer = getattr(vk, f"VkPhysicalDevice{structure}")()
@@ -211,7 +237,7 @@ class PhysicalDevice:
             return int(cores.activeComputeUnitCount)
         return 0
 
-    def _features(self, limits: Limits) -> frozenset[str]:
+    def _features(self, limits: Limits, architecture: str) -> frozenset[str]:
         found = {
             feature
             for feature, (extensions, flags) in REQUIREMENTS.items()
@@ -239,7 +265,11 @@ class PhysicalDevice:
             sizes = self._query("Properties2", "SubgroupSizeControlProperties")
             if not sizes.requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT:
                 found.discard("subgroup_size_control")
-        if not limits.matrix_shapes or not found >= {"subgroups", "narrow_storage", "native_half"}:
+        if not (
+            FACTS[architecture].has_matrix_units
+            and limits.matrix_shapes
+            and found >= {"subgroups", "subgroup_size_control", "narrow_storage", "native_half"}
+        ):
             found.discard("cooperative_matrix")
         return frozenset(found)
 

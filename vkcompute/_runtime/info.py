@@ -62,6 +62,8 @@ class DeviceInfo:
     """0 where the driver does not say."""
     limits: Limits = field(default_factory=Limits)
     features: frozenset[str] = frozenset()
+    architecture: str = ""
+    """The family of GPUs that kernels are chosen for, such as `"amd-rdna3"`. Empty if unknown."""
 
 
 def up_to_tier(info: DeviceInfo, tier: str) -> DeviceInfo:
