@@ -13,7 +13,8 @@ _KINDS = {
     vk.VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU: "integrated",
     vk.VK_PHYSICAL_DEVICE_TYPE_CPU: "software",
 }
-_AMD, _INTEL = 0x1002, 0x8086
+_AMD, _INTEL, _MESA = 0x1002, 0x8086, 0x10005
+_ASAHI = 26  # Mesa's driver for Apple's GPUs, which names no vendor but Mesa
 _ARCHITECTURES = {0x106B: "apple", 0x10DE: "nvidia", 0x13B5: "mali", 0x5143: "adreno"}
 _SUBGROUP_OPERATIONS = (
     vk.VK_SUBGROUP_FEATURE_BASIC_BIT
@@ -168,6 +169,8 @@ class PhysicalDevice:
             return "intel-xe2"
         if vendor == _INTEL:
             return "intel-xe" if self._accelerates_dot("Signed") else "intel-gen9"
+        if vendor == _MESA and self._query("Properties2", "DriverProperties").driverID == _ASAHI:
+            return "apple"
         return _ARCHITECTURES.get(vendor, "")
 
     def _accelerates_dot(self, signs: str) -> bool:

@@ -1,0 +1,1 @@
+"""Our kernels in other vendors' compilers, with no such GPU: see docs/other-gpus.md."""
