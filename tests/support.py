@@ -57,11 +57,11 @@ def planned_for(*, without=(), compute_units=None, kind=None, architecture=None,
     real = device._runtime.info
     if "binding_bytes" in limits:
         device.memory.release()  # a pooled buffer's size was checked against the real limit
+    usual_architecture = {None: real.architecture, "software": "software"}.get(kind, "nvidia")
     device._runtime.info = replace(
         real,
         kind=kind or real.kind,
-        architecture=architecture
-        or {None: real.architecture, "software": kind}.get(kind, "nvidia"),
+        architecture=architecture or usual_architecture,
         features=real.features.difference(without),
         compute_units=real.compute_units if compute_units is None else compute_units,
         limits=replace(real.limits, **limits),

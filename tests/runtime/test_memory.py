@@ -8,6 +8,7 @@ import pytest
 import vkcompute as vc
 from tests.support import assert_same, recorded_dispatches
 from vkcompute._runtime.direct import memory
+from vkcompute._runtime.discovery import PhysicalDevice, physical_devices
 from vkcompute._runtime.info import Limits
 from vkcompute._runtime.interface import ALIGNMENT, size_class
 
@@ -134,17 +135,86 @@ def test_small_buffers_share_an_allocation_and_never_overlap(direct, driver, rng
     assert direct.memory.reserved == 0
 
 
+LOCAL, VISIBLE, COHERENT, CACHED = 1, 2, 4, 8
+
+
+def described_memory(heaps, types):
+    return SimpleNamespace(
+        memoryHeaps=[SimpleNamespace(size=size, flags=flags) for size, flags in heaps],
+        memoryHeapCount=len(heaps),
+        memoryTypes=[SimpleNamespace(propertyFlags=flags, heapIndex=heap) for flags, heap in types],
+        memoryTypeCount=len(types),
+    )
+
+
 @pytest.mark.host
 def test_memory_types_on_a_described_gpu():
-    local, visible, coherent, cached = 1, 2, 4, 8
-    offered = [(0, 1), (local, 2), (local, 0), (visible | cached, 1), (visible | coherent, 1)]
-    offered.append((visible | coherent | cached, 1))
-    types = [SimpleNamespace(propertyFlags=flags, heapIndex=heap) for flags, heap in offered]
-    gpu = SimpleNamespace(memory=SimpleNamespace(memoryTypes=types, memoryTypeCount=6), main_heap=0)
-    assert memory.choose_memory_type(gpu, 0b111111, memory.DEVICE_MEMORY) == 2
-    assert memory.choose_memory_type(gpu, 0b111011, memory.DEVICE_MEMORY) == 1
-    assert memory.choose_memory_type(gpu, 0b111111, memory.STAGING_MEMORY) == 5
-    assert memory.choose_memory_type(gpu, 0b011111, memory.STAGING_MEMORY) == 4
+    offered = [(0, 1), (LOCAL, 2), (LOCAL, 0), (VISIBLE | CACHED, 1), (VISIBLE | COHERENT, 1)]
+    offered.append((VISIBLE | COHERENT | CACHED, 1))
+    gpu = SimpleNamespace(memory=described_memory([], offered))
+    assert memory.choose_memory_type(gpu, 0b111111, heap=0) == 2
+    assert memory.choose_memory_type(gpu, 0b111011, heap=0) == 1
+    assert memory.choose_memory_type(gpu, 0b111110, heap=1) == 3
+    assert memory.choose_memory_type(gpu, 0b111111, heap=None) == 5
+    assert memory.choose_memory_type(gpu, 0b011111, heap=None) == 4
+
+
+def described_gpu(monkeypatch, kind, own_bytes):
+    """The default device, with the heaps that AMD's driver for Windows lists."""
+    physical = physical_devices()[vc.default_device().info]
+    heaps = [(own_bytes, LOCAL), (8192 * MIB, 0), (256 * MIB, LOCAL)]
+    types = [(LOCAL, 0), (VISIBLE | COHERENT, 1), (LOCAL | VISIBLE | COHERENT, 2)]
+    monkeypatch.setattr(physical, "memory", described_memory(heaps, types))
+    monkeypatch.setattr(PhysicalDevice, "_kind", kind)
+    return physical
+
+
+@pytest.mark.parametrize(
+    ("kind", "own_mib", "usable_mib"),
+    [("integrated", 512, 8704), ("integrated", 16384, 16384), ("discrete", 2048, 2048)],
+)
+def test_only_a_carve_out_is_added_to(monkeypatch, kind, own_mib, usable_mib):
+    info = described_gpu(monkeypatch, kind, own_mib * MIB).describe()
+    assert info.memory_bytes == usable_mib * MIB
+    assert ("host_heap" in info.features) == (usable_mib > own_mib)
+
+
+@pytest.mark.no_garbage
+@pytest.mark.parametrize(("carve_out_fails", "heaps"), [(False, [0, 0, 1, 1]), (True, [1] * 4)])
+def test_tensors_go_on_past_a_carve_out(direct, driver, monkeypatch, carve_out_fails, heaps):
+    used, real_type = [], None
+
+    def allow_all_types(real, device, buffer, needs):
+        nonlocal real_type
+        real(device, buffer, needs)
+        allowed, needs.memoryTypeBits = needs.memoryTypeBits, 0b111
+        real_type = (allowed & -allowed).bit_length() - 1
+
+    def allocate(real, device, request, *rest):
+        heap = physical.memory.memoryTypes[request.memoryTypeIndex].heapIndex
+        if heap == 0 and carve_out_fails:
+            return OUT_OF_DEVICE_MEMORY
+        used.append(heap)
+        request.memoryTypeIndex = real_type
+        return real(device, request, *rest)
+
+    with (
+        monkeypatch.context() as patch,
+        driver.replace("vkAllocateMemory", allocate),
+        driver.replace("vkGetBufferMemoryRequirements", allow_all_types),
+    ):
+        physical = described_gpu(patch, "integrated", 256 * MIB)
+        tensors = [vc.empty(60 * MIB, vc.uint8) for _ in heaps]
+    assert used == heaps
+    for number, tensor in enumerate(tensors):
+        tensor[-4:] = number
+    assert [int(tensor[-1]) for tensor in tensors] == [0, 1, 2, 3]
+
+
+def test_a_device_without_memory_is_not_listed(monkeypatch):
+    physical = physical_devices()[vc.default_device().info]
+    monkeypatch.setattr(physical, "memory", described_memory([], []))
+    assert not physical.is_usable
 
 
 def test_recordings_are_not_replayed_on_released_memory(fresh):

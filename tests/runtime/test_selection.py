@@ -10,6 +10,7 @@ import vkcompute as vc
 from vkcompute._runtime import api, discovery, selection
 from vkcompute._runtime.api import ffi, vk
 from vkcompute._runtime.direct import logical_device
+from vkcompute._runtime.features import REQUIREMENTS
 from vkcompute._runtime.kompute.runtime import KomputeRuntime
 
 from .fakes import run_python
@@ -174,8 +175,8 @@ def test_every_vulkan_name_that_we_use_exists():
     """Some are reached only on hardware that the tests may not have."""
     source = "".join(p.read_text() for p in Path(api.__file__).parent.rglob("*.py"))
     names = set(re.findall(r"\bvk\.(\w+)", source))
-    structures = set(re.findall(r'_query\(\s*"\w+",\s*"(\w+)"', source))
-    structures |= {name for need in discovery.REQUIREMENTS.values() for name, _ in need.flags}
+    structures = set(re.findall(r'query\(\s*"\w+",\s*"(\w+)"', source))
+    structures |= {name for need in REQUIREMENTS.values() for name, _ in need.flags}
     names |= {f"VkPhysicalDevice{name}" for name in structures}
     assert len(names) > 50 and not [name for name in names if not hasattr(vk, name)]
     for function in set(re.findall(r'[."](vk[A-Z]\w+)["(,]', source)):

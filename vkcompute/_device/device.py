@@ -154,6 +154,7 @@ class Device:
         from .._runtime.kompute.runtime import KomputeRuntime
 
         physical = physical_devices()[info]
+        physical.identity.check_trusted()
         allowed = up_to_tier(info, os.environ.get("VKCOMPUTE_TIER") or "matrix")
         if runtime == "kompute":
             self._runtime = KomputeRuntime(physical, allowed, transfer_shader())

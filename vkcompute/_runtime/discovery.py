@@ -1,83 +1,20 @@
 """Asking the driver which devices there are and what each can do."""
 
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import Any
 
 from .._base.errors import DeviceError
 from .api import INSTALL_DRIVER, extension_names, ffi, instance, listed, vk
+from .drivers import Identity
+from .features import REQUIREMENTS as REQUIREMENTS
+from .features import SIZE_CONTROL, offered_features
+from .features import Requirement as Requirement
 from .info import DeviceInfo, Limits
-from .vendors import FACTS
 
 _KINDS = {
     vk.VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: "discrete",
     vk.VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU: "integrated",
     vk.VK_PHYSICAL_DEVICE_TYPE_CPU: "software",
-}
-_AMD, _INTEL, _MESA = 0x1002, 0x8086, 0x10005
-_ASAHI = 26  # Mesa's driver for Apple's GPUs, which names no vendor but Mesa
-_ARCHITECTURES = {0x106B: "apple", 0x10DE: "nvidia", 0x13B5: "mali", 0x5143: "adreno"}
-_SUBGROUP_OPERATIONS = (
-    vk.VK_SUBGROUP_FEATURE_BASIC_BIT
-    | vk.VK_SUBGROUP_FEATURE_VOTE_BIT
-    | vk.VK_SUBGROUP_FEATURE_ARITHMETIC_BIT
-    | vk.VK_SUBGROUP_FEATURE_BALLOT_BIT
-    | vk.VK_SUBGROUP_FEATURE_SHUFFLE_BIT
-    | vk.VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT
-)
-_FLOAT_CONTROLS = "VK_KHR_shader_float_controls"
-_SIZE_CONTROL = "VK_EXT_subgroup_size_control"
-
-
-class Requirement(NamedTuple):
-    """What must be present, and then enabled, for one of our features."""
-
-    extensions: tuple[str, ...]
-    flags: tuple[tuple[str, str], ...] = ()
-    """Each is a member of a `VkPhysicalDevice...` feature structure."""
-
-
-REQUIREMENTS = {
-    "subgroups": Requirement(()),
-    "float_controls": Requirement((_FLOAT_CONTROLS,)),
-    "push_descriptors": Requirement(("VK_KHR_push_descriptor",)),
-    "portability_subset": Requirement(("VK_KHR_portability_subset",)),
-    "narrow_storage": Requirement(
-        ("VK_KHR_8bit_storage",),
-        (
-            ("8BitStorageFeatures", "storageBuffer8BitAccess"),
-            ("16BitStorageFeatures", "storageBuffer16BitAccess"),
-        ),
-    ),
-    "native_half": Requirement(
-        ("VK_KHR_shader_float16_int8", _FLOAT_CONTROLS),
-        (("ShaderFloat16Int8Features", "shaderFloat16"),),
-    ),
-    "native_int8": Requirement(
-        ("VK_KHR_shader_float16_int8",), (("ShaderFloat16Int8Features", "shaderInt8"),)
-    ),
-    "packed_dot": Requirement(
-        ("VK_KHR_shader_integer_dot_product",),
-        (("ShaderIntegerDotProductFeatures", "shaderIntegerDotProduct"),),
-    ),
-    "subgroup_half": Requirement(
-        ("VK_KHR_shader_subgroup_extended_types",),
-        (("ShaderSubgroupExtendedTypesFeatures", "shaderSubgroupExtendedTypes"),),
-    ),
-    "subgroup_size_control": Requirement(
-        (_SIZE_CONTROL,),
-        (
-            ("SubgroupSizeControlFeatures", "subgroupSizeControl"),
-            ("SubgroupSizeControlFeatures", "computeFullSubgroups"),
-        ),
-    ),
-    "cooperative_matrix": Requirement(
-        ("VK_KHR_cooperative_matrix", "VK_KHR_vulkan_memory_model"),
-        (
-            ("CooperativeMatrixFeaturesKHR", "cooperativeMatrix"),
-            ("VulkanMemoryModelFeatures", "vulkanMemoryModel"),
-            ("VulkanMemoryModelFeatures", "vulkanMemoryModelDeviceScope"),
-        ),
-    ),
 }
 
 
@@ -113,7 +50,7 @@ class PhysicalDevice:
     @property
     def is_usable(self) -> bool:
         new_enough: bool = self.properties.apiVersion >= vk.VK_MAKE_VERSION(1, 1, 0)
-        return new_enough and self.compute_family is not None
+        return new_enough and self.compute_family is not None and self.memory.memoryHeapCount > 0
 
     @property
     def main_heap(self) -> int:
@@ -122,6 +59,19 @@ class PhysicalDevice:
             range(self.memory.memoryHeapCount),
             key=lambda i: (heaps[i].flags & vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT, heaps[i].size),
         )
+
+    @property
+    def heaps(self) -> tuple[int, ...]:
+        """Where tensors may lie, best first.
+
+        An integrated GPU's own heap can be a small carve-out, of memory that is all alike.
+        """
+        heaps = self.memory.memoryHeaps
+        largest = max(range(self.memory.memoryHeapCount), key=lambda i: heaps[i].size)
+        is_carve_out = heaps[largest].size > heaps[self.main_heap].size
+        if self._kind == "integrated" and is_carve_out:
+            return self.main_heap, largest
+        return (self.main_heap,)
 
     @property
     def driver_identity(self) -> bytes:
@@ -138,46 +88,43 @@ class PhysicalDevice:
         return int(budget.heapBudget[self.main_heap] - budget.heapUsage[self.main_heap])
 
     def describe(self) -> DeviceInfo:
-        limits = self._limits()
-        architecture = self._architecture(limits)
-        driver = ""
+        limits, identity = self._limits(), self.identity
+        features = offered_features(self._query, self.extensions, limits, identity.architecture)
+        traits = {"metal": identity.is_metal, "host_heap": len(self.heaps) > 1}
+        return DeviceInfo(
+            index=self.index,
+            name=identity.name,
+            kind=self._kind,
+            driver=identity.driver,
+            memory_bytes=sum(self.memory.memoryHeaps[heap].size for heap in self.heaps),
+            compute_units=self._compute_units(),
+            limits=limits,
+            features=features.union(trait for trait, holds in traits.items() if holds),
+            architecture=identity.architecture,
+        )
+
+    @property
+    def _kind(self) -> str:
+        return _KINDS.get(self.properties.deviceType, "virtual")
+
+    @cached_property
+    def identity(self) -> Identity:
+        name, vendor = _text(self.properties.deviceName), self.properties.vendorID
+        identity = Identity(vendor, name, is_software=self._kind == "software")
         if "VK_KHR_driver_properties" in self.extensions:
             found = self._query("Properties2", "DriverProperties")
             driver = f"{_text(found.driverName)} {_text(found.driverInfo)}".strip()
-        return DeviceInfo(
-            index=self.index,
-            name=_text(self.properties.deviceName),
-            kind=_KINDS.get(self.properties.deviceType, "virtual"),
-            driver=driver,
-            memory_bytes=self.memory.memoryHeaps[self.main_heap].size,
-            compute_units=self._compute_units(),
-            limits=limits,
-            features=self._features(limits, architecture),
-            architecture=architecture,
-        )
-
-    def _architecture(self, limits: Limits) -> str:
-        """Generations are told apart by what they can do, which needs no list of device IDs."""
-        vendor = self.properties.vendorID
-        if self.properties.deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_CPU:
-            return "software"
-        if vendor == _AMD and limits.smallest_subgroup == 64:
-            return "amd-gcn"
-        if vendor == _AMD:
-            return "amd-rdna3" if self._accelerates_dot("MixedSignedness") else "amd-rdna"
-        if vendor == _INTEL and limits.smallest_subgroup == 16:
-            return "intel-xe2"
-        if vendor == _INTEL:
-            return "intel-xe" if self._accelerates_dot("Signed") else "intel-gen9"
-        if vendor == _MESA and self._query("Properties2", "DriverProperties").driverID == _ASAHI:
-            return "apple"
-        return _ARCHITECTURES.get(vendor, "")
-
-    def _accelerates_dot(self, signs: str) -> bool:
-        if "VK_KHR_shader_integer_dot_product" not in self.extensions:
-            return False
-        found = self._query("Properties2", "ShaderIntegerDotProductProperties")
-        return bool(getattr(found, f"integerDotProduct4x8BitPacked{signs}Accelerated"))
+            identity = identity._replace(driver=driver)
+        if SIZE_CONTROL in self.extensions:
+            found = self._query("Properties2", "SubgroupSizeControlProperties")
+            identity = identity._replace(smallest_subgroup=found.minSubgroupSize)
+        if "VK_KHR_shader_integer_dot_product" in self.extensions:
+            found = self._query("Properties2", "ShaderIntegerDotProductProperties")
+            identity = identity._replace(
+                has_signed_dot=bool(found.integerDotProduct4x8BitPackedSignedAccelerated),
+                has_mixed_dot=bool(found.integerDotProduct4x8BitPackedMixedSignednessAccelerated),
+            )
+        return identity
 
     def _query(self, root: str, structure: str) -> Any:
         answer = getattr(vk, f"VkPhysicalDevice{structure}")()
@@ -187,9 +134,7 @@ class PhysicalDevice:
 
     def _limits(self) -> Limits:
         limits = self.properties.limits
-        subgroup_size = smallest = self._query("Properties2", "SubgroupProperties").subgroupSize
-        if _SIZE_CONTROL in self.extensions:
-            smallest = self._query("Properties2", "SubgroupSizeControlProperties").minSubgroupSize
+        subgroup_size = self._query("Properties2", "SubgroupProperties").subgroupSize
         maintenance = self._query("Properties2", "Maintenance3Properties")
         return Limits(
             binding_bytes=limits.maxStorageBufferRange,
@@ -205,7 +150,7 @@ class PhysicalDevice:
             group_shape=tuple(limits.maxComputeWorkGroupSize),
             groups=tuple(limits.maxComputeWorkGroupCount),
             subgroup_size=subgroup_size,
-            smallest_subgroup=min(smallest, subgroup_size),
+            smallest_subgroup=self.identity.narrowest_subgroup(subgroup_size),
             matrix_shapes=self._matrix_shapes(
                 vk.VK_COMPONENT_TYPE_FLOAT16_KHR, vk.VK_COMPONENT_TYPE_FLOAT32_KHR
             ),
@@ -240,42 +185,6 @@ class PhysicalDevice:
             return int(cores.activeComputeUnitCount)
         return 0
 
-    def _features(self, limits: Limits, architecture: str) -> frozenset[str]:
-        found = {
-            feature
-            for feature, (extensions, flags) in REQUIREMENTS.items()
-            if self.extensions.issuperset(extensions)
-            and all(getattr(self._query("Features2", structure), flag) for structure, flag in flags)
-        }
-        subgroups = self._query("Properties2", "SubgroupProperties")
-        if (
-            not subgroups.supportedStages & vk.VK_SHADER_STAGE_COMPUTE_BIT
-            or ~subgroups.supportedOperations & _SUBGROUP_OPERATIONS
-        ):
-            found.discard("subgroups")
-        if "float_controls" in found:
-            controls = self._query("Properties2", "FloatControlsProperties")
-            if not controls.shaderSignedZeroInfNanPreserveFloat32:
-                found.discard("float_controls")
-            if not (
-                controls.shaderRoundingModeRTEFloat16
-                and controls.shaderSignedZeroInfNanPreserveFloat16
-                and controls.roundingModeIndependence
-                != vk.VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE
-            ):
-                found.discard("native_half")
-        if "subgroup_size_control" in found:
-            sizes = self._query("Properties2", "SubgroupSizeControlProperties")
-            if not sizes.requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT:
-                found.discard("subgroup_size_control")
-        if not (
-            FACTS[architecture].has_matrix_units
-            and limits.matrix_shapes
-            and found >= {"subgroups", "subgroup_size_control", "narrow_storage", "native_half"}
-        ):
-            found.discard("cooperative_matrix")
-        return frozenset(found)
-
 
 def _text(characters: Any) -> str:
     return str(ffi.string(characters), "utf-8", "replace")
@@ -283,7 +192,7 @@ def _text(characters: Any) -> str:
 
 @cache
 def physical_devices() -> dict[DeviceInfo, PhysicalDevice]:
-    """The devices with Vulkan 1.1 and a compute queue, in the loader's order."""
+    """The devices with Vulkan 1.1, a compute queue and memory, in the loader's order."""
     api = instance()
     try:
         handles = listed(api.vkEnumeratePhysicalDevices, api.handle, item="VkPhysicalDevice")

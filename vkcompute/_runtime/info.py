@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field, replace
 
 # Each tier adds features to the one before. `float_controls` makes results more exact, not
-# faster, so no tier takes it away.
+# faster, so no tier takes it away, nor those that only say what kind of driver this is.
 TIERS = {
     "portable": (),
     "subgroup": ("subgroups",),
     "narrow": (
+        "half_subnormals",
         "narrow_storage",
         "native_half",
         "native_int8",
@@ -15,6 +16,7 @@ TIERS = {
         "push_descriptors",
         "subgroup_half",
         "subgroup_size_control",
+        "tied_rounding",
     ),
     "matrix": ("cooperative_matrix",),
 }

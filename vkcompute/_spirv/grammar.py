@@ -55,6 +55,8 @@ class Op(IntEnum):
     I_ADD = 128
     I_SUB = 130
     I_MUL = 132
+    F_MUL = 133
+    VECTOR_TIMES_SCALAR = 142
     LOGICAL_AND = 167
     U_LESS_THAN = 176
     SHIFT_RIGHT_LOGICAL = 194
@@ -81,6 +83,7 @@ class Decoration(IntEnum):
     BINDING = 33
     DESCRIPTOR_SET = 34
     OFFSET = 35
+    NO_CONTRACTION = 42
 
 
 class StorageClass(IntEnum):

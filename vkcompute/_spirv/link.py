@@ -6,6 +6,7 @@ from .._base.errors import ValidationError
 from . import catalog
 from .grammar import Decoration, Op, Section, StorageClass
 from .importer import Importer, component_type
+from .metal import adapt_to_metal
 from .module import Instruction, encode_string, refusing_damage
 from .program import INLINE_OPERATIONS, Access, Program, Statement
 from .reflect import push_constant_block
@@ -13,6 +14,7 @@ from .reflect import push_constant_block
 # Each is a capability and the execution mode that it allows.
 _PRESERVE_NAN_AND_INFINITY = (4466, 4461)
 _ROUND_TO_NEAREST_EVEN = (4467, 4462)
+_PRESERVE_SUBNORMALS = (4464, 4459)
 _FLOAT16_CAPABILITY = Instruction(Op.CAPABILITY, (9,))
 
 
@@ -52,6 +54,12 @@ class _Linker:
         if uses_half and "native_half" in self._features:
             self._declare_float_mode(*_PRESERVE_NAN_AND_INFINITY, width=16)
             self._declare_float_mode(*_ROUND_TO_NEAREST_EVEN, width=16)
+            if "tied_rounding" in self._features:  # all widths must then round alike
+                self._declare_float_mode(*_ROUND_TO_NEAREST_EVEN, width=32)
+            if "half_subnormals" in self._features:
+                self._declare_float_mode(*_PRESERVE_SUBNORMALS, width=16)
+        if self._features >= {"metal", "float_controls"}:
+            adapt_to_metal(self._target.module)
         return self._target.module.to_bytes()
 
     def _declare_float_mode(self, capability: int, mode: int, width: int) -> None:

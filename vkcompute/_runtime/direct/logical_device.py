@@ -3,13 +3,14 @@
 from collections import defaultdict
 
 from ..api import Functions, check, ffi, instance, vk
-from ..discovery import REQUIREMENTS, PhysicalDevice
+from ..discovery import PhysicalDevice
+from ..features import REQUIREMENTS
 
 
 def open_device(physical: PhysicalDevice, features: frozenset[str]) -> Functions:
     extensions: set[str] = set()
     structures: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for feature in features:
+    for feature in features & REQUIREMENTS.keys():
         extensions.update(REQUIREMENTS[feature].extensions)
         for structure, flag in REQUIREMENTS[feature].flags:
             structures[structure][flag] = vk.VK_TRUE

@@ -20,50 +20,52 @@ _USAGE = (
     | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
 )
 _COHERENT = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
-# Memory properties, best first. Vulkan guarantees the last of each list.
-DEVICE_MEMORY = (vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,)
-STAGING_MEMORY = (_COHERENT | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, _COHERENT)
+# Memory properties, best first. Vulkan guarantees the last.
+_STAGING_PROPERTIES = (_COHERENT | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, _COHERENT)
 
 DESCRIPTOR = struct.Struct("QQQ")  # VkDescriptorBufferInfo
 _serial_numbers = itertools.count()
 
 
-def choose_memory_type(physical: PhysicalDevice, allowed: int, properties: Sequence[int]) -> int:
-    """Drivers list plainer and faster types first, but a small heap may precede the main one."""
-    types = physical.memory.memoryTypes
-    order = list(range(physical.memory.memoryTypeCount))
-    if properties == DEVICE_MEMORY:
-        order.sort(key=lambda index: types[index].heapIndex != physical.main_heap)
-    return next(
-        index
-        for wanted in properties
-        for index in order
-        if allowed >> index & 1 and types[index].propertyFlags & wanted == wanted
-    )
+def choose_memory_type(physical: PhysicalDevice, allowed: int, heap: int | None) -> int:
+    """One in that heap, or with no heap one for staging. Drivers list the faster types first."""
+    listed = physical.memory.memoryTypes
+    types = {i: listed[i] for i in range(physical.memory.memoryTypeCount) if allowed >> i & 1}
+    if heap is None:
+        return next(
+            index
+            for wanted in _STAGING_PROPERTIES
+            for index in types
+            if types[index].propertyFlags & wanted == wanted
+        )
+    local = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+    return max(types, key=lambda i: (types[i].heapIndex == heap, types[i].propertyFlags & local))
 
 
 class Block:
     """One allocation, with one `VkBuffer` over all of it."""
 
     def __init__(
-        self, api: Functions, physical: PhysicalDevice, size: int, properties: Sequence[int]
+        self, api: Functions, physical: PhysicalDevice, size: int, heap: int | None
     ) -> None:
         self._api = api
+        self.heap = heap
+        """`None` for memory that the host can map."""
         self.size = size
         self.gaps = [(0, size)]
         """The start and end of each unused range, in order."""
         self.handle = api.create("Buffer", vk.VkBufferCreateInfo(size=size, usage=_USAGE))
         self.memory = ffi.NULL
         try:
-            self._allocate(physical, properties)
+            self._allocate(physical)
         except BaseException:
             self.destroy()
             raise
 
-    def _allocate(self, physical: PhysicalDevice, properties: Sequence[int]) -> None:
+    def _allocate(self, physical: PhysicalDevice) -> None:
         needs = ffi.new("VkMemoryRequirements*")
         self._api.vkGetBufferMemoryRequirements(self._api.handle, self.handle, needs)
-        memory_type = choose_memory_type(physical, needs.memoryTypeBits, properties)
+        memory_type = choose_memory_type(physical, needs.memoryTypeBits, self.heap)
         request = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=memory_type)
         memory = ffi.new("VkDeviceMemory*")
         self._api.call("vkAllocateMemory", ffi.addressof(request), ffi.NULL, memory)
@@ -132,13 +134,22 @@ class Allocator:
         return DirectBuffer(block, 0, size, self.binding_bytes)
 
     def _new_block(self, size: int) -> Block:
-        if size <= _BLOCK_BYTES // 2:
-            with suppress(OutOfMemoryError):  # the buffer alone may still fit
-                return Block(self._api, self._physical, _BLOCK_BYTES, DEVICE_MEMORY)
+        *better_heaps, last_heap = self._physical.heaps
+        roomy = _BLOCK_BYTES if size <= _BLOCK_BYTES // 2 else size
+        tries = [(roomy, heap) for heap in better_heaps if roomy <= self._room_in(heap)]
+        tries += [(roomy, last_heap)] * (roomy > size)  # if that fails, the buffer alone may fit
+        for length, heap in tries:
+            with suppress(OutOfMemoryError):
+                return Block(self._api, self._physical, length, heap)
         try:
-            return Block(self._api, self._physical, size, DEVICE_MEMORY)
+            return Block(self._api, self._physical, size, last_heap)
         except OutOfMemoryError as error:
             raise OutOfMemoryError(f"cannot allocate {size:,} bytes: {error}") from None
+
+    def _room_in(self, heap: int) -> int:
+        """Windows grants more than a heap holds, and then pages. The desktop needs some too."""
+        size: int = self._physical.memory.memoryHeaps[heap].size
+        return size // 2 - sum(block.size for block in self.blocks if block.heap == heap)
 
     def free(self, buffers: Sequence[DirectBuffer]) -> None:
         for buffer in buffers:

@@ -11,7 +11,7 @@ from ..api import Functions
 from ..discovery import PhysicalDevice
 from ..interface import ALIGNMENT, Bytes, Download
 from .crew import Crew
-from .memory import STAGING_MEMORY, Block, DirectBuffer
+from .memory import Block, DirectBuffer
 from .queue import Queue
 
 # The host copies one segment while the device copies another.
@@ -26,7 +26,7 @@ class Staging:
     def __init__(self, api: Functions, physical: PhysicalDevice, queue: Queue, crew: Crew) -> None:
         self._queue = queue
         self._crew = crew
-        self._block = Block(api, physical, _SEGMENTS * _SEGMENT_BYTES, STAGING_MEMORY)
+        self._block = Block(api, physical, _SEGMENTS * _SEGMENT_BYTES, heap=None)
         try:
             self._memory = np.frombuffer(self._block.map(), np.uint8)
         except BaseException:
