@@ -3,10 +3,11 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import vkcompute as vc
-from tests.support import recorded_dispatches
+from tests.support import planned_for, recorded_dispatches
 from vkcompute._runtime.discovery import physical_devices
 from vkcompute._runtime.drivers import Identity
 from vkcompute._runtime.features import REQUIREMENTS, SIZE_CONTROL, offered_features
@@ -113,3 +114,16 @@ def test_a_moltenvk_that_forces_fast_math_is_refused(
             vc.Device(info, runtime="direct")
     else:
         assert vc.Device(info, runtime="direct").info == info
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("architecture", ["", "adreno", "mali"])
+def test_nothing_is_shuffled_where_the_order_of_lanes_is_unknown(rng, architecture):
+    x = rng.standard_normal((3, 200)).astype(np.float32)
+    weights = np.exp(x.astype(np.float64))
+    with planned_for(architecture=architecture), recorded_dispatches() as dispatches:
+        probabilities, sums = vc.nn.softmax(vc.asarray(x)), vc.cumulative_sum(vc.asarray(x), axis=1)
+    np.testing.assert_allclose(probabilities.numpy(), weights / weights.sum(1)[:, None], rtol=1e-5)
+    np.testing.assert_allclose(sums.numpy(), np.cumsum(x, 1, np.float64), atol=1e-4)
+    shaders = [dispatch.shader for dispatch in dispatches]
+    assert {s.constants[s.variant.constants["SHUFFLE_WIDTH"]] for s in shaders} == {1}

@@ -85,7 +85,8 @@ class Work:
     @property
     def shuffle_width(self) -> int:
         """How many neighbouring threads can surely exchange values by subgroup shuffles."""
-        return self.info.limits.smallest_subgroup if "subgroups" in self.info.features else 1
+        can_shuffle = "subgroups" in self.info.features and self.facts.has_ordered_lanes
+        return self.info.limits.smallest_subgroup if can_shuffle else 1
 
     def threads(self, wanted: int) -> int:
         """The power of two `wanted`, or the largest one that the device allows."""
