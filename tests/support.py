@@ -61,7 +61,7 @@ def planned_for(*, without=(), compute_units=None, kind=None, architecture=None,
     device._runtime.info = replace(
         real,
         kind=kind or real.kind,
-        architecture=architecture or usual_architecture,
+        architecture=usual_architecture if architecture is None else architecture,
         features=real.features.difference(without),
         compute_units=real.compute_units if compute_units is None else compute_units,
         limits=replace(real.limits, **limits),

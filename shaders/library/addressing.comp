@@ -10,6 +10,14 @@ uint divide(const uint n, const uint multiplier, const uint shift) {
     return (high + n) >> shift;
 }
 
+// The high word of a * b, from 16-bit halves. On Metal it stands in for umulExtended.
+uint high_product(const uint a, const uint b) {
+    const uint a_low = a & 0xffff, a_high = a >> 16, b_low = b & 0xffff, b_high = b >> 16;
+    const uint first = a_high * b_low + (a_low * b_low >> 16);
+    const uint second = a_low * b_high + (first & 0xffff);
+    return a_high * b_high + (first >> 16) + (second >> 16);
+}
+
 uint smaller(const uint a, const uint b) { return min(a, b); }
 
 int sign_extend(const uint bits, const int width) { return bitfieldExtract(int(bits), 0, width); }

@@ -59,7 +59,7 @@ class _Linker:
             if "half_subnormals" in self._features:
                 self._declare_float_mode(*_PRESERVE_SUBNORMALS, width=16)
         if self._features >= {"metal", "float_controls"}:
-            adapt_to_metal(self._target.module)
+            adapt_to_metal(self._target)
         return self._target.module.to_bytes()
 
     def _declare_float_mode(self, capability: int, mode: int, width: int) -> None:

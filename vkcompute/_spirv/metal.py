@@ -1,41 +1,57 @@
-"""Keeping GLSL's `precise` on Metal, without the price that MoltenVK asks for it.
+"""Rewriting what SPIRV-Cross, for MoltenVK, would turn into calls of `optnone` functions.
 
-SPIRV-Cross turns each precise operation into a call of an `optnone` function, and a product into
-`fma(a, b, 0)`, which loses -0. But a module that preserves NaN is compiled in Metal's safe mode,
-which regroups nothing and fuses a product with a sum only inside one statement. So it is enough
-that each precise product is a statement of its own.
+It does that to each precise operation, and makes a product `fma(a, b, 0)`, which loses -0. But a
+module that preserves NaN is compiled in Metal's safe mode, which regroups nothing and fuses a
+product with a sum only inside one statement. So it is enough that each precise product is a
+statement of its own.
 """
 
+from collections.abc import Iterator
+
+from . import catalog
 from .grammar import Decoration, Op, Section
+from .importer import Importer
 from .module import Instruction, Module
 
-_PRODUCTS = (Op.F_MUL, Op.VECTOR_TIMES_SCALAR)
+
+def adapt_to_metal(target: Importer) -> None:
+    module = target.module
+    module.sections[Section.DEBUG] = []  # a name could clash with one in Metal's library
+    precise = _take_precise(module)
+    for function, instructions in list(module.functions.items()):
+        module.functions[function] = [
+            rewritten for old in instructions for rewritten in _rewrite(target, old, precise)
+        ]
 
 
-def adapt_to_metal(module: Module) -> None:
-    module.sections[Section.DEBUG] = []  # a name could clash with one of Metal's library
-    _spell_out_precise(module)
+def _take_precise(module: Module) -> set[int]:
+    """Remove the `NoContraction` decorations, and return the results that had one."""
+    annotations = module.sections[Section.ANNOTATIONS]
+    precise = {
+        annotation
+        for annotation in annotations
+        if (annotation.opcode, *annotation.operands[1:]) == (Op.DECORATE, Decoration.NO_CONTRACTION)
+    }
+    annotations[:] = [annotation for annotation in annotations if annotation not in precise]
+    return {annotation.operands[0] for annotation in precise}
 
 
-def _spell_out_precise(module: Module) -> None:
-    """Drop the `NoContraction` decorations, and copy each product that had one to a temporary."""
-    annotations, precise = [], set()
-    for annotation in module.sections[Section.ANNOTATIONS]:
-        target, *details = annotation.operands
-        if annotation.opcode == Op.DECORATE and details == [Decoration.NO_CONTRACTION]:
-            precise.add(target)
-        else:
-            annotations.append(annotation)
-    module.sections[Section.ANNOTATIONS] = annotations
+def _rewrite(target: Importer, old: Instruction, precise: set[int]) -> Iterator[Instruction]:
+    opcode, operands = old
+    if opcode in (Op.F_MUL, Op.VECTOR_TIMES_SCALAR) and operands[1] in precise:
+        (result_type, result, *factors), product = operands, target.new_id()
+        yield Instruction(opcode, (result_type, product, *factors))
+        yield Instruction(Op.COPY_OBJECT, (result_type, result, product))  # ends the statement
+    elif opcode == Op.U_MUL_EXTENDED and _is_pair_of_words(target, operands[0]):
+        pair, result, *factors = operands
+        word, low, high = target.type("uint"), target.new_id(), target.new_id()
+        source = catalog.library_function("high_product", ("uint", "uint"), frozenset())
+        yield Instruction(Op.I_MUL, (word, low, *factors))
+        yield Instruction(Op.FUNCTION_CALL, (word, high, target.function(*source, None), *factors))
+        yield Instruction(Op.COMPOSITE_CONSTRUCT, (pair, result, low, high))
+    else:
+        yield old
 
-    for function, instructions in module.functions.items():
-        body = []
-        for opcode, operands in instructions:
-            if opcode in _PRODUCTS and operands[1] in precise:
-                result_type, result, *factors = operands
-                product, module.bound = module.bound, module.bound + 1
-                body.append(Instruction(opcode, (result_type, product, *factors)))
-                body.append(Instruction(Op.COPY_OBJECT, (result_type, result, product)))
-            else:
-                body.append(Instruction(opcode, operands))
-        module.functions[function] = body
+
+def _is_pair_of_words(target: Importer, struct: int) -> bool:
+    return target.module.declarations[struct].operands[1] == target.type("uint")
