@@ -79,7 +79,7 @@ void raise_largest(const float score) {
 }
 
 void attend_to(const uint block) {
-    const uvec4 own = first_key_of(block) + place / TEAM + uvec4(0, 1, 2, 3) * ROW_TEAMS;
+    const uvec4 own = first_key_of(block) + place / TEAM + four_steps(ROW_TEAMS);
     vec4 values[4][CHUNKS];
     vec4 scores = vec4(0);
     vec4 masks;

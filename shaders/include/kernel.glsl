@@ -18,4 +18,7 @@ uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroup
 
 uint ceil_divide(const uint a, const uint b) { return (a + b - 1) / b; }
 
+// A specialization constant times uvec4(0, 1, 2, 3) is folded into invalid code by spirv-opt.
+uvec4 four_steps(const uint step) { return uvec4(0, step, 2 * step, 3 * step); }
+
 #endif

@@ -89,7 +89,7 @@ const uint PIECES_PER_ROW = BLOCK_COLUMNS / RESULT_LANES;
 const uint STRIP_PIECES = MATRIX_ROWS * PIECES_PER_ROW;
 
 void hand_over_pieces(const Tile tile, const uint start, const uint first_row, const uint done) {
-    const uvec4 piece = done + uvec4(0, 1, 2, 3) * SUBGROUP_SIZE + gl_SubgroupInvocationID;
+    const uvec4 piece = done + four_steps(SUBGROUP_SIZE) + gl_SubgroupInvocationID;
     const uvec4 row = piece % STRIP_PIECES / PIECES_PER_ROW;
     const uvec4 column = piece % PIECES_PER_ROW * RESULT_LANES;
     PIECES pieces;
@@ -99,7 +99,7 @@ void hand_over_pieces(const Tile tile, const uint start, const uint first_row, c
         else pieces[i] = as_sums(uvec4(stage[vector][column[i] % 4]));
     }
     // A small strip has fewer than four pieces for each thread.
-    const bvec4 exists = lessThan(uvec4(0, 1, 2, 3) * SUBGROUP_SIZE, uvec4(STRIP_PIECES));
+    const bvec4 exists = lessThan(four_steps(SUBGROUP_SIZE), uvec4(STRIP_PIECES));
     hand_over(tile, block.x + first_row + row, block.y + column, RESULT_LANES, pieces, exists);
 }
 
