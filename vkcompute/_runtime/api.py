@@ -5,19 +5,13 @@ from functools import cache, partial
 from typing import Any, NoReturn
 
 from .._base.errors import DeviceError, DeviceLostError, OutOfMemoryError
+from .loader import import_binding
 
 INSTALL_DRIVER = (
     "Install your GPU's Vulkan driver. On Debian or Ubuntu, `apt install mesa-vulkan-drivers` "
-    "covers AMD, Intel and a software device; on macOS, `brew install molten-vk`."
+    "covers AMD, Intel and a software device; on macOS, `brew install molten-vk`. On Windows, "
+    "take the driver from the GPU's maker."
 )
-
-try:
-    import vulkan as vk
-except OSError as error:
-    raise DeviceError(
-        "the Vulkan loader is not installed. On Debian or Ubuntu run `apt install libvulkan1`; "
-        "on macOS `brew install vulkan-loader`; on Windows it comes with the GPU's driver."
-    ) from error
 
 __all__ = [
     "INSTALL_DRIVER",
@@ -30,6 +24,7 @@ __all__ = [
     "vk",
 ]
 
+vk = import_binding()
 ffi = vk.ffi
 API_VERSION = vk.VK_MAKE_VERSION(1, 3, 0)
 _PORTABILITY_ENUMERATION = "VK_KHR_portability_enumeration"
