@@ -34,6 +34,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.parent.name == "runtime":
             item.add_marker("runtimes")
+        if "kompute" in item.fixturenames:
+            item.add_marker("needs_kp")
 
 
 @pytest.fixture(scope="session", autouse=True)

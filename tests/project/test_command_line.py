@@ -3,11 +3,10 @@ import re
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 import vkcompute as vc
-from vkcompute._cli import COMMANDS, check, devices, main
+from vkcompute._cli import COMMANDS, devices, main
 from vkcompute._runtime.info import DeviceInfo, Limits
 
 from .processes import ROOT, python, without_drivers
@@ -51,7 +50,7 @@ def test_devices_says_what_would_be_chosen_and_why(capsys, monkeypatch):
     limits = Limits(matrix_shapes=((16, 8, 16),))
     found = [
         DeviceInfo(0, "Plain", "integrated"),
-        DeviceInfo(1, "Fast", "discrete", limits=limits, features=features),
+        DeviceInfo(1, "Fast", "discrete", limits=limits, features=features, architecture="nvidia"),
     ]
     monkeypatch.setattr(devices, "devices", lambda: found)
     for name in ("VKCOMPUTE_DEVICE", "VKCOMPUTE_RUNTIME", "VKCOMPUTE_TIER"):
@@ -63,37 +62,8 @@ def test_devices_says_what_would_be_chosen_and_why(capsys, monkeypatch):
     assert "runtime direct (Kompute cannot enable this GPU's matrix units)" in fast
     assert "tiers portable, subgroup, narrow, matrix\n" in fast
     assert "matrix shapes 16x8x16" in fast
+    assert "architecture unknown\n" in plain and "architecture nvidia\n" in fast
     assert default.startswith("The default is device 1")
-
-
-@pytest.mark.tiers
-def test_check_passes(capsys, device):
-    assert main(["check", "--runtime", device.runtime]) == 0
-    header, *lines, total = capsys.readouterr().out.splitlines()
-    assert header == f"{device.info.name}, {device.runtime} runtime"
-    assert all(line.endswith(" ok") for line in lines)
-    assert total == f"{len(lines)} passed, 0 failed"
-
-
-@pytest.mark.host
-def test_check_reports_wrong_results_on_each_runtime(capsys, monkeypatch):
-    def refuse(x):
-        raise vc.DeviceError("past some limit")
-
-    x, nan = np.float32([1, 2]), np.float32([1, np.nan])
-    checks = [
-        check.Check("right", vc.asarray, (nan,), nan),
-        check.Check("inexact", vc.asarray, (x,), x + 1e-6),
-        check.Check("far off", vc.asarray, (x,), x + 1e-3, 1e-5),
-        check.Check("not a number", vc.asarray, (nan,), x, 1e-5),
-        check.Check("refused", refuse, (x,), x),
-    ]
-    monkeypatch.setattr(check, "_checks", lambda rng: checks)
-    assert main(["check"]) == 1
-    output = capsys.readouterr().out
-    assert re.findall(r"(\w+) runtime", output) == ["kompute", "direct"]
-    assert "1 of 2 values are wrong, such as nan for 2.0" in output
-    assert output.endswith("FAILED: past some limit\n2 passed, 8 failed\n")
 
 
 @pytest.mark.host

@@ -5,7 +5,9 @@ that is asked for is imported, since some need optional packages.
 """
 
 import argparse
+import errno
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -36,20 +38,30 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own. Returns the exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows a pipe or a file gets a code page, which lacks most names' letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has gone. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except _USER_ERRORS as error:
+        if _is_closed_pipe(error):
+            # Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
         message = " ".join(str(error).splitlines()) or type(error).__name__
         print(f"vkcompute: error: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
     return status
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    """Windows calls it an invalid argument, as it does a bad path, but names no file."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
 
 
 def _dispatch(argv: list[str]) -> int:

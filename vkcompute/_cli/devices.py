@@ -15,20 +15,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     found = devices()
-    for info in found:
-        print(f"{info.index}: {info.name}")
-        for label, value in _describe(info).items():
-            print(f"   {label.replace('_', ' '):<21}{value}")
-        print()
-    default = choose_device(found, None)
-    reason = "the order is discrete, integrated, virtual, software"
-    if os.environ.get("VKCOMPUTE_DEVICE"):
-        reason = "VKCOMPUTE_DEVICE is set"
-    print(f"The default is device {default.index}: {reason}.")
+    print(*map(described, found), the_default(found), sep="\n\n")
     return 0
 
 
-def _describe(info: DeviceInfo) -> dict[str, str]:
+def described(info: DeviceInfo, **more: str) -> str:
+    rows = (f"   {label.replace('_', ' '):<21}{x}" for label, x in (_facts(info) | more).items())
+    return "\n".join([f"{info.index}: {info.name}", *rows])
+
+
+def the_default(found: list[DeviceInfo]) -> str:
+    reason = "the order is discrete, integrated, virtual, software"
+    if os.environ.get("VKCOMPUTE_DEVICE"):
+        reason = "VKCOMPUTE_DEVICE is set"
+    return f"The default is device {choose_device(found, None).index}: {reason}."
+
+
+def _facts(info: DeviceInfo) -> dict[str, str]:
     limits = asdict(info.limits)
     shapes = {
         name.replace("_", " "): ", ".join("x".join(map(str, shape)) for shape in limits.pop(name))
@@ -37,6 +40,7 @@ def _describe(info: DeviceInfo) -> dict[str, str]:
     runtime, reason = choose_runtime(info, None)
     return {
         "kind": info.kind,
+        "architecture": info.architecture or "unknown",
         "driver": info.driver or "unknown",
         "runtime": f"{runtime} ({reason})",
         "tiers": _tiers(info),
