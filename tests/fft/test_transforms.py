@@ -91,6 +91,14 @@ def test_three_passes_within_the_guaranteed_limits(rng):
     assert len(dispatches) == 3
 
 
+@pytest.mark.parametrize("n", [16, *slow(400, 4096)])
+def test_smaller_butterflies_where_waves_are_wide(n, rng):
+    with planned_for(smallest_subgroup=64), recorded_dispatches() as dispatches:
+        check("fft", random_array(rng, (3, n), np.complex64), [n])
+    first_radix = dispatches[0].shader.variant.constants["RADIX_0"]
+    assert dispatches[0].shader.constants[first_radix] in (4, 8)
+
+
 @pytest.mark.usefixtures("on_direct")
 def test_a_batch_is_split_and_one_transform_is_refused(rng):
     x = random_array(rng, (6, 3**8), np.complex64)

@@ -47,6 +47,14 @@ def test_long_rows(rng):
         assert check(rows(rng, (1, 20_000)), log=True) == ["softmax_long"] * 2
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("architecture", "longest"), [("apple", 512 * 48), ("amd-gcn", 1024 * 48)])
+def test_fewer_registers_hold_shorter_rows(rng, architecture, longest):
+    with planned_for(kind="discrete", architecture=architecture, threads=1024, compute_units=1):
+        assert check(rows(rng, (4, longest))) == ["softmax"]
+        assert check(rows(rng, (4, longest + 4))) == ["softmax_long"]
+
+
 @pytest.mark.parametrize("columns", [1024, 1301])
 def test_rows_over_the_binding_limit_are_cut(rng, device, columns):
     with planned_for(binding_bytes=65536):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vkcompute as vc
-from tests.support import GUARANTEED, assert_same, planned_for
+from tests.support import GUARANTEED, assert_same, planned_for, recorded_dispatches
 from vkcompute import linalg
 
 from .matrices import (
@@ -115,6 +115,18 @@ def test_complete_bases(rng):
 def test_panels_with_more_rows_than_a_team_has_threads(rng):
     check_solve(rng, 141, "complex64")
     check_cholesky(rng, 141, "complex64")
+
+
+@pytest.mark.slow
+def test_complex_panels_are_narrower_in_few_registers(rng):
+    with planned_for(kind="discrete", architecture="apple"), recorded_dispatches() as dispatches:
+        check_solve(rng, 17, "complex64")
+        check_cholesky(rng, 17, "complex64")
+        check_qr(rng, 259, 17, "complex64")
+    for kernel in ("lu_panel", "cholesky_panel", "qr_panel"):
+        panels = [dispatch.shader for dispatch in dispatches if dispatch.shader.name == kernel]
+        assert len(panels) == 2
+        assert all(shader.constants[0] <= 256 for shader in panels)
 
 
 @pytest.mark.slow

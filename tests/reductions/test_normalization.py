@@ -77,6 +77,13 @@ def test_default_epsilon_of_rms_norm(rng, dtype):
     np.testing.assert_allclose(nn.rms_norm(x, 7).numpy(), expected, rtol=2 * TOLERANCES[dtype])
 
 
+def test_the_longest_row_in_a_smaller_team(rng):
+    x, weight, bias = arrays(rng, "float32", (2, LONGEST_ROW), LONGEST_ROW, LONGEST_ROW)
+    with planned_for(kind="discrete", architecture="apple"), recorded_dispatches() as dispatches:
+        check("layer_norm", x, (LONGEST_ROW,), weight, bias)
+    assert dispatches[0].shader.constants[0] <= 512
+
+
 def test_guaranteed_limits(rng):
     x, weight, bias = arrays(rng, "float32", (2, 5000), 5000, 5000)
     with planned_for(without=["subgroups"], **GUARANTEED):

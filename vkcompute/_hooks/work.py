@@ -88,9 +88,10 @@ class Work:
         can_shuffle = "subgroups" in self.info.features and self.facts.has_ordered_lanes
         return self.info.limits.smallest_subgroup if can_shuffle else 1
 
-    def threads(self, wanted: int) -> int:
-        """The power of two `wanted`, or the largest one that the device allows."""
-        return min(wanted, 1 << self.info.limits.threads.bit_length() - 1)
+    def threads(self, wanted: int, registers: int = 1) -> int:
+        """The power of two `wanted`, or the largest one allowed with so many registers for each."""
+        most = min(self.info.limits.threads, self.facts.group_registers // registers)
+        return min(wanted, 1 << most.bit_length() - 1)
 
     def computes(self, node: Node) -> bool:
         return node in self.computed

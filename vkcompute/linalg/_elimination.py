@@ -75,7 +75,7 @@ class _Step(NamedTuple):
 
 def _steps(a: Tensor, upper: Tensor) -> Iterator[_Step]:
     """U is written to the upper triangle of `upper`."""
-    for start, stop in panels(a.shape[2]):
+    for start, stop in panels(a):
         step = _Step.of(a[:, :, : stop - start], start)
         record.assign(upper[:, start:stop, start:stop], step.square)
         a = step.applied_to(a[:, :, stop - start :], upper[:, :, stop:])
@@ -88,7 +88,7 @@ def solutions(a: Tensor, sides: Tensor, *, is_checked: bool = True) -> Tensor:
     for step in _steps(a, upper):
         sides = step.applied_to(sides, x)
     substitute = Substitute(is_upper=True, is_checked=is_checked)
-    for start, stop in reversed(panels(a.shape[2])):
+    for start, stop in reversed(panels(a)):
         rows, above, columns = x[:, start:stop], x[:, :start], upper[:, :stop, start:stop]
         solved = record.primitive(substitute, a.dtype, rows.shape, columns[:, start:], rows)
         record.assign(above, above - columns[:, :start] @ solved)
@@ -178,7 +178,7 @@ def cholesky(a: Tensor, /, *, upper: bool = False) -> Tensor:
     stack, form = as_stack("cholesky", a, square=True)
     stack = adjoint(stack) if upper else stack
     lower = filled(stack.shape, 0, stack.dtype)
-    for start, stop in panels(stack.shape[2]):
+    for start, stop in panels(stack):
         panel = stack[:, start:, start:stop]
         if start:
             panel = panel - lower[:, start:, :start] @ adjoint(lower[:, start:stop, :start])

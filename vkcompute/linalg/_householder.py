@@ -74,7 +74,7 @@ def _by_panels(a: Tensor) -> Factored:
     rank, work = smaller(rows, columns), record.copy(a)
     vectors, weighted = (record.uninitialized((count, rows, rank), a.dtype) for _ in range(2))
     r = record.uninitialized((count, rank, columns), a.dtype)
-    for start, stop in panels(rank):
+    for start, stop in panels(a):
         v, w = vectors[:, start:, start:stop], weighted[:, start:, start:stop]
         packed, t = _factored_panel(work[:, start:, start:stop])
         past = past_diagonal(packed)
@@ -88,7 +88,7 @@ def _by_panels(a: Tensor) -> Factored:
 
     def q_times(x: Tensor) -> Tensor:
         x = padded(x, rows, x.shape[2])
-        for start, stop in reversed(panels(rank)):
+        for start, stop in reversed(panels(a)):
             v, w, rest = (
                 vectors[:, start:, start:stop],
                 weighted[:, start:, start:stop],

@@ -15,9 +15,10 @@ from .._array.complex_numbers import from_parts
 from .._array.promotion import as_tensor, promote, warn_if_quantized
 from .._base.dtypes import DType, complex64, float32, int32, is_complex, is_exact
 from .._base.layout import Shape
-from .._base.sizes import pinned
+from .._base.sizes import pinned, smaller
 from .._device.device import Storage
-from .._kernels.linalg.panels import WIDEST
+from .._kernels.linalg.panels import WIDEST, panel_width
+from .._runtime.vendors import FACTS
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.trace import tensors_in
@@ -83,10 +84,12 @@ def as_stack(name: str, x: Any, *, square: bool = False) -> tuple[Tensor, Form]:
     return gpu.reshape(widened(matrices), (math.prod(form.batch), *matrices.shape[-2:])), form
 
 
-def panels(columns: int) -> list[tuple[int, int]]:
-    """Where each starts and stops."""
-    columns = pinned(columns)
-    return [(start, min(start + WIDEST, columns)) for start in range(0, columns, WIDEST)]
+def panels(stack: Tensor) -> list[tuple[int, int]]:
+    """Where each starts and stops, along the diagonal. A sketch has no device to fit them to."""
+    columns, width = pinned(smaller(*stack.shape[1:])), WIDEST
+    if stack.device:
+        width = panel_width(stack.dtype, FACTS[stack.device._runtime.info.architecture])
+    return [(start, min(start + width, columns)) for start in range(0, columns, width)]
 
 
 def adjoint(x: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import itertools
 import math
 
 _PRIMES = (13, 11, 7, 5, 3, 2)
-_LARGEST_RADIX = 16
+LARGEST_RADIX = 16
 
 
 def _small_primes(n: int) -> list[int]:
@@ -34,7 +34,7 @@ def balanced_factors(n: int, largest: int) -> list[int]:
     return sorted((factor for factor in factors if factor > 1), reverse=True)
 
 
-def radices(n: int) -> list[int]:
+def radices(n: int, largest_even: int) -> list[int]:
     """A butterfly has a power of two or an odd number of points."""
     twos = n & -n
-    return balanced_factors(twos, _LARGEST_RADIX) + balanced_factors(n // twos, _LARGEST_RADIX)
+    return balanced_factors(twos, largest_even) + balanced_factors(n // twos, LARGEST_RADIX)

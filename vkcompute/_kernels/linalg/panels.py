@@ -16,6 +16,7 @@ from ..._hooks.launch import Launch
 from ..._hooks.primitive import Primitive
 from ..._hooks.work import LOOP_LIMIT, Work
 from ..._nodes.node import Node, View
+from ..._runtime.vendors import Facts
 
 WIDEST = 32
 """The most columns that a panel, or a triangle, may have."""
@@ -24,7 +25,13 @@ NOTE = 4
 
 _THREADS = 128
 _THREADS_FOR_TALL = {"lu_panel": 1024, "qr_panel": 512}  # as their registers allow
+_REGISTERS = 128  # a thread needs so many, by the compilers of GPUs that have no more
 _LOOPS_IN_COMBINING = 256  # for each column, at most
+
+
+def panel_width(dtype: DType, facts: Facts) -> int:
+    """Narrower panels make more and thinner products, so only complex rows give way."""
+    return WIDEST // _parts(dtype) if facts.has_few_registers else WIDEST
 
 
 def padded_width(columns: int) -> int:
@@ -56,7 +63,8 @@ class FactorPanel(Primitive):
         _, rows, columns = panel.shape
         width, threads = padded_width(columns), work.threads(_THREADS)
         if rows > threads and work.info.kind != "software":
-            threads = work.threads(_THREADS_FOR_TALL[self.shader] // _parts(node.dtype))
+            wanted = _THREADS_FOR_TALL[self.shader] // _parts(node.dtype)
+            threads = work.threads(wanted, _REGISTERS if work.facts.has_few_registers else 1)
         team = max(pinned(next_power_of_two(rows)), width) if rows <= WIDEST else threads
         if (2 * ceil_divide(rows, team) + _LOOPS_IN_COMBINING) * (columns + 1) > LOOP_LIMIT:
             work.exceed(

@@ -16,6 +16,7 @@ LONGEST_ROW = 1 << 14
 
 _THREADS = 256
 _LARGEST_TEAM = 1024
+_REGISTERS = 64  # for each thread of the largest team
 _PREFERRED_ELEMENTS = 16  # for each thread
 
 
@@ -37,7 +38,8 @@ class Normalize(Primitive):
         columns, rows = self.columns, node.size // self.columns
         lanes = 4 if is_multiple(columns, 4) and work.memory_step(source, 1) == 1 else 1
         length = smaller(coarsened(columns), LONGEST_ROW)
-        team, chunks = step(_team_and_chunks, length, lanes, work.threads(_LARGEST_TEAM))
+        largest_team = work.threads(_LARGEST_TEAM, _REGISTERS)
+        team, chunks = step(_team_and_chunks, length, lanes, largest_team)
         threads = max(team, work.threads(_THREADS))
 
         def launch(part: Span) -> None:

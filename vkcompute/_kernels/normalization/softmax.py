@@ -17,9 +17,11 @@ _THREADS = 256
 # Even a short row is spread over a few threads, so that their loads are neighbours.
 _SMALLEST_TEAM = 8
 _LARGEST_TEAM = 1024
+_REGISTERS = 64  # for each thread of the largest team
 # How much of the input a thread holds: what it aims for, and what still fits in registers.
 _PREFERRED_BYTES = 64
 _MOST_ELEMENTS = 52
+_MOST_ELEMENTS_IN_FEW_REGISTERS = 48
 # From this length on, an odd row is worth handling as aligned vectors with loose ends.
 _LOOSE_ENDS_FROM = 1024
 _COARSE_UP_TO = 512
@@ -46,7 +48,8 @@ class Softmax(Primitive):
         coarse = coarse_length(node.size // columns, columns) if columns <= _COARSE_UP_TO else None
         is_wide = not coarse and work.memory_step(source, 1) == 1
         lanes = common_divisor(columns, 4) if is_wide else 1
-        fits = columns <= work.threads(_LARGEST_TEAM) * _MOST_ELEMENTS
+        held = _MOST_ELEMENTS_IN_FEW_REGISTERS if work.facts.has_few_registers else _MOST_ELEMENTS
+        fits = columns <= _largest_team(work) * held
         plan = partial(self._plan_in_registers, coarse=coarse) if fits else self._plan_long
         # Parts of four rows start on a whole vector, whatever the rows' length.
         work.in_parts(
@@ -87,7 +90,7 @@ class Softmax(Primitive):
         chunks = coarse or columns // lanes
         wanted = ceil_divide((coarse or columns) * source.dtype.itemsize, _PREFERRED_BYTES)
         team = next_power_of_two(max(wanted, min(chunks // 2, _SMALLEST_TEAM)))
-        team = work.threads(min(team, _LARGEST_TEAM))
+        team = min(team, _largest_team(work))
         threads = max(team, work.threads(_THREADS))
         constants = self._constants(work, threads, team, lanes) | {
             "CHUNKS": ceil_divide(chunks, team),
@@ -129,6 +132,10 @@ class Softmax(Primitive):
                 "WRITES": writes,
             }
             launch.dispatch(rows.size * segments, constants, push)
+
+
+def _largest_team(work: Work) -> int:
+    return work.threads(_LARGEST_TEAM, _REGISTERS)
 
 
 def _define_summary_hook(launch: Launch, summaries: Node, writes: bool) -> None:
