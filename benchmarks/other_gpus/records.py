@@ -11,7 +11,7 @@ from .chips import ROOT
 
 RECORDS = ROOT / "tests" / "recorded_devices.json"
 # They follow Mesa's release, or the memory of the machine that it runs on.
-_INCIDENTAL = ("name", "driver", "memory_bytes", "binding_bytes", "allocation_bytes", "bindings")
+_INCIDENTAL = ("name", "driver", "memory_bytes", "allocation_bytes")
 
 
 def load() -> dict[str, DeviceInfo]:

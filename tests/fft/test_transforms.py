@@ -91,7 +91,7 @@ def test_three_passes_within_the_guaranteed_limits(rng):
     assert len(dispatches) == 3
 
 
-@pytest.mark.parametrize("n", [16, *slow(400, 4096)])
+@pytest.mark.parametrize("n", [16, *slow(240, 4096)])
 def test_smaller_butterflies_where_waves_are_wide(n, rng):
     with planned_for(smallest_subgroup=64), recorded_dispatches() as dispatches:
         check("fft", random_array(rng, (3, n), np.complex64), [n])

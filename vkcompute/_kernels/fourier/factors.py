@@ -34,7 +34,7 @@ def balanced_factors(n: int, largest: int) -> list[int]:
     return sorted((factor for factor in factors if factor > 1), reverse=True)
 
 
-def radices(n: int, largest_even: int) -> list[int]:
-    """A butterfly has a power of two or an odd number of points."""
+def radices(n: int, largest: int) -> list[int]:
+    """A butterfly has a power of two or an odd number of points. Primes may pass `largest`."""
     twos = n & -n
-    return balanced_factors(twos, largest_even) + balanced_factors(n // twos, LARGEST_RADIX)
+    return balanced_factors(twos, largest) + balanced_factors(n // twos, max(largest, *_PRIMES))

@@ -51,8 +51,10 @@ class Group(NamedTuple):
 
 def _stages(work: Work, length: int) -> list[int]:
     """Smaller butterflies give the same points, and so the same shared memory, to more threads."""
-    has_wide_waves = work.info.limits.smallest_subgroup >= _WIDE_WAVE
-    return radices(length, LARGEST_RADIX // 2 if has_wide_waves else LARGEST_RADIX)
+    small = radices(length, LARGEST_RADIX // 2)
+    if work.info.limits.smallest_subgroup >= _WIDE_WAVE and len(small) <= _STAGES:
+        return small
+    return radices(length, LARGEST_RADIX)
 
 
 def _fits(work: Work, group: Group) -> bool:

@@ -21,7 +21,8 @@ _REGISTERS = 64  # for each thread of the largest team
 # How much of the input a thread holds: what it aims for, and what still fits in registers.
 _PREFERRED_BYTES = 64
 _MOST_ELEMENTS = 52
-_MOST_ELEMENTS_IN_FEW_REGISTERS = 48
+_MOST_IN_FEW_REGISTERS = 48
+_MOST_STRIDED_IN_FEW_REGISTERS = 32  # each load needs an address of its own
 # From this length on, an odd row is worth handling as aligned vectors with loose ends.
 _LOOSE_ENDS_FROM = 1024
 _COARSE_UP_TO = 512
@@ -48,8 +49,7 @@ class Softmax(Primitive):
         coarse = coarse_length(node.size // columns, columns) if columns <= _COARSE_UP_TO else None
         is_wide = not coarse and work.memory_step(source, 1) == 1
         lanes = common_divisor(columns, 4) if is_wide else 1
-        held = _MOST_ELEMENTS_IN_FEW_REGISTERS if work.facts.has_few_registers else _MOST_ELEMENTS
-        fits = columns <= _largest_team(work) * held
+        fits = columns <= _largest_team(work) * _most_elements(work, is_wide)
         plan = partial(self._plan_in_registers, coarse=coarse) if fits else self._plan_long
         # Parts of four rows start on a whole vector, whatever the rows' length.
         work.in_parts(
@@ -136,6 +136,12 @@ class Softmax(Primitive):
 
 def _largest_team(work: Work) -> int:
     return work.threads(_LARGEST_TEAM, _REGISTERS)
+
+
+def _most_elements(work: Work, is_wide: bool) -> int:
+    if not work.facts.has_few_registers:
+        return _MOST_ELEMENTS
+    return _MOST_IN_FEW_REGISTERS if is_wide else _MOST_STRIDED_IN_FEW_REGISTERS
 
 
 def _define_summary_hook(launch: Launch, summaries: Node, writes: bool) -> None:
