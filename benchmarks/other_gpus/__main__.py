@@ -83,7 +83,8 @@ def main() -> None:
         print(f"\n{name}: {info.name}, {info.driver}")
         if not arguments.check:
             print_table(driver, pipelines, arguments.verbose)
-        print(f"{len(pipelines)} pipelines, compiled in {seconds:.1f} s of CPU time", flush=True)
+        spilling = sum(driver.figures(pipeline.statistics).spills > 0 for pipeline in pipelines)
+        print(f"{spilling} of {len(pipelines)} pipelines spill. Compiling took {seconds:.1f} s.")
         texts = [*shortcomings(driver, pipelines), *stale_fields(name, info)]
         findings += [f"{name}: {text}" for text in texts]
     print("", *findings or ["No spills, and two waves or more on AMD."], sep="\n")
