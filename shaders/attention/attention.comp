@@ -9,6 +9,9 @@
 
 layout(constant_id = 10) const uint ROWS = 1;   // at most 4: one in each component of a vec4
 layout(constant_id = 11) const uint DEPTH = 32; // how much of a head is in shared memory at once
+// Some compilers spill if they unroll the inner loops.
+layout(constant_id = 12) const bool KEEPS_LOOPS = false;
+layout(constant_id = 13) const bool SWIZZLES = false;
 
 const uint TEAM = BLOCK_KEYS / 4;
 const uint MAXIMUM = 0;
@@ -29,15 +32,20 @@ vec4 read_value(const uint batch, const uint head, const uint key, const uint co
     return vec4(0);
 }
 
-// Sizes in vectors. The spare vector in each row spreads the rows over the memory banks.
+// Sizes in vectors.
 const uint DEPTH_VECTORS = DEPTH / 4;
 const uint COLUMN_VECTORS = TILE_COLUMNS / 4;
 const uint OWN_VECTORS = COLUMN_VECTORS / TEAM;
-const uint BLOCK_PITCH = (DEPTH_VECTORS > COLUMN_VECTORS ? DEPTH_VECTORS : COLUMN_VECTORS) + 1;
+const uint BLOCK_VECTORS = DEPTH_VECTORS > COLUMN_VECTORS ? DEPTH_VECTORS : COLUMN_VECTORS;
 
-shared vec4 staged_queries[TILE_QUERIES][DEPTH_VECTORS + 1];
-shared vec4 staged_block[BLOCK_KEYS][BLOCK_PITCH]; // the keys, then the values
-shared vec4 weights[TILE_QUERIES][TEAM + 1];
+// A spare vector in each row spreads the rows over the memory banks. Or else each row has its own
+// order within every eight vectors: that takes less memory, and no compiler can trim it away.
+const uint SPARE = SWIZZLES ? 0 : 1;
+#define AT(row, vector) [row][SWIZZLES ? (vector) ^ (row) % 8 : (vector)]
+
+shared vec4 staged_queries[TILE_QUERIES][DEPTH_VECTORS + SPARE];
+shared vec4 staged_block[BLOCK_KEYS][BLOCK_VECTORS + SPARE]; // the keys, then the values
+shared vec4 weights[TILE_QUERIES][TEAM + SPARE];
 
 uint member;
 vec4 scores[ROWS];
@@ -52,7 +60,7 @@ void stage_queries(const uint depth) {
         const uint row = i / DEPTH_VECTORS, column = depth + i % DEPTH_VECTORS * 4;
         vec4 values = vec4(0);
         if (column < HEAD_SIZE) values = read_query(tile.batch, tile.head, query_at(row), column);
-        staged_queries[row][i % DEPTH_VECTORS] = values;
+        staged_queries AT(row, i % DEPTH_VECTORS) = values;
     }
 }
 
@@ -63,7 +71,7 @@ void stage_keys(const uint block, const uint depth) {
         const uint row = i / DEPTH_VECTORS, column = depth + i % DEPTH_VECTORS * 4;
         const uint key = min(block + row, keys - 1);
         const vec4 values = read_key(tile.batch, tile.head, key, column < HEAD_SIZE ? column : 0);
-        staged_block[row][i % DEPTH_VECTORS] = column < HEAD_SIZE ? values : vec4(0);
+        staged_block AT(row, i % DEPTH_VECTORS) = column < HEAD_SIZE ? values : vec4(0);
     }
 }
 
@@ -78,6 +86,16 @@ void stage_values(const uint block) {
     }
 }
 
+void score_vector(const uint d) {
+    [[unroll]] for (uint j = 0; j < 4; j++) {
+        const vec4 key = staged_block AT(j * TEAM + member, d);
+        [[unroll]] for (uint i = 0; i < ROWS; i++) {
+            const vec4 query = staged_queries AT(own_row(i), d);
+            [[unroll]] for (uint k = 0; k < 4; k++) scores[i][j] += query[k] * key[k];
+        }
+    }
+}
+
 void score_block(const uint block) {
     [[unroll]] for (uint i = 0; i < ROWS; i++) scores[i] = vec4(0);
     for (uint depth = 0; depth < HEAD_SIZE; depth += DEPTH) {
@@ -85,14 +103,10 @@ void score_block(const uint block) {
         if (HEAD_SIZE > DEPTH) stage_queries(depth);
         stage_keys(block, depth);
         barrier();
-        for (uint d = 0; d < DEPTH_VECTORS; d++) {
-            [[unroll]] for (uint j = 0; j < 4; j++) {
-                const vec4 key = staged_block[j * TEAM + member][d];
-                [[unroll]] for (uint i = 0; i < ROWS; i++) {
-                    const vec4 query = staged_queries[own_row(i)][d];
-                    [[unroll]] for (uint k = 0; k < 4; k++) scores[i][j] += query[k] * key[k];
-                }
-            }
+        if (KEEPS_LOOPS) {
+            [[dont_unroll]] for (uint d = 0; d < DEPTH_VECTORS; d++) score_vector(d);
+        } else {
+            for (uint d = 0; d < DEPTH_VECTORS; d++) score_vector(d);
         }
     }
     [[unroll]] for (uint i = 0; i < ROWS; i++) {
@@ -118,10 +132,23 @@ void weigh_block() {
     [[unroll]] for (uint i = 0; i < ROWS; i++) {
         vec4 own;
         [[unroll]] for (uint j = 0; j < 4; j++) own[j] = weight_of(scores[i][j], largest[i]);
-        weights[own_row(i)][member] = own;
+        weights AT(own_row(i), member) = own;
         const float decay = weight_of(earlier[i], largest[i]);
         total[i] = total[i] * decay + (own.x + own.y + own.z + own.w);
         [[unroll]] for (uint c = 0; c < OWN_VECTORS; c++) sums[i][c] *= decay;
+    }
+}
+
+// A team reads along one row of the values, so their order can stay as it is.
+void sum_keys_of(const uint scorer) {
+    [[unroll]] for (uint j = 0; j < 4; j++) {
+        [[unroll]] for (uint c = 0; c < OWN_VECTORS; c++) {
+            const vec4 values = staged_block[j * TEAM + scorer][c * TEAM + member];
+            [[unroll]] for (uint i = 0; i < ROWS; i++) {
+                const vec4 shares = weights AT(own_row(i), scorer);
+                sums[i][c] += shares[j] * values;
+            }
+        }
     }
 }
 
@@ -129,16 +156,10 @@ void sum_block(const uint block) {
     barrier();
     stage_values(block);
     barrier();
-    for (uint scorer = 0; scorer < TEAM; scorer++) {
-        [[unroll]] for (uint j = 0; j < 4; j++) {
-            [[unroll]] for (uint c = 0; c < OWN_VECTORS; c++) {
-                const vec4 values = staged_block[j * TEAM + scorer][c * TEAM + member];
-                [[unroll]] for (uint i = 0; i < ROWS; i++) {
-                    const vec4 shares = weights[own_row(i)][scorer];
-                    sums[i][c] += shares[j] * values;
-                }
-            }
-        }
+    if (KEEPS_LOOPS) {
+        [[dont_unroll]] for (uint scorer = 0; scorer < TEAM; scorer++) sum_keys_of(scorer);
+    } else {
+        for (uint scorer = 0; scorer < TEAM; scorer++) sum_keys_of(scorer);
     }
 }
 

@@ -10,6 +10,8 @@ const bool SKIPS_INNER_TESTS = false; // enough groups run at once to hide the l
 
 layout(constant_id = 8) const uint BLOCKS_DOWN = 2;
 layout(constant_id = 9) const uint BLOCKS_ACROSS = 2;
+// Some compilers need a second register for each sum in an unrolled slice.
+layout(constant_id = 10) const bool KEEPS_LOOPS = false;
 
 const uint THREADS_DOWN = TILE_ROWS / 4 / BLOCKS_DOWN;
 const uint THREADS_ACROSS = TILE_COLUMNS / 4 / BLOCKS_ACROSS;
@@ -63,7 +65,7 @@ void multiply_lines(const uint k) {
 }
 
 void multiply_slices() {
-    if (UNROLLS && IS_SHORT_STEP) {
+    if (UNROLLS && IS_SHORT_STEP && !KEEPS_LOOPS) {
         [[unroll]] for (uint k = 0; k < TILE_DEPTH; k++) multiply_lines(k);
     } else {
         [[dont_unroll]] for (uint k = 0; k < TILE_DEPTH; k++) multiply_lines(k);

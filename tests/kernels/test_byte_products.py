@@ -13,6 +13,7 @@ from tests.support import GUARANTEED, assert_same, planned_for, random_array, re
 from vkcompute._array.byte_products import byte_product
 from vkcompute._kernels.matmul import bytes as planner
 from vkcompute._kernels.matmul import tiled, tiles
+from vkcompute._runtime.vendors import compute_units
 from vkcompute._tracing.calls import traced
 
 from .test_choices import DEVICES
@@ -161,7 +162,7 @@ def test_every_choice_fits_the_device(name, shapes):
     limits = replace(info.limits, int8_matrix_shapes=shapes)
     info = replace(info, limits=limits, features=info.features | {"native_int8", "packed_dot"})
     for sizes in itertools.product([1, 512], [2, 4096], [2, 4097], [1, 923, planner.MOST_TERMS]):
-        choice = tiles.choose_for_bytes(info, info.compute_units, sizes)
+        choice = tiles.choose_for_bytes(info, compute_units(info), sizes)
         assert bool(choice.matrix_shape) == bool(shapes and "cooperative_matrix" in info.features)
         assert choice.threads <= limits.threads
         assert choice.split_depth * choice.element_bytes >= sizes[3]

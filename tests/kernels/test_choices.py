@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.recorded_devices import RECORDED
 from vkcompute._kernels.matmul import tiles
 from vkcompute._runtime.info import DeviceInfo, Limits
+from vkcompute._runtime.vendors import compute_units
 
 pytestmark = pytest.mark.host
 
@@ -21,6 +23,7 @@ H100 = DeviceInfo(
         shared_memory_bytes=49152, threads=1024, subgroup_size=32, matrix_shapes=((16, 16, 16),)
     ),
     features=MATRIX,
+    architecture="nvidia",
 )
 
 
@@ -34,11 +37,11 @@ DEVICES = {
     "subgroups of 16": like_h100(subgroup_size=16, matrix_shapes=((8, 16, 16),)),
     "16 KiB with matrix units": like_h100(shared_memory_bytes=16384),
     "guaranteed limits": DeviceInfo(0, "least", "integrated", compute_units=4),
-}
+} | RECORDED
 
 
 def choose(info, sizes, is_half):
-    return tiles.choose(info, info.compute_units, sizes, is_half, along_k=(True, True))
+    return tiles.choose(info, compute_units(info), sizes, is_half, along_k=(True, True))
 
 
 @pytest.mark.parametrize("name", DEVICES)
@@ -49,7 +52,7 @@ def test_every_choice_fits_the_device(name, is_half):
         tile, threads, split_depth, matrix_shape = choose(info, sizes, is_half)
         assert threads <= info.limits.threads
         assert split_depth % tile.depth == 0 and split_depth <= 1 << 15
-        assert (matrix_shape is not None) == (is_half and info.features == MATRIX)
+        assert (matrix_shape is not None) == (is_half and info.features >= MATRIX)
         bytes_each = 2 if matrix_shape else 4
         assert (
             bytes_each * tile.depth * (tile.rows + tile.columns) < info.limits.shared_memory_bytes

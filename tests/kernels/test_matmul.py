@@ -1,6 +1,8 @@
 """The matrix-product kernels against float64."""
 
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -40,6 +42,15 @@ def multiply(rng, sizes, dtype, transposed=(False, False)):
     return [dispatch.shader.name for dispatch in dispatches]
 
 
+@contextmanager
+def only(candidate):
+    """Products of floats have no other tile to choose."""
+    chooser = mock.Mock(wraps=partial(tiles._cheapest, [candidate], 1, 0))
+    with mock.patch.object(tiles, "_chooser", return_value=chooser), planned_for():
+        yield
+    assert chooser.called
+
+
 def tiled_kernel(device, dtype):
     has_units = "cooperative_matrix" in device._runtime.info.features
     return "matmul_matrix" if has_units and dtype == "float16" else "matmul"
@@ -58,7 +69,7 @@ def test_every_register_tile_that_fits_this_device(rng, device):
     as_gpu = replace(device._runtime.info, kind="discrete")
     for number, choice in enumerate(tiles.usable_tiles(as_gpu, False, (True, True))):
         tile = choice[0]
-        with mock.patch.object(tiles, "usable_tiles", return_value=[choice]), planned_for():
+        with only(choice):
             sizes = (tile.rows + 1, 3 * tile.depth - 1, 2 * tile.columns - 4)
             multiply(rng, sizes, "float32", transposed=(False, number % 2))
 
@@ -71,7 +82,7 @@ def test_every_matrix_tile_of_this_device(rng, device):
     usable = tiles.usable_tiles(info, is_half=True, along_k=(True, True))
     for choice in usable[: 1 if info.kind == "software" else None]:
         tile = choice[0]
-        with mock.patch.object(tiles, "usable_tiles", return_value=[choice]), planned_for():
+        with only(choice):
             for transposed in layouts[1:3] if info.kind == "software" else layouts:
                 sizes = (tile.rows + 8, 3 * tile.depth - 8, 2 * tile.columns - 8)
                 multiply(rng, sizes, "float16", transposed)

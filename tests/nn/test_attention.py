@@ -128,8 +128,9 @@ def test_grouped_heads_of_a_fused_projection_are_read_in_place(rng, dtype):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_the_tiles_of_large_problems(rng, dtype):
+    form = attention_tiles._MatrixForm(rows=(16,), keys=8)
     with (
-        mock.patch.multiple(attention_tiles, _ROWS=(4,), _SOFTWARE_MATRIX_TILE=((16,), 8, 1)),
+        mock.patch.multiple(attention_tiles, _GROUPS=((128, 4),), _SOFTWARE_MATRIX_FORM=form),
         planned_for(compute_units=1),
     ):
         check(NAME, *operands(rng, dtype, 140, 140, outer=(2,)), is_causal=True)

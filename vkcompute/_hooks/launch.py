@@ -11,6 +11,7 @@ from .._base.errors import DeviceError
 from .._base.sizes import is_tracked, pinned, postponed, step
 from .._nodes.node import Node, View
 from .._runtime.interface import Binding, Dispatch, fold_groups
+from .._runtime.vendors import matrix_subgroup
 from .._spirv import catalog
 from .._spirv.program import Access, Program, Statement
 from .bindings import Bindings
@@ -111,7 +112,7 @@ class Launch:
             program,
             info.features,
             tuple(by_id.get(number, 0) for number in range(max(by_id) + 1)),
-            info.limits.subgroup_size if pin_subgroup_size else 0,
+            matrix_subgroup(info) if pin_subgroup_size else 0,
         )
         self.work.dispatches.append(
             Dispatch(

@@ -14,9 +14,9 @@ from .._base.layout import Shape, Span
 from .._base.sizes import larger, pinned
 from .._nodes.node import Node, Source, View
 from .._nodes.operations import Gather, Iota, Unpack
+from .._runtime import vendors
 from .._runtime.info import DeviceInfo
 from .._runtime.interface import Dispatch
-from .._runtime.vendors import FACTS, Facts
 
 _MOST_PARTS = 1024
 _LITTLE_WORK = 1 << 20  # elements
@@ -75,12 +75,12 @@ class Work:
     """The first limit that the dispatches break, and that smaller ones might keep."""
 
     @property
-    def facts(self) -> Facts:
-        return FACTS[self.info.architecture]
+    def facts(self) -> vendors.Facts:
+        return vendors.FACTS[self.info.architecture]
 
     @property
     def compute_units(self) -> int:
-        return self.info.compute_units or self.facts.compute_units
+        return vendors.compute_units(self.info)
 
     @property
     def shuffle_width(self) -> int:

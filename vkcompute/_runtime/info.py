@@ -41,7 +41,7 @@ class Limits:
     groups: tuple[int, int, int] = (65535, 65535, 65535)
     """`maxComputeWorkGroupCount`"""
     subgroup_size: int = 1
-    """The width that the driver reports, and that kernels for matrix units ask for."""
+    """The width that the driver reports."""
     smallest_subgroup: int = 1
     """The narrowest width that the driver may pick for any other kernel."""
     matrix_shapes: tuple[tuple[int, int, int], ...] = ()

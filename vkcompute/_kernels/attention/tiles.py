@@ -7,26 +7,43 @@ from typing import NamedTuple
 from ..._base.integers import ceil_divide, next_power_of_two
 from ..._base.sizes import pinned, step
 from ..._hooks.work import LOOP_LIMIT, Work
+from ..._runtime.vendors import matrix_subgroup
 
 # `shaders/attention/attention.comp`. The smallest tile fits in 16 KiB of shared memory.
-_THREADS = 128
 _BLOCK_KEYS = 32
-_ROWS = (4, 2, 1)  # queries for each thread
+_GROUPS = ((128, 4), (256, 2), (128, 2), (256, 1), (128, 1))  # threads, and queries for each
 _COLUMNS = (128, 96, 64, 32)
 _DEPTHS = (64, 48, 32, 16)
+_OTHER_REGISTERS = 32  # beside sums, scores and loads
 
-# `shaders/attention/attention_matrix.comp`
-_MATRIX_SUBGROUPS = (4, 2, 1)
-_MATRIX_ROWS = (32, 16)  # queries for each subgroup
-_MATRIX_BLOCK_KEYS = 32
-_MATRIX_MOST_COLUMNS = 128
-# Registers for a lane's part of the queries and sums. Only the fewest rows may take more.
-_MATRIX_REGISTERS = 96
+
+class _MatrixForm(NamedTuple):
+    """Of `shaders/attention/attention_matrix.comp`."""
+
+    subgroups: tuple[int, ...] = (4, 2, 1)
+    rows: tuple[int, ...] = (32, 16)
+    """Queries for each subgroup."""
+    keys: int = 32
+    most_columns: int = 128
+    largest_head: int = 256
+    smallest_team: int = 1
+
+
+# By the registers that a thread has. The first that takes the head is used.
+_MATRIX_FORMS = {
+    256: (_MatrixForm(),),
+    128: (
+        _MatrixForm((16, 8), (8,), keys=32, most_columns=32, largest_head=64),
+        _MatrixForm((16,), (8,), keys=16, most_columns=32, largest_head=128),
+    ),
+}
+# A software driver takes many seconds to compile those.
+_SOFTWARE_MATRIX_FORM = _MatrixForm(rows=(8,), keys=16, smallest_team=2)
+# Registers for a subgroup's queries and sums. Only the fewest rows may take more. A subgroup of 64
+# gets no more, since it may hold a copy of each factor for every 16 lanes.
+_MATRIX_REGISTERS = 96 * 32
 # A narrower head would leave most of a matrix empty, and float32 arithmetic is the more exact.
 _MATRIX_SMALLEST_HEAD = 16
-_MATRIX_LARGEST_HEAD = 256
-# A software driver takes many seconds to compile those: its rows, block of keys and smallest team.
-_SOFTWARE_MATRIX_TILE = ((8,), 16, 2)
 
 # `shaders/attention/attention_few.comp`
 _FEW_QUERIES = 4
@@ -85,17 +102,13 @@ class Tiles(NamedTuple):
 
 def choose_tiles(work: Work, problem: Problem, is_half: bool) -> Tiles:
     """The largest tiles that keep every compute unit busy, or else the smallest."""
-    room = work.info.limits.shared_memory_bytes
     fitting = _matrix_tiles(work, problem) if is_half else []
     # Matrix units win when there are several queries for each of many heads.
     if problem.has_few_queries and not (
         fitting and problem.queries > 1 and 2 * problem.heads > work.compute_units
     ):
         return _few_tiles(work, problem)
-    if not fitting:
-        fitting = [tiles for tiles in _scalar_tiles(work, problem) if tiles.shared_bytes <= room]
-        # Narrower tiles would each compute the scores again.
-        fitting = [tiles for tiles in fitting if tiles.columns == fitting[0].columns]
+    fitting = fitting or _scalar_tiles(work, problem)
     smallest = min(fitting, key=lambda tiles: tiles.queries)
     if work.info.kind == "software":  # which compiles larger ones slowly
         return smallest
@@ -134,61 +147,88 @@ def _few_tiles(work: Work, problem: Problem) -> Tiles:
 
 
 def _scalar_tiles(work: Work, problem: Problem) -> list[Tiles]:
-    team, shuffle_width = _BLOCK_KEYS // 4, min(work.shuffle_width, _THREADS)
+    """Those that the device runs well, or else the one that it comes nearest to holding."""
+    limits, facts = work.info.limits, work.facts
     widths = [n for n in _COLUMNS if n - _COLUMNS[-1] < problem.value_size]
-    depths = [n for n in _DEPTHS if n - _DEPTHS[-1] < problem.head_size]
-    candidates = []
-    for columns, rows, depth in itertools.product(widths, _ROWS, depths):
-        queries = _THREADS // team * rows
-        vectors = queries * (depth // 4 + 1 + team + 1) + _THREADS // shuffle_width
-        vectors += _BLOCK_KEYS * (max(depth, columns) // 4 + 1)
-        # Each loop counts once more for its last test. The short ones are unrolled.
-        steps = ceil_divide(problem.head_size, depth) * (depth // 4 + rows * depth // 32 + 4)
-        constants = {
-            "THREADS": _THREADS,
-            "SHUFFLE_WIDTH": shuffle_width,
-            "ROWS": rows,
-            "DEPTH": depth,
-        }
-        candidates.append(
-            Tiles(
-                "attention",
-                queries,
-                columns,
-                _BLOCK_KEYS,
-                16 * vectors,
-                LOOP_LIMIT // (steps + team + 4),
-                constants,
-            )
-        )
-    return candidates
+    unit = 32 if facts.drops_padding else _DEPTHS[-1]  # rows are swizzled in eights of vectors
+    depths = [n for n in _DEPTHS if n % unit == 0 and n - unit < problem.head_size]
+    every = [
+        _scalar_tile(work, problem, threads, rows, columns, depth)
+        for columns, (threads, rows), depth in itertools.product(widths, _GROUPS, depths)
+        if threads <= limits.threads and _BLOCK_KEYS * depth % (4 * threads) == 0
+    ]
+    fitting = [tiles for tiles in every if tiles.shared_bytes <= limits.shared_memory_bytes]
+    # Narrower tiles would each compute the scores again.
+    fitting = [tiles for tiles in fitting if tiles.columns == fitting[0].columns]
+
+    def runs_well(tiles: Tiles) -> bool:
+        share = facts.shared_bytes_per_thread or limits.shared_memory_bytes
+        needed = tiles.shared_bytes // tiles.constants["THREADS"]
+        return _registers(tiles) <= facts.registers and needed <= share
+
+    return list(filter(runs_well, fitting)) or [min(fitting, key=_registers)]
+
+
+def _registers(tiles: Tiles) -> int:
+    """Roughly, for each thread. A row has its sums, and 12 for scores, weights and a query."""
+    threads, rows, depth = (tiles.constants[name] for name in ("THREADS", "ROWS", "DEPTH"))
+    loads = _BLOCK_KEYS * max(depth, tiles.columns) // threads
+    return rows * (4 * tiles.columns // _BLOCK_KEYS + 12) + loads + _OTHER_REGISTERS
+
+
+def _scalar_tile(
+    work: Work, problem: Problem, threads: int, rows: int, columns: int, depth: int
+) -> Tiles:
+    team, shuffle_width = _BLOCK_KEYS // 4, min(work.shuffle_width, threads)
+    queries, swizzles = threads // team * rows, work.facts.drops_padding
+    spare = 0 if swizzles else 1
+    vectors = queries * (depth // 4 + team + 2 * spare) + threads // shuffle_width
+    vectors += _BLOCK_KEYS * (max(depth, columns) // 4 + spare)
+    # Each loop counts once more for its last test. The short ones are unrolled.
+    steps = ceil_divide(problem.head_size, depth) * (depth // 4 + rows * depth // 32 + 4)
+    constants = {
+        "THREADS": threads,
+        "SHUFFLE_WIDTH": shuffle_width,
+        "ROWS": rows,
+        "DEPTH": depth,
+        # Unrolled, each swizzled address would take a register.
+        "KEEPS_LOOPS": work.facts.spills_when_unrolled or swizzles,
+        "SWIZZLES": swizzles,
+    }
+    most_blocks = LOOP_LIMIT // (steps + team + 4)
+    return Tiles("attention", queries, columns, _BLOCK_KEYS, 16 * vectors, most_blocks, constants)
 
 
 def _matrix_tiles(work: Work, problem: Problem) -> list[Tiles]:
-    limits, tile = work.info.limits, (_MATRIX_ROWS, _MATRIX_BLOCK_KEYS, 1)
-    row_counts, keys, smallest_team = (
-        _SOFTWARE_MATRIX_TILE if work.info.kind == "software" else tile
-    )
+    if "cooperative_matrix" not in work.info.features:
+        return []
+    forms = _MATRIX_FORMS.get(work.facts.registers, ())
+    for form in [_SOFTWARE_MATRIX_FORM] if work.info.kind == "software" else forms:
+        if _MATRIX_SMALLEST_HEAD <= problem.head_size <= form.largest_head:
+            return _tiles_of_form(work, problem, form)
+    return []
+
+
+def _tiles_of_form(work: Work, problem: Problem, form: _MatrixForm) -> list[Tiles]:
+    limits, keys = work.info.limits, form.keys
     shapes = [
         (m, n, k)
         for m, n, k in limits.matrix_shapes
-        if row_counts[-1] % m == keys % n == keys % k == m % 4 == n % 8 == k % 8 == 0
+        if form.rows[-1] % m == keys % n == keys % k == m % 4 == n % 8 == k % 8 == 0
     ]
-    if "cooperative_matrix" not in work.info.features or not shapes:
+    if not shapes:
         return []
-    if not _MATRIX_SMALLEST_HEAD <= problem.head_size <= _MATRIX_LARGEST_HEAD:
-        return []
-    (m, n, k), lanes = max(shapes, key=math.prod), limits.subgroup_size
+    (m, n, k), lanes = max(shapes, key=math.prod), matrix_subgroup(work.info)
     depth = ceil_divide(problem.head_size, k) * k
-    columns = min(ceil_divide(problem.value_size, n) * n, _MATRIX_MOST_COLUMNS)
+    columns = min(ceil_divide(problem.value_size, n) * n, form.most_columns)
     candidates: list[Tiles] = []
-    for rows, subgroups in itertools.product(row_counts, _MATRIX_SUBGROUPS):
-        team, queries = max(lanes // rows, smallest_team), rows * subgroups
-        spills = rows * (depth // 2 + columns) > _MATRIX_REGISTERS * lanes
-        if (spills and rows > row_counts[-1]) or keys % (8 * team):
+    for rows, subgroups in itertools.product(form.rows, form.subgroups):
+        team, queries = max(lanes // rows, form.smallest_team), rows * subgroups
+        spills = rows * (depth // 2 + columns) > _MATRIX_REGISTERS
+        if (spills and rows > form.rows[-1]) or keys % (8 * team):
             continue
         # A group with few threads fetches a block slowly, and spends many registers on it.
-        too_few = candidates and subgroups < _MATRIX_SUBGROUPS[0]
+        too_few = candidates and subgroups < form.subgroups[0]
         if subgroups * lanes > limits.threads or too_few:
             continue
         shared_bytes = 2 * keys * (depth + 8 + columns + 8) + queries * (2 * (keys + 8) + 4)

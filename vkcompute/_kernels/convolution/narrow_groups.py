@@ -16,6 +16,7 @@ _LANES = 4
 # A thread takes several pixels, as far as that leaves enough threads to fill the device.
 MOST_PIXELS = 8
 _THREADS_PER_UNIT = 256
+_REGISTERS_PER_PIXEL = 20
 _MOST_SHARING_TAPS = 7
 _MOST_SOFTWARE_PIXELS = 3  # more take seconds to compile
 
@@ -110,5 +111,6 @@ class NarrowGroups(Primitive):
 def _pixels_per_thread(work: Work, vectors: int, line_length: int) -> int:
     """So that a line's blocks are of nearly one size."""
     most = _MOST_SOFTWARE_PIXELS if work.info.kind == "software" else MOST_PIXELS
+    most = min(most, work.facts.registers // _REGISTERS_PER_PIXEL)
     wanted = min(max(vectors // (_THREADS_PER_UNIT * work.compute_units), 1), most)
     return ceil_divide(line_length, ceil_divide(line_length, wanted))

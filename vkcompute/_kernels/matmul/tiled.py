@@ -167,13 +167,14 @@ def tile_constants(
         return shared | {
             "BLOCKS_DOWN": tile.block_rows // 4,
             "BLOCKS_ACROSS": tile.block_columns // 4,
+            "KEEPS_LOOPS": work.facts.spills_when_unrolled,
         }
     rows, columns, depth = matrix_shape
     return shared | {
         "MATRIX_ROWS": rows,
         "MATRIX_COLUMNS": columns,
         "MATRIX_TERMS": depth,
-        "SUBGROUP_SIZE": work.info.limits.subgroup_size,
+        "SUBGROUP_SIZE": threads // tile.blocks,
         "BLOCK_ROWS": tile.block_rows,
         "BLOCK_COLUMNS": tile.block_columns,
         "SHARED_VECTORS": tiles.matrix_shared_vectors(tile, matrix_shape, along_k),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..._base.integers import ceil_divide, next_power_of_two, round_up
 from ..._base.sizes import coarsened, step
 from ..._runtime.info import DeviceInfo, Limits
+from ..._runtime.vendors import FACTS, matrix_subgroup
 
 MatrixShape = tuple[int, int, int]
 
@@ -27,26 +28,48 @@ class Tile(NamedTuple):
         return self.rows // self.block_rows * (self.columns // self.block_columns)
 
 
-# Speeds and costs were measured on an H100.
-REGISTER_TILES = (
-    Tile(128, 128, 32, 8, 8, speed=1.0),
-    Tile(128, 128, 16, 8, 8, speed=0.92),
-    Tile(64, 128, 16, 8, 8, speed=0.96),
-    Tile(64, 64, 32, 8, 4, speed=0.82),
-    Tile(64, 64, 16, 8, 4, speed=0.8),
-    Tile(32, 64, 32, 4, 4, speed=0.62),
-    Tile(32, 32, 16, 4, 4, speed=0.55),
-)
-MATRIX_TILES = (
-    Tile(128, 128, 64, 64, 64, speed=1.0),
-    Tile(128, 128, 32, 64, 64, speed=0.93),
-    Tile(128, 64, 64, 64, 32, speed=0.72),
-    Tile(128, 64, 32, 64, 32, speed=0.63),
-    Tile(64, 64, 64, 32, 32, speed=0.6),
-    Tile(64, 64, 32, 32, 32, speed=0.52),
-    Tile(32, 64, 64, 16, 32, speed=0.45),
-    Tile(32, 32, 64, 16, 16, speed=0.33),
-)
+# By the registers that a thread has. Speeds and costs were measured on an H100, with 256. The other
+# tiles are the largest that Mesa's compilers hold in fewer, and their speeds are estimates.
+REGISTER_TILES = {
+    256: (
+        Tile(128, 128, 32, 8, 8, speed=1.0),
+        Tile(128, 128, 16, 8, 8, speed=0.92),
+        Tile(64, 128, 16, 8, 8, speed=0.96),
+        Tile(64, 64, 32, 8, 4, speed=0.82),
+        Tile(64, 64, 16, 8, 4, speed=0.8),
+        Tile(32, 64, 32, 4, 4, speed=0.62),
+        Tile(32, 32, 16, 4, 4, speed=0.55),
+    ),
+    128: (
+        Tile(128, 128, 8, 8, 8, speed=1.0),
+        Tile(64, 128, 16, 8, 4, speed=0.85),
+        Tile(64, 64, 16, 8, 4, speed=0.8),
+        Tile(32, 64, 16, 4, 4, speed=0.6),
+        Tile(32, 32, 16, 4, 4, speed=0.55),
+    ),
+    64: (
+        Tile(64, 64, 16, 4, 4, speed=1.0),
+        Tile(32, 32, 8, 4, 4, speed=0.8),
+    ),
+}
+MATRIX_TILES = {
+    256: (
+        Tile(128, 128, 64, 64, 64, speed=1.0),
+        Tile(128, 128, 32, 64, 64, speed=0.93),
+        Tile(128, 64, 64, 64, 32, speed=0.72),
+        Tile(128, 64, 32, 64, 32, speed=0.63),
+        Tile(64, 64, 64, 32, 32, speed=0.6),
+        Tile(64, 64, 32, 32, 32, speed=0.52),
+        Tile(32, 64, 64, 16, 32, speed=0.45),
+        Tile(32, 32, 64, 16, 16, speed=0.33),
+    ),
+    128: (
+        Tile(128, 128, 32, 32, 16, speed=1.0),
+        Tile(128, 64, 32, 32, 16, speed=0.9),
+        Tile(64, 64, 32, 16, 16, speed=0.7),
+        Tile(32, 32, 32, 16, 16, speed=0.5),
+    ),
+}
 # A software driver takes many seconds to compile larger ones.
 SOFTWARE_REGISTER_TILES = (Tile(64, 64, 8, 8, 8, speed=1.0), Tile(32, 32, 8, 4, 4, speed=0.45))
 SOFTWARE_MATRIX_TILES = (Tile(32, 32, 8, 16, 16, speed=1.0),)
@@ -119,11 +142,17 @@ def _fits(limits: Limits, tile: Tile, threads: int, lanes: int, shared_vectors: 
     )
 
 
+def _held(info: DeviceInfo, by_registers: dict[int, tuple[Tile, ...]]) -> tuple[Tile, ...]:
+    return by_registers.get(FACTS[info.architecture].registers, ())
+
+
 def _matrix_tiles(info: DeviceInfo, shape: MatrixShape, along_k: tuple[bool, bool]) -> Candidates:
-    (m, n, k), width = shape, info.limits.subgroup_size
+    (m, n, k), width = shape, matrix_subgroup(info)
     return [
         (tile, tile.blocks * width, shape)
-        for tile in (SOFTWARE_MATRIX_TILES if info.kind == "software" else MATRIX_TILES)
+        for tile in (
+            SOFTWARE_MATRIX_TILES if info.kind == "software" else _held(info, MATRIX_TILES)
+        )
         if not (tile.block_rows % m or tile.block_columns % n or tile.depth % k)
         and not (m % 8 or n % 8 or m * tile.block_columns // 4 % width)
         and _fits(
@@ -137,9 +166,10 @@ def _matrix_tiles(info: DeviceInfo, shape: MatrixShape, along_k: tuple[bool, boo
 
 
 def _register_tiles(info: DeviceInfo) -> Candidates:
+    listed = SOFTWARE_REGISTER_TILES if info.kind == "software" else _held(info, REGISTER_TILES)
     return [
         (tile, tile.blocks, None)
-        for tile in (SOFTWARE_REGISTER_TILES if info.kind == "software" else REGISTER_TILES)
+        for tile in listed
         if _fits(
             info.limits, tile, tile.blocks, 4, tile.depth * (tile.rows + tile.columns) // 4 + 16
         )
@@ -162,9 +192,23 @@ def usable_byte_tiles(info: DeviceInfo) -> Candidates:
     if info.limits.int8_matrix_shapes and info.features >= _INT8_MATRIX_FEATURES:
         m, n, k = max(info.limits.int8_matrix_shapes)
         is_usable = k == 8 or k % 16 == 0
-        if is_usable and (found := _matrix_tiles(info, (m, n, k // 2), (True, True))):
+        found = _matrix_tiles(info, (m, n, k // 2), (True, True)) if is_usable else []
+        if found := _with_registers_to_spare(info, found):
             return found
-    return _register_tiles(info)
+    return _with_registers_to_spare(info, _register_tiles(info))
+
+
+def _with_registers_to_spare(info: DeviceInfo, candidates: Candidates) -> Candidates:
+    """Bytes need more than floats, for their masks and totals. So they get smaller blocks."""
+    facts = FACTS[info.architecture]
+    if not facts.has_few_registers:
+        return candidates
+    for_subgroup, for_thread = 2 * facts.registers, facts.registers // 4
+    return [
+        (tile, threads, shape)
+        for tile, threads, shape in candidates
+        if tile.block_rows * tile.block_columns <= (for_subgroup if shape else for_thread)
+    ]
 
 
 def _split_depths(depth: int, multiple: int, wanted: int, most: int) -> Iterator[int]:
