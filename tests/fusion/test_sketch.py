@@ -66,8 +66,8 @@ class TestValidate:
             sketch.input((2, 3))
         with pytest.raises(TypeError, match="float64 is not supported"):
             sketch.input(vc.TensorInfo(3, "float64"))
-        with pytest.raises(ValueError, match="at most 8"):
-            sketch.input(floats(*[1] * 9))
+        with pytest.raises(ValueError, match="at most 64"):
+            sketch.input(floats(*[1] * 65))
         with pytest.raises(TypeError, match="takes a placeholder"):
             sketch.output(X)
         with pytest.raises(ValueError, match="no result"):

@@ -44,9 +44,10 @@ def test_transposes_go_in_tiles(rng, dtype):
     assert shader.constants[shader.variant.constants["TILE_ROWS"]] > 1
 
 
-def test_rank_8_with_more_strides_than_push_constants(rng):
-    arrays = [random_array(rng, (3,) * 8, "int32") for _ in range(3)]
-    orders = [rng.permutation(8) for _ in arrays]
+@pytest.mark.parametrize("shape", [(3,) * 8, (2,) * 16])
+def test_more_strides_than_push_constants(rng, shape):
+    arrays = [random_array(rng, shape, "int32") for _ in range(3)]
+    orders = [rng.permutation(len(shape)) for _ in arrays]
     views = [vc.permute_dims(vc.asarray(a), order) for a, order in zip(arrays, orders, strict=True)]
     with planned_for(push_constant_bytes=64):
         result = vc.compile(lambda a, b, c: a + b + c)(*views)

@@ -52,6 +52,16 @@ def test_casts_to_real_dtypes():
         assert_same(z.astype(vc.int8), np.int8([0, 0, -1]))
 
 
+@pytest.mark.parametrize("name", ["sum", "prod", "mean", "cumulative_sum", "trace"])
+def test_a_real_dtype_drops_the_imaginary_parts(name):
+    z = np.complex64([[2 + 1j, -3j], [0.5, 4 - 2j]])
+    options = {"dtype": np.float32} | ({} if name == "trace" else {"axis": 0})
+    for _ in range(2):  # the second call finds a plan
+        with pytest.warns(np.exceptions.ComplexWarning):
+            result = getattr(vc, name)(vc.asarray(z), **options)
+    assert_same(result, np.asarray(getattr(np, name)(z.real, **options)))
+
+
 def test_scalars_are_told_apart_by_the_signs_of_their_zeros():
     roots = [vc.sqrt(complex(-4, zero)).item() for zero in (0.0, -0.0)]
     assert roots == [2j, -2j]

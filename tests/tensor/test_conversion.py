@@ -80,7 +80,6 @@ def test_a_tensor_does_not_see_later_changes_to_its_source():
         (TypeError, None),
         (TypeError, np.ma.masked_equal([1, 2], 1)),
         (ValueError, [[1], [1, 2]]),
-        (ValueError, np.zeros((1,) * 9)),
     ],
 )
 def test_what_no_tensor_can_hold(error, value):

@@ -129,7 +129,7 @@ def test_equal_tensors_made_in_one_call_are_separate():
         (TypeError, "real number", lambda: vc.arange("3")),
         (OverflowError, "300", lambda: vc.full(2, 300, "uint8")),
         (ValueError, "negative", lambda: vc.zeros((2, -1))),
-        (ValueError, "at most 8", lambda: vc.ones((1,) * 9)),
+        (ValueError, "at most 64", lambda: vc.ones((1,) * 65)),
         (TypeError, "float64 is not supported", lambda: vc.zeros(2, vc.float64)),
         (TypeError, "complex", lambda: vc.full(2, 1j, vc.float32)),
         (ValueError, "negative", lambda: vc.linspace(0, 1, -1)),

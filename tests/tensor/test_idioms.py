@@ -28,9 +28,10 @@ IDIOMS = {
     "roll": lambda xp, x: xp.roll(x, np.array([1, 2]), np.array([0, 1])),
     "reshape": lambda xp, x: xp.reshape(x, np.array(12)),
     "linspace": lambda xp, x: xp.linspace(0, 49, dtype=xp.float32),
-    "rank 8": lambda xp, x: (
-        xp.astype(x, xp.int32).reshape(3, *[1] * 5, 2, 2) @ np.int32([[1], [2]])
+    "rank 64": lambda xp, x: (
+        xp.astype(x, xp.int32).reshape(3, *[1] * 61, 2, 2) @ np.int32([[1], [2]])
     ),
+    "rank 10 from tensordot": lambda xp, x: xp.tensordot(*[x.reshape(1, 3, 2, 1, 2)] * 2, axes=0),
 }
 
 

@@ -39,6 +39,8 @@ KEYS = [
     np.arange(120).reshape(SHAPE) % 7 == 0,
     True,
     np.s_[:, np.array(False)],
+    ROWS[:0],
+    np.s_[1:, PLANE[:, :0]],
 ]
 
 

@@ -68,7 +68,7 @@ def test_inspection(device):
     with pytest.raises(ValueError, match="1999"):
         x.__array_namespace__(api_version="1999.12")
     info = vc.__array_namespace_info__()
-    assert info.capabilities()["max dimensions"] == 8
+    assert info.capabilities()["max dimensions"] == 64
     assert info.default_device() is device
     assert device in info.devices()
     assert info.default_dtypes()["real floating"] == vc.float32

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numpy.exceptions import ComplexWarning
 from numpy.typing import DTypeLike, NDArray
 
 from .._base.dtypes import DType, as_dtype, bool_, float32, is_complex
-from .._base.errors import warn
 from .._device.device import DeviceLike, as_device, check_same_device
 from .._tensor.dlpack import imported
 from .._tensor.tensor import Symbolic, Tensor
@@ -59,10 +59,7 @@ def astype(
     if not isinstance(x, Tensor):
         return asarray(x, dtype, device)
     dtype, must_move = as_dtype(dtype), _must_move(x, device)
-    if is_complex(x.dtype) and dtype not in (x.dtype, bool_):
-        warn("a cast to a real dtype discards the imaginary part", np.exceptions.ComplexWarning)
-        x = _real_part_as(x, dtype)
-    elif x.dtype != dtype:
+    if x.dtype != dtype:
         x = _cast(x, dtype)
     elif copy and not must_move:
         x = packed(x)
@@ -80,12 +77,12 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     return asarray(x, device=device)
 
 
-_cast = traced(record.cast)
-
-
 @traced
-def _real_part_as(x: Tensor, dtype: DType) -> Tensor:
-    return record.cast(record.apply("op_real", float32, x), dtype)
+def _cast(x: Tensor, dtype: DType) -> Tensor:
+    if is_complex(x.dtype) and dtype != bool_:
+        record.warn("a cast to a real dtype discards the imaginary part", ComplexWarning)
+        x = record.apply("op_real", float32, x)
+    return record.cast(x, dtype)
 
 
 @traced

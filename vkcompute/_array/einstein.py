@@ -26,12 +26,13 @@ __all__ = ["einsum"]
 
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase  # as NumPy numbers them
+_ELLIPSIS_LABELS = "".join(map(chr, range(MAX_RANK)))  # all before "A"
 
 
 class _Term(NamedTuple):
     tensor: Tensor
     labels: str
-    """One for each axis. Those of an ellipsis are digits, counted from the right."""
+    """One for each axis. Those of an ellipsis are no letters, and are counted from the right."""
 
     def arranged(self, labels: str) -> Tensor:
         """With its axes in that order, and one of size 1 for each label that it lacks."""
@@ -120,14 +121,14 @@ def _parsed(equation: str, ranks: list[int]) -> tuple[list[str], str]:
         count = rank - len(term.replace("...", ""))
         if count < 0 or (count and "..." not in term):
             raise ValueError(f"einsum: {term!r} does not describe {rank} axes")
-        labels.append(term.replace("...", string.digits[:count][::-1]))
+        labels.append(term.replace("...", _ELLIPSIS_LABELS[:count][::-1]))
         most = max(most, count)
     counts = Counter(filter(str.isalpha, left))
     if not arrow:
         right = "..." + "".join(sorted(label for label in counts if counts[label] == 1))
     if any(n > 1 or label not in counts for label, n in Counter(right.replace(".", "")).items()):
         raise ValueError(f"einsum: the result of {equation!r} repeats a label, or has a new one")
-    return labels, right.replace("...", string.digits[:most][::-1])
+    return labels, right.replace("...", _ELLIPSIS_LABELS[:most][::-1])
 
 
 def _sizes(terms: list[_Term]) -> dict[str, int]:
@@ -163,7 +164,7 @@ def _contracted(a: _Term, b: _Term, needed: str, sizes: dict[str, int]) -> _Term
         return _Term(a.arranged(labels) * b.arranged(labels), labels)
 
     def grouped(term: _Term, *groups: str) -> Tensor:
-        groups = (*batch, *groups) if len(batch) + 2 <= MAX_RANK else (batch, *groups)
+        groups = (*batch, *groups)
         shape = [math.prod(sizes[label] for label in group) for group in groups]
         return reshape(term.arranged("".join(groups)), shape)
 

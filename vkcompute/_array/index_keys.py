@@ -86,8 +86,8 @@ def select(x: Tensor, key: Any) -> Selection:
             taken = [next(old_axes) for _ in range(_axes_taken(item))]
             if not taken:  # a 0-d mask selects from a new axis
                 taken, item = [(1, 0)], item[None]
-            if _is_mask(item) and item.shape != (sizes := tuple(size for size, _ in taken)):
-                raise IndexError(f"a mask of shape {item.shape} does not match axes of {sizes}")
+            if _is_mask(item):
+                taken = _under_mask(taken, item.shape)
             arrays.append(item)
             indexed += range(len(axes), len(axes) + len(taken))
             axes += taken
@@ -145,6 +145,14 @@ def _as_item(item: Any) -> _Item:
 
 def _is_mask(array: IndexArray) -> bool:
     return array.dtype == bool_
+
+
+def _under_mask(axes: list[tuple[int, int]], shape: Shape) -> list[tuple[int, int]]:
+    """A mask's size of 0 matches any axis, and selects none of it."""
+    sizes = tuple(size for size, _ in axes)
+    if any(given not in (size, 0) for given, size in zip(shape, sizes, strict=True)):
+        raise IndexError(f"a mask of shape {shape} does not match axes of {sizes}")
+    return [(given, stride) for given, (_, stride) in zip(shape, axes, strict=True)]
 
 
 def _axes_taken(item: _Item) -> int:

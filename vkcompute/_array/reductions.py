@@ -27,6 +27,7 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from .axes import Axes, chosen_axes
+from .conversion import asarray
 from .manipulation import broadcast_to, permute_dims, reshape
 from .outputs import stored
 from .promotion import Operand, as_tensor, filled, warn_if_quantized
@@ -89,7 +90,7 @@ def check_not_empty(name: str, x: Tensor, axis: Axes | None) -> None:
 def arithmetic_input(x: Tensor, dtype: DTypeLike | None) -> tuple[Tensor, DType]:
     """What a sum or product reads, and the dtype of its result."""
     warn_if_quantized("a sum or product", x)
-    x = as_tensor(x, dtype)
+    x = asarray(x, dtype) if isinstance(x, Tensor) else as_tensor(x, dtype)
     if dtype is not None or not is_exact(x.dtype):
         return x, x.dtype
     return x, int64 if x.dtype == bool_ else widened(x.dtype, 8)
@@ -253,7 +254,7 @@ def _statistic(
         dtype = x.dtype if is_floating(x.dtype) else value.dtype
     elif is_exact(as_dtype(dtype)):
         raise TypeError(f"{name} makes float16, float32 or complex64: got dtype {as_dtype(dtype)}")
-    return stored(name, record.cast(value, as_dtype(dtype)), out)
+    return stored(name, asarray(value, dtype), out)
 
 
 @traced

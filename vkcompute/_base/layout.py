@@ -10,7 +10,7 @@ from typing import NamedTuple, SupportsIndex
 from .integers import ceil_divide
 from .sizes import Tracked, as_index
 
-MAX_RANK = 8
+MAX_RANK = 64  # as in NumPy
 Shape = tuple[int, ...]
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._base.dtypes import as_dtype, narrowed
 from .._base.errors import warn
-from .._base.layout import Layout, check_rank
+from .._base.layout import Layout
 from .._device.device import Device
 from .dlpack import imported
 from .tensor import Tensor
@@ -30,7 +30,6 @@ def host_array(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
         warn(f"a value overflows to infinity as it becomes {target} on the device", RuntimeWarning)
         with np.errstate(over="ignore"):
             array = np.asarray(values, target, order="C")
-    check_rank(array.shape)
     return array
 
 

@@ -117,8 +117,8 @@ def traced(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
             trace = new_trace(device._plans, key, make)
             keep(device._plans, key, trace, [trace])
         else:
-            for message in trace.graph.warnings:
-                warn(message)
+            for warning in trace.graph.warnings:
+                warn(*warning)
         if with_arrays and trace.plan.updated_arguments:
             check_no_array_is_written(with_arrays, list(storages), trace)
         result = trace.run(list(storages))

@@ -74,7 +74,7 @@ class Graph:
         self.arguments: list[Input] = []
         self.captured: dict[Storage, Input] = {}
         self.embedded: dict[Node, np.ndarray[Any, Any]] = {}
-        self.warnings: list[str] = []
+        self.warnings: list[tuple[str, type[Warning]]] = []
         """Those given while it was recorded. A library function repeats them on each call."""
         self.is_finished = False
         self.sees_every_call = device is not None

@@ -37,10 +37,10 @@ def current_graph() -> Graph:
     return graph
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Now, and on each later call that reuses this trace."""
-    current_graph().warnings.append(message)
-    errors.warn(message)
+    current_graph().warnings.append((message, category))
+    errors.warn(message, category)
 
 
 def _bits(value: Any, dtype: DType) -> int:
