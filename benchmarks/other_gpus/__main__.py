@@ -4,6 +4,7 @@ Nothing runs on these chips: the figures are compiler statistics, and neither ti
 """
 
 import argparse
+import itertools
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from .cases import CASES, MAIN
 from .chips import CHIPS, ROOT, Driver
 from .compiling import Compiled, compile_for
 
+DIRECT_TIER, KOMPUTE_TIER = "matrix", "subgroup"
 NOTICE = "Compiler statistics, not timings or results: nothing runs on these chips."
 
 
@@ -25,10 +27,10 @@ def parse_arguments() -> argparse.Namespace:
         "--chips", nargs="+", choices=CHIPS, default=list(CHIPS), metavar="CHIP", help="%(choices)s"
     )
     add("--cases", nargs="+", default=[""], metavar="TEXT", help="those with this in their name")
-    add("--tier", choices=TIERS, default="matrix", help="the highest; Kompute's is subgroup")
+    add("--tier", choices=TIERS, help="the highest that a chip may use; Kompute's is subgroup")
     add("--verbose", action="store_true", help="print all of the driver's statistics")
     mode = parser.add_mutually_exclusive_group().add_argument
-    mode("--check", action="store_true", help="main cases only; fail on a spill or a stale record")
+    mode("--check", action="store_true", help="fail on a spill in a main case, or a stale record")
     mode("--record", action="store_true", help="rewrite the tests' records of the devices")
     arguments = parser.parse_args()
     offered = MAIN if arguments.check else CASES
@@ -66,27 +68,35 @@ def stale_fields(chip: str, found: DeviceInfo) -> list[str]:
     return [f"{difference}: run with --record" for difference in differences]
 
 
+def examine(name: str, tier: str, arguments: argparse.Namespace) -> list[str]:
+    """Prints a chip's figures, and returns what is amiss."""
+    driver = CHIPS[name].driver
+    info, pipelines = compile_for(CHIPS[name], arguments.cases, tier)
+    print(f"\n{name}, up to the {tier} tier: {info.name}, {info.driver}")
+    if not arguments.check:
+        print_table(driver, pipelines, arguments.verbose)
+    spilling = sum(driver.figures(pipeline.statistics).spills > 0 for pipeline in pipelines)
+    seconds = sum(pipeline.seconds for pipeline in pipelines)
+    print(f"{spilling} of {len(pipelines)} pipelines spill. Compiling took {seconds:.1f} s.")
+    findings = [*shortcomings(driver, pipelines), *stale_fields(name, info)]
+    return [f"{name}, {tier}: {finding}" for finding in findings]
+
+
 def main() -> None:
     arguments = parse_arguments()
     if status := subprocess.call(ROOT / "ci" / "fetch-mesa"):
         sys.exit(status)
     if arguments.record:
-        found = {name: compile_for(CHIPS[name], [], arguments.tier)[0] for name in arguments.chips}
+        found = {name: compile_for(CHIPS[name], [], DIRECT_TIER)[0] for name in arguments.chips}
         records.save(records.load() | found)
         return
+    tiers = [arguments.tier or DIRECT_TIER]
+    if arguments.check and not arguments.tier:
+        tiers.append(KOMPUTE_TIER)
     print(NOTICE)
     findings = []
-    for name in arguments.chips:
-        driver = CHIPS[name].driver
-        info, pipelines = compile_for(CHIPS[name], arguments.cases, arguments.tier)
-        seconds = sum(pipeline.seconds for pipeline in pipelines)
-        print(f"\n{name}: {info.name}, {info.driver}")
-        if not arguments.check:
-            print_table(driver, pipelines, arguments.verbose)
-        spilling = sum(driver.figures(pipeline.statistics).spills > 0 for pipeline in pipelines)
-        print(f"{spilling} of {len(pipelines)} pipelines spill. Compiling took {seconds:.1f} s.")
-        texts = [*shortcomings(driver, pipelines), *stale_fields(name, info)]
-        findings += [f"{name}: {text}" for text in texts]
+    for name, tier in itertools.product(arguments.chips, tiers):
+        findings += examine(name, tier, arguments)
     print("", *findings or ["No spills, and two waves or more on AMD."], sep="\n")
     sys.exit(1 if findings and arguments.check else 0)
 

@@ -27,15 +27,11 @@ H100 = DeviceInfo(
 )
 
 
-def like_h100(**limits):
-    return replace(H100, compute_units=40, limits=replace(H100.limits, **limits))
-
-
 DEVICES = {
     "H100": H100,
-    "subgroups of 64": like_h100(subgroup_size=64, shared_memory_bytes=32768),
-    "subgroups of 16": like_h100(subgroup_size=16, matrix_shapes=((8, 16, 16),)),
-    "16 KiB with matrix units": like_h100(shared_memory_bytes=16384),
+    "16 KiB with matrix units": replace(
+        H100, limits=replace(H100.limits, shared_memory_bytes=16384)
+    ),
     "guaranteed limits": DeviceInfo(0, "least", "integrated", compute_units=4),
 } | RECORDED
 

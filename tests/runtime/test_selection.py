@@ -1,12 +1,14 @@
 """Which device and runtime a program gets, on machines that are only described."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import vkcompute as vc
+from tests.recorded_devices import RECORDED
 from vkcompute._runtime import api, discovery, selection
 from vkcompute._runtime.api import ffi, vk
 from vkcompute._runtime.direct import logical_device
@@ -18,7 +20,7 @@ from .fakes import run_python
 pytestmark = pytest.mark.host
 
 SOFTWARE = vc.DeviceInfo(0, "llvmpipe (LLVM 15, 256 bits)", "software")
-INTEGRATED = vc.DeviceInfo(1, "Intel(R) UHD Graphics 630", "integrated")
+INTEGRATED = replace(RECORDED["skylake"], index=1)
 DISCRETE = vc.DeviceInfo(2, "RTX 4090", "discrete", features=frozenset({"cooperative_matrix"}))
 APPLE = vc.DeviceInfo(0, "Apple M2", "integrated", features=frozenset({"portability_subset"}))
 LAPTOP = [SOFTWARE, INTEGRATED, DISCRETE]
