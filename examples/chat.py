@@ -178,6 +178,7 @@ def main():
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(errors="backslashreplace")  # on Windows a pipe is not in UTF-8
     try:
         main()
     except (vc.DeviceError, OSError, ValueError) as error:

@@ -48,4 +48,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(errors="backslashreplace")  # on Windows a pipe is not in UTF-8
     main()

@@ -1,7 +1,6 @@
 """Weights that stay in their files until they are uploaded, and feeds that override them."""
 
 import gc
-import os
 import subprocess
 import sys
 import tempfile
@@ -152,9 +151,8 @@ def test_a_feed_overrides_an_initializer_that_is_an_input(tmp_path, rng):
     cases = [x | {name: overrides[name] for name in names} for names in (["a"], ["scale"], [])]
     expected = [(feeds, theirs.run(None, feeds)) for feeds in (x, *cases, x | overrides, cases[0])]
     model.graph.initializer[-2].raw_data = b""
-    if os.name == "posix":
-        for path in tmp_path.iterdir():
-            path.unlink()
+    for path in tmp_path.iterdir():
+        path.unlink()
     for session in sessions:
         for method in ("get_inputs", "get_overridable_initializers"):
             ours, others = (getattr(s, method)() for s in (session, theirs))

@@ -7,7 +7,8 @@ import warnings
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,8 +49,8 @@ def check_destination(path: Path, sources: Iterable[Path]) -> None:
 def write_archive(path: Path, arrays: Arrays) -> None:
     """An earlier file stays as it is until the new one is whole."""
     if path.exists() and not path.is_file():  # a pipe, or a device such as /dev/null
-        with path.open("wb") as file:
-            _write(file, arrays)
+        with path.open("wb") as file:  # a device may claim to seek, and tell wrong positions
+            _write(SimpleNamespace(write=file.write, flush=file.flush), arrays)
         return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".vkcompute-{secrets.token_hex(8)}.npz")
@@ -67,7 +68,7 @@ def write_archive(path: Path, arrays: Arrays) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _write(file: IO[bytes], arrays: Arrays) -> None:
+def _write(file: Any, arrays: Arrays) -> None:
     # `np.savez` takes names as keywords, so it cannot write one called "file".
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():

@@ -8,8 +8,8 @@ TIERS = {
     "portable": (),
     "subgroup": ("subgroups",),
     "narrow": (
+        "narrow_storage",  # first, as `vkcompute devices` knows a tier by its first feature
         "half_subnormals",
-        "narrow_storage",
         "native_half",
         "native_int8",
         "packed_dot",

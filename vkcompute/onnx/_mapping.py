@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import sys
 import tempfile
 import weakref
 from contextlib import nullcontext
@@ -13,13 +14,15 @@ from numpy.typing import NDArray
 from .._base.errors import ValidationError
 from ._deferred import pieces
 
+_GENERIC_READ, _SHARE_ALL = 0x80000000, 7
+
 
 class MappedFile:
     """A file whose ranges are mapped when they are needed. One that is held open may be deleted."""
 
     def __init__(self, path: Path, hold: bool = True) -> None:
         self.path = path.absolute()
-        self.held = path.open("rb") if hold else None
+        self.held = _open_shared(path) if hold else None
         if self.held:
             weakref.finalize(self, self.held.close)
         self._status = os.stat(self.held.fileno() if self.held else path)
@@ -51,6 +54,23 @@ class ScratchFile:
 
     def view(self, offset: int, size: int) -> memoryview:
         return _mapped(self._file, offset, size)
+
+
+def _open_shared(path: Path) -> BinaryIO:
+    """Opened so that it can be deleted meanwhile, which on Windows Python's `open` forbids."""
+    if sys.platform != "win32":
+        return path.open("rb")
+    import ctypes
+    import msvcrt
+    from ctypes.wintypes import DWORD, HANDLE
+
+    reopen = ctypes.WinDLL("kernel32", use_last_error=True).ReOpenFile
+    reopen.argtypes, reopen.restype = (HANDLE, DWORD, DWORD, DWORD), HANDLE
+    with path.open("rb") as file:
+        handle = reopen(msvcrt.get_osfhandle(file.fileno()), _GENERIC_READ, _SHARE_ALL, 0)
+        if handle == HANDLE(-1).value:  # a file system that cannot share it
+            return path.open("rb")
+    return open(msvcrt.open_osfhandle(handle, os.O_RDONLY), "rb")
 
 
 def _mapped(file: BinaryIO, offset: int, size: int) -> memoryview:

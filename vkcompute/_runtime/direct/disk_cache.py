@@ -77,7 +77,8 @@ class DiskCache:
         for position, (_, size, path) in enumerate(sorted(files, reverse=True)):
             kept += size
             if kept > _MOST_BYTES or position >= _MOST_FILES:
-                path.unlink(missing_ok=True)
+                with suppress(OSError):  # Windows refuses while another process reads it
+                    path.unlink()
 
 
 def _hash(path: Path, data: bytes) -> bytes:
