@@ -34,8 +34,9 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.parent.name == "runtime":
             item.add_marker("runtimes")
-        if "kompute" in item.fixturenames:
-            item.add_marker("needs_kp")
+        needs_kp = "kompute" in item.fixturenames or item.path.name == "test_kompute.py"
+        if needs_kp or item.path.parent.name == "user_kernels":
+            item.add_marker("no_wine")
 
 
 @pytest.fixture(scope="session", autouse=True)

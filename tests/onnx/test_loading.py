@@ -90,16 +90,21 @@ def test_external_data(tmp_path):
         InferenceSession(with_external_data(path.parent, offset=-1))
 
 
-def test_external_data_must_be_in_the_models_folder(tmp_path):
+@pytest.mark.parametrize(
+    "location", ["../outside.bin", "absolute", pytest.param("link.bin", marks=pytest.mark.no_wine)]
+)
+def test_external_data_must_be_in_the_models_folder(tmp_path, location):
     outside, folder = tmp_path / "outside.bin", tmp_path / "model"
     outside.write_bytes(W.tobytes())
     folder.mkdir()
-    (folder / "link.bin").symlink_to(outside)
-    for location in ("../outside.bin", outside, "link.bin"):
-        with pytest.raises(vc.ValidationError, match="outside the model's folder"):
-            InferenceSession(with_external_data(folder, location))
+    if location == "link.bin":
+        (folder / location).symlink_to(outside)
+    model = with_external_data(folder, outside if location == "absolute" else location)
+    with pytest.raises(vc.ValidationError, match="outside the model's folder"):
+        InferenceSession(model)
 
 
+@pytest.mark.no_wine
 def test_a_hub_caches_links_are_followed(tmp_path):
     blob = with_external_data(tmp_path / "blobs")
     blob.with_name("0123").write_bytes(W.tobytes())

@@ -1,4 +1,5 @@
 import errno
+import io
 import os
 import re
 import zipfile
@@ -87,7 +88,9 @@ def contents():
     return {path: path.read_bytes() for path in Path().iterdir()}
 
 
-@pytest.mark.parametrize("link", [None, os.symlink, os.link])
+@pytest.mark.parametrize(
+    "link", [None, pytest.param(os.symlink, marks=pytest.mark.no_wine), os.link]
+)
 @pytest.mark.parametrize("name", ["m.onnx", "w", "unused", "a.npy"])
 def test_never_overwrites_an_input(name, link, capsys):
     model = parse("(float[2, 3] a) => (float[2, 3] y) { y = Add(a, w) }", w=B, unused=B)
@@ -116,6 +119,7 @@ def test_a_failed_write_changes_nothing(monkeypatch, output, error, status):
     assert contents() == before
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes")
 def test_an_earlier_output_keeps_its_link_and_mode():
     os.chmod("cut.npz", 0o640)
     os.symlink("cut.npz", "out.npz")
@@ -125,6 +129,21 @@ def test_an_earlier_output_keeps_its_link_and_mode():
         np.testing.assert_array_equal(outputs["file"], A - B)
 
 
+def test_the_outputs_can_be_thrown_away():
+    before = contents()
+    assert main(["run", "mon modèle.onnx", "both.npz", "-o", os.devnull]) == 0
+    assert contents() == before
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(monkeypatch):
+    output = io.TextIOWrapper(io.BytesIO(), "cp1252")  # a pipe on Windows
+    monkeypatch.setattr("sys.stdout", output)
+    assert main(["run", "mon modèle.onnx", "-o", "é結果.npz"]) == 0
+    assert output.buffer.getvalue().split()[-1] == b"\xe9\\u7d50\\u679c.npz"
+    assert Path("é結果.npz").is_file()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a named pipe")
 def test_writes_into_a_pipe():
     os.mkfifo("pipe")
     with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:

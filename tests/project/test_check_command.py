@@ -53,7 +53,7 @@ def test_it_passes_and_runs_every_kernel(capsys, device):
 
 
 @pytest.mark.host
-@pytest.mark.needs_kp
+@pytest.mark.no_wine
 def test_wrong_results_are_shown_on_each_runtime(capsys, checks):
     checks += [
         Check("inexact", vc.asarray, (X,), X + 1e-6),
@@ -70,7 +70,7 @@ def test_wrong_results_are_shown_on_each_runtime(capsys, checks):
 
 
 @pytest.mark.host
-@pytest.mark.needs_kp
+@pytest.mark.no_wine
 def test_a_runtime_that_does_not_open_leaves_the_other(capsys, checks, monkeypatch):
     def opened(which, runtime):
         if runtime == "kompute":
@@ -138,6 +138,7 @@ main(["check", "--report", "report.txt"])
 
 
 @pytest.mark.host
+@pytest.mark.no_wine
 def test_the_report_is_written_without_a_driver(tmp_path):
     file = tmp_path / "report.txt"
     python("-m", "vkcompute", "check", "--report", file, status=1, **without_drivers(tmp_path))

@@ -7,6 +7,7 @@ import pytest
 
 import vkcompute as vc
 from vkcompute._cli import COMMANDS, devices, main
+from vkcompute._runtime import selection
 from vkcompute._runtime.info import DeviceInfo, Limits
 
 from .processes import ROOT, python, without_drivers
@@ -53,6 +54,7 @@ def test_devices_says_what_would_be_chosen_and_why(capsys, monkeypatch):
         DeviceInfo(1, "Fast", "discrete", limits=limits, features=features, architecture="nvidia"),
     ]
     monkeypatch.setattr(devices, "devices", lambda: found)
+    monkeypatch.setattr(selection, "find_spec", lambda name: name)
     for name in ("VKCOMPUTE_DEVICE", "VKCOMPUTE_RUNTIME", "VKCOMPUTE_TIER"):
         monkeypatch.delenv(name, raising=False)
     assert main(["devices"]) == 0
@@ -67,12 +69,20 @@ def test_devices_says_what_would_be_chosen_and_why(capsys, monkeypatch):
 
 
 @pytest.mark.host
-def test_an_error_is_one_line(tmp_path):
+@pytest.mark.no_wine
+@pytest.mark.parametrize("command", ["devices", "check"])
+def test_no_driver_is_one_line(tmp_path, command):
+    process = python("-m", "vkcompute", command, status=1, **without_drivers(tmp_path))
+    (line,) = process.stderr.splitlines()
+    assert line.startswith("vkcompute: error: no Vulkan driver was found")
+
+
+@pytest.mark.host
+def test_an_error_is_one_line():
     for arguments, variables, message in [
-        (["devices"], without_drivers(tmp_path), "no Vulkan driver was found"),
-        (["check"], without_drivers(tmp_path), "no Vulkan driver was found"),
         (["check", "--device", "Voodoo 2"], {}, "no Vulkan device matches 'Voodoo 2'"),
         (["devices"], {"VKCOMPUTE_RUNTIME": "cuda"}, "unknown runtime 'cuda'"),
+        (["check", "--report", "absent/a?b"], {}, "[Errno"),  # on Windows, as for a closed pipe
     ]:
         (line,) = python("-m", "vkcompute", *arguments, status=1, **variables).stderr.splitlines()
         assert line.startswith(f"vkcompute: error: {message}")

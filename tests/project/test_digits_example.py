@@ -5,7 +5,7 @@ from matplotlib.image import imread
 
 from .processes import python, without_drivers
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.no_wine]
 
 
 def test_it_learns_the_digits_on_both_runtimes(tmp_path):

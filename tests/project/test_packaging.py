@@ -11,7 +11,7 @@ import vkcompute as vc
 
 from .processes import ROOT, python, run
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.no_wine]
 
 PROGRAM = """
 import shutil

@@ -7,7 +7,7 @@ from build_shaders import BuildError, build
 
 from .processes import python
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.no_wine]
 
 FILL = """#version 450
 #extension GL_GOOGLE_include_directive : require

@@ -35,6 +35,7 @@ def assert_each_use_says(process, *phrases):
 
 
 @pytest.mark.parametrize("runtime", ["kompute", "direct"])
+@pytest.mark.no_wine
 def test_no_driver(tmp_path, runtime):
     process = python("-c", PROGRAM, VKCOMPUTE_RUNTIME=runtime, **without_drivers(tmp_path))
     assert_each_use_says(process, "no Vulkan driver", "mesa-vulkan-drivers")

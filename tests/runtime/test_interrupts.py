@@ -2,7 +2,6 @@
 
 import contextvars
 import itertools
-import os
 import signal
 import sys
 import threading
@@ -117,7 +116,6 @@ def test_dropping_a_tensor_runs_no_python_that_could_swallow_an_interrupt(device
     assert device.memory.used < used
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 def test_a_real_signal_ends_a_wait(direct, driver):
     x, waiting = ramp(), SimpleQueue()  # an `Event` can be left locked by an interrupt
     doubled = x + x
@@ -126,7 +124,7 @@ def test_a_real_signal_ends_a_wait(direct, driver):
         waiting.put(None)
         return TIMEOUT
 
-    sender = threading.Thread(target=lambda: (waiting.get(), os.kill(os.getpid(), signal.SIGINT)))
+    sender = threading.Thread(target=lambda: (waiting.get(), signal.raise_signal(signal.SIGINT)))
     sender.start()
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -17,6 +17,7 @@ def test_a_short_soak_stays_flat(device):
 
 
 @pytest.mark.host
+@pytest.mark.no_wine  # Dask waits for ever for a coarse tick of Wine's clock
 def test_dask_workers_process_chunks_on_devices_of_their_own(tmp_path):
     output = python("examples/dask_chunks.py", DASK_TEMPORARY_DIRECTORY=tmp_path).stdout
     assert len(set(re.findall(r"(127\.0\.0\.1:\d+): <Device", output))) == 2

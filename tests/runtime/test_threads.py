@@ -66,6 +66,7 @@ def test_a_wait_lets_other_threads_run(direct, driver):
     assert max(progress) >= 5
 
 
+@pytest.mark.no_wine
 def test_a_with_block_changes_only_its_own_thread(private_devices):
     usual = vc.default_device()
     other = vc.Device(runtime="direct" if usual.runtime == "kompute" else "kompute")
