@@ -65,7 +65,7 @@ DATA = {
     "z",
 }
 VALUES = {
-    **dict.fromkeys(["k", "kernel_size", "n", "n_rows", "num", "num_groups", "output_size"], 2),
+    **dict.fromkeys(["N", "k", "kernel_size", "n", "num", "num_groups", "output_size"], 2),
     **dict.fromkeys(["fill_value", "repeats", "scale", "shift", "start", "stop"], 1),
     **dict.fromkeys(["axes", "pad", "reps"], (1, 0)),
     **dict.fromkeys(["destination", "source"], 0),

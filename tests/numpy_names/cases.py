@@ -186,6 +186,12 @@ FUSED = _lines("""
     np.maximum.accumulate(v), np.minimum.accumulate(j, 1), np.add.accumulate(u), np.logical_and.accumulate(i)
     np.add.reduce(m), np.multiply.reduce(j, None), np.maximum.reduce([v, s]), np.logical_or.reduce(j, 1, keepdims=True)
     np.subtract.outer(u, w), np.add.reduceat(m, [0, 4, 1, 1], 1), np.maximum.reduceat(j, [0, 2])
+    np.logaddexp.reduce(t, (0, 2), keepdims=True), np.logaddexp.reduce(e), np.logaddexp2.reduce(w)
+    np.bitwise_and.reduce(u, 1), np.bitwise_or.reduce(i, where=b, initial=8), np.bitwise_xor.reduce(k), np.bitwise_and.reduce(u[:0])
+    np.gcd.reduce(j[0]), np.lcm.reduce(i[2:]), np.hypot.reduce(j[1, :1]), np.logical_xor.reduce(j)
+    np.fmax.reduce(n, 1), np.fmin.reduce(n, 1, where=b, initial=0), np.fmax.accumulate(n)
+    np.logaddexp.accumulate(v), np.logical_xor.accumulate(i), np.bitwise_xor.accumulate(j, 1), np.gcd.accumulate(i[:0])
+    [f((2, 3), np.int8, "F").strides for f in (np.zeros, np.ones, np.empty)], np.eye(N=2, M=3, dtype=bool)
 """)
 
 # The shapes of their results depend on the data, or their results are on the host.
@@ -195,6 +201,11 @@ EAGER_ONLY = _lines("""
     np.compress(b, m, 1), np.extract(m > 0, m), np.delete(v, i), np.delete(m, b, 1), m[np.ix_([1], b)]
     np.mask_indices(3, np.triu, 1), np.trim_zeros(i[1:] % 3), np.trim_zeros(i * 0), np.trim_zeros(i[1:] % 3, "b")
     np.asarray_chkfinite(v), np.polymul(i[1:], w), np.add.reduceat(v, i), np.split(v, i[:2])
+    np.poly(w), np.poly(i[:3]), np.poly(z), np.poly([2 + 1j, 3, 2 - 1j]), np.poly([[2, 1], [1, 3]])
+    np.polydiv(v, w), np.polydiv([1, -6, 11, -6], [1, -1]), np.polydiv(w, v), np.polydiv(i, 2), np.polydiv([1, 0, 1, 5], [1, 0, 1])
+    np.vectorize(lambda a, b=0: a if a > b else 0.1 * a)(w, b=v[:2, None]), np.vectorize(abs)(v[1])
+    np.vectorize(lambda a: (int(a), 1 if a else 0.5))(w), np.vectorize(round, "d")(v), np.vectorize(abs, [int])(e)
+    import math; math.floor(v[1]), math.ceil(v[1]), np.finfo(h.dtype).precision, float(np.finfo(h.dtype).resolution)
     y = np.poly1d(i[1:]); y(w), y.order, y.deriv(9).coeffs, y.integ().deriv(2).coeffs
     np.sort(np.poly1d([0, 1, -1, -6, 0]).roots).real, np.sort(np.roots([2, 0, 8]).imag), np.roots([3]).size
     np.unique(j), np.unique(j, True, True, True), np.unique(e, return_counts=True)
@@ -278,4 +289,10 @@ REFUSED = _lines("""
     np.add.at(v, i + 1, 1)
     np.maximum.at(v, i + 1, 1)
     np.add.reduceat(v, [6])
+    np.fmax.reduce(e)
+    np.lcm.reduce(i, where=b)
+    np.bitwise_or.reduce(v)
+    np.vectorize(abs)(e)
+    np.poly(m)
+    np.zeros(2, order="K")
 """)

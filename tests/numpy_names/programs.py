@@ -110,3 +110,25 @@ def mandelbrot(np):
         z[alive] = z[alive] ** 2 + c[alive]
         escape[~alive & (escape == 6)] = step
     return (escape,)
+
+
+def quantum_circuit(np):
+    qubits = 10
+    state = np.eye(1, 2**qubits, dtype=complex).reshape([2] * qubits)
+    hadamard = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
+    controlled_not = np.eye(4)[[0, 1, 3, 2]].reshape(2, 2, 2, 2)
+    state = np.tensordot(hadamard, state, (1, 0))
+    for pair in ((0, 4), (4, 9)):
+        state = np.moveaxis(np.tensordot(controlled_not, state, ((2, 3), pair)), (0, 1), pair)
+    return state.ravel(), (abs(state) ** 2).sum(axis=tuple(range(1, qubits, 2)))
+
+
+def hidden_markov_model(np):
+    moves = np.log([[0.7, 0.3], [0.4, 0.6]])
+    emissions = np.log([[0.5, 0.4, 0.1], [0.1, 0.3, 0.6]])
+    seen = np.array([0, 1, 2, 2, 0])
+    forward = np.empty((len(seen), 2))
+    forward[0] = np.log([0.6, 0.4]) + emissions[:, seen[0]]
+    for t in range(1, len(seen)):
+        forward[t] = np.logaddexp.reduce(forward[t - 1][:, None] + moves) + emissions[:, seen[t]]
+    return forward, np.logaddexp.reduce(forward[-1]), forward.argmax(axis=1)

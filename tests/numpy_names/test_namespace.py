@@ -1,5 +1,6 @@
 import copy
 import inspect
+import math
 import operator
 import pickle
 import re
@@ -58,7 +59,7 @@ print(hstack is vc.hstack, "hstack" in dir(vc))
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("vectorize", "NumPy has it, but vkcompute does not.*`where`"),
+        ("frompyfunc", "NumPy has it, but vkcompute does not.*`where`"),
         ("isnat", "NumPy has it.*nearest name here is `isnan`"),
         ("concatinate", "'concatinate'. The nearest name here is `concatenate`"),
         ("linalg.invert", "`inv`"),
@@ -89,6 +90,27 @@ def test_strides_cannot_leave_the_tensor():
     for strides in ((8,), (-4,), (2,)):
         with pytest.raises(ValueError, match="strides"):
             vc.lib.stride_tricks.as_strided(vc.zeros(8)[2:5], (3,), strides)
+
+
+def test_strings_stay_on_the_host_and_can_be_picked():
+    names = vc.array(["cat", "dog", "owl"])
+    assert names[vc.asarray([2, 0])].tolist() == ["owl", "cat"]
+    assert_same(vc.array(["1.5"], float), np.float32([1.5]))
+    for draw in (lambda rng, pool: rng.choice(pool, 9), lambda rng, pool: rng.permutation(pool)):
+        words, places = (draw(vc.random.default_rng(1), pool) for pool in (names.tolist(), 3))
+        assert words.tolist() == names[places].tolist()
+    assert vc.random.choice(names, p=[0, 1, 0]) == "dog"
+
+
+def test_rounding_to_an_int_is_exact():
+    for rounded in (math.floor, math.ceil, math.trunc):
+        assert [rounded(vc.asarray(x)) for x in (2**62 + 1, -2.5)] == [2**62 + 1, rounded(-2.5)]
+
+
+def test_a_vectorized_function_cannot_change_its_argument():
+    x = vc.arange(2)
+    assert vc.vectorize(lambda v: operator.iadd(v, 1))(x).tolist() == [1, 2]
+    assert x.tolist() == [0, 1]
 
 
 def test_compositions_fuse():

@@ -118,6 +118,13 @@ def _must_move(x: Tensor, device: DeviceLike | None) -> bool:
     return not isinstance(x._storage, Symbolic) and as_device(device) is not x.device
 
 
+def is_text(obj: Any) -> bool:
+    """Strings have no dtype on a device, so what only holds or picks them leaves them to NumPy."""
+    while isinstance(obj, list | tuple) and obj:
+        obj = obj[0]
+    return isinstance(obj, str) or (isinstance(obj, np.ndarray) and obj.dtype.kind in "STU")
+
+
 def holds_tensors(obj: Any) -> bool:
     if not isinstance(obj, list | tuple):
         return False

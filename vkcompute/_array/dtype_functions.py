@@ -26,6 +26,14 @@ class FloatLimits(NamedTuple):
     def tiny(self) -> float:
         return self.smallest_normal
 
+    @property
+    def precision(self) -> int:
+        return int(float_limits(self.dtype).precision)
+
+    @property
+    def resolution(self) -> float:
+        return float(float_limits(self.dtype).resolution)
+
 
 class IntegerLimits(NamedTuple):
     bits: int

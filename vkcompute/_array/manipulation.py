@@ -106,15 +106,19 @@ def as_rows(x: Tensor, axis: int) -> Tensor:
     return moveaxis(x, normalize_axis_index(axis, x.ndim), -1)
 
 
+def is_column_major(order: str) -> bool:
+    if order not in ("C", "F"):
+        raise ValueError(f"order must be 'C' or 'F': got {order!r}")
+    return order == "F"
+
+
 def reshape(
     x: Tensor, /, shape: ShapeLike, order: str = "C", *, copy: bool | None = None
 ) -> Tensor:
     """A view if the strides allow one, or else a copy. One size may be -1."""
     x = asarray(x)
     wanted = as_integers(shape)
-    if order != "C":
-        if order != "F":
-            raise ValueError(f"order must be 'C' or 'F': got {order!r}")
+    if is_column_major(order):
         return reshape(x.T, wanted[::-1], copy=copy).T
     known = math.prod(size for size in wanted if size != -1)
     sizes = tuple(x.size // known if size == -1 and known else size for size in wanted)

@@ -61,7 +61,10 @@ def as_dtype(dtype: DTypeLike) -> DType:
         return _CANONICAL[requested.kind, requested.itemsize]
     except KeyError:
         names = ", ".join(dtype.name for dtype in _CANONICAL.values())
-        raise TypeError(f"{requested} is not supported: the dtypes are {names}, bfloat16") from None
+        advice = f". Ask for {narrowed(requested)}" if requested.kind in "fc" else ""
+        raise TypeError(
+            f"{requested} is not supported: the dtypes are {names}, bfloat16{advice}"
+        ) from None
 
 
 def is_numpy_number(value: object) -> bool:

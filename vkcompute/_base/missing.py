@@ -5,14 +5,13 @@ import importlib
 import sys
 from typing import NoReturn
 
-_ELEMENTWISE = "write the function with `where` and arithmetic, and fuse it with `compile`"
 # Where the nearest thing is not the nearest spelling.
 _ADVICE = {
     **dict.fromkeys(("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"), "use `default_rng`"),
     "alltrue": "use `all`",
     "asmatrix": "use `atleast_2d`, and `@` for products",
     "bmat": "use `block`",
-    "frompyfunc": _ELEMENTWISE,
+    "frompyfunc": "write the function with `where` and arithmetic, and fuse it with `compile`",
     "in1d": "use `isin`",
     "ma": "use `where`, or NaN and `nanmean` with its kin",
     "matrix": "use `atleast_2d`, and `@` for products",
@@ -20,7 +19,6 @@ _ADVICE = {
     "nditer": "use `ndindex`, or a tensor's `flat`",
     "polynomial": "use `polyval` and `polyfit`",
     "sometrue": "use `any`",
-    "vectorize": _ELEMENTWISE,
 }
 
 

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _array as xp
+from .._array.conversion import is_text
 from .._array.creation._filled import dtype_or
 from .._array.diagonals import diagonal
 from .._array.promotion import as_tensor, filled
-from .._base.dtypes import float32
+from .._base.dtypes import float32, numpy_dtype
 from .._device.device import DeviceLike
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -39,7 +40,12 @@ def array(
     ndmin: int = 0,
     device: DeviceLike | None = None,
 ) -> Tensor:
-    """A new tensor with the values of a tensor, an array, a list or a scalar."""
+    """A new tensor with the values of a tensor, an array, a list or a scalar.
+
+    Strings, such as the names of classes, become NumPy's array, which a tensor can index.
+    """
+    if is_text(object) and (dtype is None or numpy_dtype(dtype).kind in "STU"):
+        return np.array(object, dtype, copy=copy, ndmin=ndmin)  # type: ignore[return-value]
     if order not in (None, "K", "A", "C", "F"):
         raise ValueError(f"order must be 'K', 'A', 'C' or 'F': got {order!r}")
     x = xp.asarray(object, dtype, device, copy=copy)

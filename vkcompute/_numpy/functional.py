@@ -1,18 +1,21 @@
 """Applying a caller's function to parts of a tensor."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import DTypeLike
 
 from .. import _array as xp
 from .._array.axes import Axes
+from .._base.dtypes import narrowed, numpy_dtype
 from .._base.layout import as_integers
 from .._tensor.tensor import Tensor
 from .operands import ArrayLike, beside
 
-__all__ = ["apply_along_axis", "apply_over_axes", "ndenumerate", "piecewise"]
+__all__ = ["apply_along_axis", "apply_over_axes", "ndenumerate", "piecewise", "vectorize"]
 
 
 def apply_along_axis(
@@ -65,3 +68,32 @@ def piecewise(
     for condition, piece in zip(conditions, pieces, strict=True):
         result = xp.where(condition, xp.full_like(values, piece), result)
     return result
+
+
+def vectorize(
+    pyfunc: Callable[..., Any], otypes: Sequence[DTypeLike] | None = None
+) -> Callable[..., Any]:
+    """`pyfunc` of each element, as a 0-d tensor. One call an element, so `where` is far quicker.
+
+    The results have the dtypes `otypes`, or else those of the first call's.
+    """
+
+    @functools.wraps(pyfunc)
+    def vectorized(*args: ArrayLike, **kwargs: ArrayLike) -> Any:
+        # Copies, as `x += 1` in the function must not reach the caller's tensor.
+        operands = [x.copy() for x in xp.broadcast_arrays(*args, *kwargs.values())]
+        shape, device = operands[0].shape, operands[0].device
+        results = [xp.empty(shape, narrowed(numpy_dtype(t)), device=device) for t in otypes or ()]
+        if 0 in shape and not results:
+            raise ValueError(f"vectorize needs otypes for no elements: got shape {shape}")
+        for index in np.ndindex(shape):
+            elements = (x[index] for x in operands)
+            positional = [next(elements) for _ in args]
+            returned = pyfunc(*positional, **dict(zip(kwargs, elements, strict=True)))
+            values = returned if isinstance(returned, tuple) else (returned,)
+            results = results or [xp.empty(shape, xp.result_type(v), device=device) for v in values]
+            for result, value in zip(results, values, strict=True):
+                result[index] = value
+        return results[0] if len(results) == 1 else tuple(results)
+
+    return vectorized

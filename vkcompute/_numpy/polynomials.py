@@ -3,7 +3,8 @@
 from .. import _array as xp
 from .. import linalg
 from .._array.padding import padded
-from .._array.promotion import as_tensor, filled
+from .._array.promotion import as_tensor, filled, promote
+from .._base.dtypes import is_complex
 from .._base.layout import broadcast_shapes
 from .._tensor.tensor import Tensor
 from .._tracing import record
@@ -12,7 +13,20 @@ from .operands import ArrayLike, beside, counter, inexact, vector
 from .signals import convolve
 from .views import atleast_1d, trim_zeros
 
-__all__ = ["poly1d", "polyadd", "polyder", "polyint", "polymul", "polysub", "polyval", "roots"]
+__all__ = [
+    "poly",
+    "poly1d",
+    "polyadd",
+    "polyder",
+    "polydiv",
+    "polyint",
+    "polymul",
+    "polysub",
+    "polyval",
+    "roots",
+]
+
+_NEGLIGIBLE = 1e-8  # in a remainder, as in NumPy
 
 
 @traced
@@ -50,6 +64,42 @@ def polymul(a1: ArrayLike, a2: ArrayLike) -> Tensor:
     trimmed = [(trim_zeros(x, "f"), x) for x in map(atleast_1d, beside(a1, a2))]
     first, second = (short if short.size else x[:1] for short, x in trimmed)
     return convolve(first, second)
+
+
+def polydiv(u: ArrayLike, v: ArrayLike) -> tuple[Tensor, Tensor]:
+    """The quotient of two polynomials, and the remainder without its leading zeros. Eager-only."""
+    quotient, rest = _long_division(u, v)
+    length = trim_zeros(~(abs(rest) <= _NEGLIGIBLE), "f").size
+    return quotient, rest[-max(length, 1) :]
+
+
+@traced
+def _long_division(u: ArrayLike, v: ArrayLike) -> tuple[Tensor, Tensor]:
+    (rest, dtype), (divisor, _) = map(inexact, promote(vector("polydiv", u), vector("polydiv", v)))
+    terms = []
+    while rest.size >= divisor.size:
+        terms.append(rest[:1] / divisor[0])
+        rest = record.pack(rest - padded(terms[-1] * divisor, [(0, rest.size - divisor.size)]))[1:]
+    zero = filled((1,), 0, dtype)
+    return xp.concat(terms or [zero], dtype=dtype), xp.astype(rest if rest.size else zero, dtype)
+
+
+def poly(seq_of_zeros: ArrayLike) -> Tensor:
+    """The polynomial with these roots, or a matrix's characteristic one. Eager-only."""
+    zeros = atleast_1d(seq_of_zeros)
+    zeros = linalg.eigvals(zeros) if zeros.ndim == 2 else zeros
+    coefficients = _with_roots(zeros)
+    are_conjugates = is_complex(zeros.dtype) and xp.all(xp.sort(zeros) == xp.sort(zeros.conj()))
+    return coefficients.real.copy() if are_conjugates else coefficients
+
+
+@traced
+def _with_roots(zeros: Tensor) -> Tensor:
+    values, dtype = inexact(vector("poly", zeros))
+    product = filled((1,), 1, values.dtype)
+    for zero in values:
+        product = record.pack(padded(product, [(0, 1)]) - zero * padded(product, [(1, 0)]))
+    return record.cast(product, dtype)
 
 
 def _checked_order(name: str, m: int) -> range:

@@ -23,6 +23,7 @@ from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
 from .operands import ArrayLike, flat
+from .pairwise import ASSOCIATIVE, accumulated, reduced
 from .positions import ranges
 from .totals import totals
 
@@ -43,7 +44,8 @@ _TARGET_ELEMENTS_PER_VALUE = 16
 
 def _fold_of(ufunc: _Ufunc, method: str) -> tuple[_Ufunc, str]:
     if ufunc not in _FOLDS:
-        names = ", ".join(function.__name__ for function in _FOLDS)
+        others = ASSOCIATIVE if method in ("reduce", "accumulate") else ()
+        names = ", ".join([*(function.__name__ for function in _FOLDS), *others])
         raise TypeError(f"{ufunc.__name__}.{method} is not supported: only {names} have {method}")
     return _FOLDS[ufunc]
 
@@ -70,6 +72,8 @@ def reduce(
     out: Tensor | None = None,
     **options: Any,
 ) -> Tensor:
+    if ufunc.__name__ in ASSOCIATIVE:
+        return stored("reduce", reduced(ufunc, as_tensor(array, dtype), axis, **options), out)
     reduction, terms = _fold_of(ufunc, "reduce")[0], _terms(ufunc, array, dtype)
     return stored("reduce", record.cast(reduction(terms, axis, **options), terms.dtype), out)
 
@@ -82,6 +86,8 @@ def accumulate(
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
+    if ufunc.__name__ in ASSOCIATIVE:
+        return stored("accumulate", accumulated(ufunc, as_tensor(array, dtype), axis), out)
     function, terms = COMBINATIONS[_fold_of(ufunc, "accumulate")[1]], _terms(ufunc, array, dtype)
     if function == "add" and terms.dtype == bool_:
         function = "maximum"

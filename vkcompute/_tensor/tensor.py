@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextvars import ContextVar
 from typing import Any
 
@@ -172,6 +173,16 @@ class Tensor(ArrayMethods):
     def __round__(self, ndigits: int | None = None) -> Any:
         """A 0-d tensor stands in for NumPy's scalars, as in `round(x.mean(), 3)`."""
         return round(self.item(), ndigits)
+
+    def __trunc__(self) -> int:
+        return math.trunc(self.item())  # type: ignore[no-any-return]
+
+    def __floor__(self) -> int:
+        """Without this, `math.floor` would round a large integer to a float."""
+        return math.floor(self.item())  # type: ignore[no-any-return]
+
+    def __ceil__(self) -> int:
+        return math.ceil(self.item())  # type: ignore[no-any-return]
 
     def __index__(self) -> int:
         if self.ndim or not is_integer(self._dtype):

@@ -10,9 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _array as xp
 from .. import linalg
-from .._array.conversion import as_argument, is_recorded
-
-# Lfrom .. import linalg
+from .._array.conversion import as_argument, is_recorded, is_text
 from .._array.diagonals import diagonal
 from .._array.outputs import stored
 from .._array.padding import padded
@@ -51,7 +49,7 @@ class Sampling(Streams):
         """A copy with the slices along an axis in random order. An integer stands for its range."""
         pool = _pool("permutation", x)
         order = _orders(self._state(device, pool), (_length(pool, axis),))
-        return order if isinstance(pool, int) else xp.take(pool, order, axis)
+        return _picked(pool, order, axis)
 
     def shuffle(self, x: Tensor | MutableSequence[Any], axis: int = 0) -> None:
         """Put the slices of a tensor along an axis, or the items of a list, in random order."""
@@ -97,7 +95,7 @@ class Sampling(Streams):
                 raise ValueError(f"choice: p leaves fewer than {count} to draw from")
         draw = _with_replacement if replace else _without_replacement
         indices = draw(self._state(device, pool, chances), length, shape, chances)
-        return indices if isinstance(pool, int) else xp.take(pool, indices, axis)
+        return _picked(pool, indices, axis)
 
     def dirichlet(
         self, alpha: Parameter, size: Size = None, *, device: DeviceLike | None = None
@@ -147,12 +145,18 @@ class Sampling(Streams):
 
 def _pool(name: str, a: Parameter) -> Any:
     """What is drawn from, or the length of the range that is."""
-    pool = a if isinstance(a, int) else as_argument(a)
+    pool = a if isinstance(a, int) else np.asarray(a) if is_text(a) else as_argument(a)
     if not isinstance(pool, int) and pool.ndim:
         return pool
     if not (isinstance(pool, int) or is_exact(pool.dtype)) or pool < 0:
         raise ValueError(f"{name} takes elements, or their number: got {a!r}")
     return pool if isinstance(pool, int) else int(pool)
+
+
+def _picked(pool: Any, indices: Tensor, axis: int) -> Tensor:
+    if is_text(pool):
+        return pool.take(indices.numpy(), axis)  # type: ignore[no-any-return]
+    return indices if isinstance(pool, int) else xp.take(pool, indices, axis)
 
 
 def _length(pool: Any, axis: int) -> int:

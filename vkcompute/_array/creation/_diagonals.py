@@ -19,16 +19,15 @@ __all__ = ["eye", "tril", "triu"]
 
 
 def eye(
-    n_rows: int,
-    n_cols: int | None = None,
-    /,
+    N: int,
+    M: int | None = None,
     k: int = 0,
     dtype: DTypeLike | None = None,
     *,
     device: DeviceLike | None = None,
 ) -> Tensor:
-    """A matrix with ones on diagonal `k` and zeros elsewhere, float32 by default."""
-    shape = as_shape((n_rows, n_rows if n_cols is None else n_cols))
+    """An `N` by `M` matrix with ones on diagonal `k` and zeros elsewhere, float32 by default."""
+    shape = as_shape((N, N if M is None else M))
     return _eye(shape, as_index(k), dtype_or(dtype, float32), device=device)
 
 

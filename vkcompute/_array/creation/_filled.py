@@ -14,6 +14,7 @@ from ..._tracing import record
 from ..._tracing.calls import traced
 from ..._tracing.graph import recording
 from ..conversion import asarray, check_recorded_device
+from ..manipulation import is_column_major
 from ..promotion import Scalar, filled
 
 __all__ = [
@@ -46,9 +47,15 @@ def allocate(info: TensorInfo, device: DeviceLike | None = None) -> Tensor:
 
 
 def empty(
-    shape: ShapeLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    device: DeviceLike | None = None,
 ) -> Tensor:
     """A tensor with unspecified values, float32 by default."""
+    if is_column_major(order):
+        return empty(as_shape(shape)[::-1], dtype, device=device).T
     return allocate(TensorInfo(shape, dtype_or(dtype, float32)), device)
 
 
@@ -76,16 +83,28 @@ def _full(
 
 
 def zeros(
-    shape: ShapeLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    device: DeviceLike | None = None,
 ) -> Tensor:
     """A tensor of zeros, float32 by default."""
+    if is_column_major(order):
+        return zeros(as_shape(shape)[::-1], dtype, device=device).T
     return full(shape, 0, dtype_or(dtype, float32), device=device)
 
 
 def ones(
-    shape: ShapeLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    device: DeviceLike | None = None,
 ) -> Tensor:
     """A tensor of ones, float32 by default."""
+    if is_column_major(order):
+        return ones(as_shape(shape)[::-1], dtype, device=device).T
     return full(shape, 1, dtype_or(dtype, float32), device=device)
 
 
