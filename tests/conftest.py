@@ -1,6 +1,7 @@
 import os
 import re
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,6 +48,7 @@ def _configuration_is_real():
         assert device.runtime == runtime
         assert device_name in device.info.name
         assert features <= device._runtime.info.features
+        assert "khronos_validation" in Path("/proc/self/maps").read_text(), "the layer did not load"
 
 
 @pytest.hookimpl(wrapper=True)
