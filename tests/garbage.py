@@ -11,7 +11,8 @@ from unittest import mock
 
 import numpy as np
 
-from vkcompute._runtime.interface import Runtime
+from vkcompute._runtime.direct.runtime import DirectRuntime
+from vkcompute._runtime.kompute.runtime import KomputeRuntime
 
 # No byte is zero, so every bool is true, and each word is far out of range as an int32 index.
 _HOSTILE_WORDS = [
@@ -39,12 +40,17 @@ def garbage(size, start=0):
 @contextmanager
 def garbage_in_buffers(seed):
     """Each allocation gets other garbage, so two runs that read it are likely to differ."""
-    rng, allocate = random.Random(seed), Runtime.allocate
+    rng = random.Random(seed)
 
-    def allocate_filled(runtime, size):
-        buffer = allocate(runtime, size)
-        runtime.upload(buffer, garbage(buffer.size, start=rng.randrange(_STARTS)))
-        return buffer
+    def filling(runtime_type):
+        allocate = runtime_type.allocate
 
-    with mock.patch.object(Runtime, "allocate", allocate_filled):
+        def allocate_filled(runtime, size):
+            buffer = allocate(runtime, size)
+            runtime.upload(buffer, garbage(buffer.size, start=rng.randrange(_STARTS)))
+            return buffer
+
+        return mock.patch.object(runtime_type, "allocate", allocate_filled)
+
+    with filling(DirectRuntime), filling(KomputeRuntime):
         yield

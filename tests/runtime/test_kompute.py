@@ -1,212 +1,303 @@
-"""The Kompute runtime's sequences and caches, and the renewal of its manager."""
+"""What work costs on Kompute, that it is ordered, and which device it runs on."""
 
 import itertools
-import sys
-from concurrent.futures import ThreadPoolExecutor
+import json
+import os
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import vkcompute as vc
+from benchmarks import kompute_costs
 from tests.support import assert_same
-from vkcompute._runtime.kompute import runtime as kompute_runtime
-from vkcompute._runtime.kompute.manager import Manager
+from vkcompute._runtime.api import vk
+from vkcompute._runtime.kompute import copying, manager, opening, tensors
 
-from .fakes import interrupt_at, long_chain, long_chain_reference, ramp
+from .fakes import ROOT, interrupt_at, long_chain, long_chain_reference, ramp, run_python
 
 pytestmark = pytest.mark.no_garbage
 
 VALUES = np.arange(8, dtype=np.float32)
-SPARE_RECORDS = 32
-
-
-class CountingManager:
-    def __init__(self, runtime):
-        self.real, runtime._manager._handle = runtime._manager._handle, self
-        self.calls = []
-
-    def __getattr__(self, name):
-        self.calls.append(name)
-        return getattr(self.real, name)
-
-
-def test_it_batches_independent_dispatches_and_splits_dependent_ones(kompute):
-    x = ramp()
-    kompute.synchronize()
-    manager = CountingManager(kompute._runtime)
-    results = [x + x for _ in range(5)]
-    kompute.synchronize()
-    assert manager.calls.count("sequence") == 1
-    total = results[0] + results[1] + results[2] + results[3]
-    kompute.synchronize()
-    assert manager.calls.count("sequence") == 1 + 3
-    assert_same(total, 8 * VALUES)
-
-
-def test_it_caps_the_work_in_a_sequence(kompute):
-    x = ramp()
-    kompute.synchronize()
-    kompute._runtime._manager._long_work = 2 * (2 * VALUES.nbytes)
-    manager = CountingManager(kompute._runtime)
-    results = [x + x for _ in range(6)]
-    kompute.synchronize()
-    assert manager.calls.count("sequence") == len(results) // 2
-
-
-def test_it_reuses_tensors_and_algorithms(kompute):
-    x = ramp()
-    assert_same(x * 2.0, VALUES * 2)
-    manager = CountingManager(kompute._runtime)
-    for factor in (3.0, 4.0, 5.0):
-        assert_same(x * factor, VALUES * factor)
-    assert set(manager.calls) == {"sequence"}
-
-
-def test_it_makes_nothing_new_for_work_that_recurs(kompute):
-    """Its manager keeps a record of all that it makes, so each would be a small leak."""
-    manager = CountingManager(kompute._runtime)
-    for turn in range(8):
-        manager.calls.clear()
-        x = vc.asarray(VALUES + turn)
-        assert_same(x * x + x, (VALUES + turn) ** 2 + VALUES + turn)
-        del x
-    assert not manager.calls
-
-
-def test_small_tensors_of_nearby_sizes_share_their_algorithms(kompute):
-    manager = CountingManager(kompute._runtime)
-    for size in range(8192, 4096, -300):
-        x = vc.asarray(np.arange(size, dtype=np.float32))
-        assert_same(x + x, 2 * np.arange(size, dtype=np.float32))
-        del x
-    assert manager.calls.count("tensor_t") <= 3 and manager.calls.count("algorithm") <= 6
-
-
-def test_it_keeps_no_sequence_of_a_forgotten_algorithm(kompute):
-    x, manager = ramp(), kompute._runtime._manager
-    manager._algorithms.capacity = 3
-    results = [x + x for _ in range(4)]
-    for result in results:
-        assert_same(result, 2 * VALUES)
-    kept = {operation[1] for operations in manager._sequences for operation in operations}
-    assert len(kept) <= 3 + 1  # and the staging tensor
+MADE = ("sequences", "algorithms", "allocations")
 
 
 @pytest.fixture
-def managers(monkeypatch, private_devices):
-    """Every manager of a default device that renews them soon."""
-    monkeypatch.setattr(kompute_runtime, "_SPARE_RECORDS", SPARE_RECORDS)
-    monkeypatch.setattr(kompute_runtime, "_SPARE_RECORDS_PER_BUFFER", 4)
-    monkeypatch.setattr(kompute_runtime, "_BYTES_FOR_A_MANAGER", 0)
-    opened = []
-
-    class Watched(Manager):
-        is_open = True
-
-        def __init__(self, *arguments):
-            super().__init__(*arguments)
-            opened.append(self)
-
-        def close(self):
-            self.is_open = False
-            super().close()
-
-    monkeypatch.setattr(kompute_runtime, "Manager", Watched)
-    with vc.Device(runtime="kompute"):
-        yield opened
+def counts(kompute):
+    with kompute_costs.counting() as counts:
+        yield counts
 
 
-def count_up(total, turns):
-    """Each new scalar needs a new sequence."""
-    for turn in range(turns):
-        total += float(turn)
-    return total
+def run(step, numbers, counts):
+    """The counts for these steps alone."""
+    vc.default_device().synchronize()
+    counts.clear()
+    for number in numbers:
+        step(number)
+    vc.default_device().synchronize()
+    return counts.copy()
 
 
-def test_changing_work_keeps_a_bounded_number_of_records(managers, rng):
-    kept = {size: rng.integers(0, 255, size, dtype=np.uint8) for size in (1, 255, 5001)}
-    tensors = {size: vc.asarray(values) for size, values in kept.items()}
-    view, x = tensors[5001][::-3], ramp()
-    long_chain(x)
-    total = count_up(ramp(), 400)
-    assert len(managers) > 3 and max(manager.objects_made for manager in managers) < 150
-    assert [manager.is_open for manager in managers] == [False] * (len(managers) - 1) + [True]
-    assert_same(total, VALUES + sum(range(400)))
-    assert_same(view, kept[5001][::-3])
-    for size, values in kept.items():
-        assert_same(tensors[size], values)
-    np.testing.assert_allclose(long_chain(x).numpy(), long_chain_reference(VALUES), rtol=1e-5)
-
-
-def test_large_tensors_are_not_moved_for_the_sake_of_a_few_records(managers):
-    large = vc.ones(1 << 18)
-    count_up(ramp(), 5 * SPARE_RECORDS)
-    assert len(managers) == 1
-    del large
-    count_up(ramp(), SPARE_RECORDS)
-    assert len(managers) == 2
-
-
-def test_an_index_error_outlives_a_renewal(managers):
+def test_an_upload_dependent_calls_and_a_download_are_one_submission(counts):
     x = ramp()
-    vc.take(x, vc.asarray([8]))
-    count_up(x, 5 * SPARE_RECORDS)
-    assert len(managers) > 1
-    with pytest.raises(IndexError):
-        x.numpy()
+    result = long_chain(x * x + x).numpy()
+    np.testing.assert_allclose(result, long_chain_reference(VALUES**2 + VALUES), rtol=1e-5)
+    assert counts["submissions"] == 1
 
 
-@pytest.mark.parametrize("failing", ["check_budget", "create"])
-def test_a_renewal_waits_until_there_is_room(managers, monkeypatch, failing):
-    def refuse(*arguments):
-        raise vc.OutOfMemoryError("no room")
+def test_a_stack_of_convolutions_is_one_submission_and_is_replayed(counts, rng):
+    weight = vc.asarray(np.eye(8, dtype=np.float32)[:, :, None, None] * np.float32(2))
+    image = rng.standard_normal((1, 8, 96, 96), np.float32)  # too large to have a mirror
 
-    x = count_up(ramp(), 1)
-    x.numpy()
-    with monkeypatch.context() as patch:
-        patch.setattr(kompute_runtime.KomputeRuntime, "release_pool", lambda self: None)
-        patch.setattr(Manager, failing, refuse)
-        count_up(x, 100)
-    assert [manager for manager in managers if manager.is_open] == [managers[0]]
-    count_up(x, 10)
-    assert not managers[0].is_open
-    assert_same(x, VALUES + sum(range(100)) + sum(range(10)))
+    @vc.compile
+    def stack(x):
+        for _ in range(12):
+            x = vc.nn.conv2d(x, weight)
+        return x[..., :8] + 0.0
+
+    def step(number):
+        result = stack(vc.asarray(image + number))
+        assert_same(result, (image + number)[..., :8] * 4096)
+
+    run(step, range(3), counts)
+    later = run(step, range(3, 5), counts)
+    assert later["submissions"] == 2 and not any(later[name] for name in MADE)
 
 
-def test_an_interrupted_renewal_loses_nothing(managers):
-    x, runtime = ramp(), vc.default_device()._runtime
-    for point in itertools.count(1, 7):  # each turn opens a Vulkan device, so not at every point
-        pending = x + x
+@pytest.mark.parametrize(("work", "submissions"), [("small_calls", 11), ("chain", 32)])
+def test_loops_of_eager_calls_are_batched_and_make_nothing_new(counts, work, submissions):
+    step = getattr(kompute_costs, work)()
+    assert run(step, range(352), counts)["algorithms"] <= 40
+    run(step, range(352), counts)
+    later = run(step, range(352), counts)
+    assert later["submissions"] <= submissions and not any(later[name] for name in MADE)
+
+
+def test_a_long_loop_is_cut_at_the_same_calls_on_each_turn(counts):
+    addends, state = [ramp() for _ in range(75)], [ramp()]
+
+    def step(number):
+        for addend in addends:
+            state.append(state.pop() + addend)
+
+    run(step, range(4), counts)
+    assert run(step, range(8), counts)["algorithms"] <= 40
+    assert_same(state[0], VALUES * (1 + 12 * 75))
+
+
+def test_new_shapes_find_their_algorithms(counts):
+    x = ramp(16384)
+
+    def step(size):
+        assert_same(x[:size] + 1, np.arange(1, size + 1, dtype=np.float32))
+
+    run(step, [size + odd for size in 2 ** np.arange(6, 14) for odd in (4, 5, 6)], counts)
+    later = run(step, range(101, 16384, 406), counts)
+    assert (later["submissions"], later["algorithms"], later["allocations"]) == (41, 0, 0)
+
+
+def test_changing_sizes_keep_few_objects(kompute, counts):
+    made = run(kompute_costs.changing_sizes(), range(100), counts)
+    assert made["submissions"] <= 22 and made["algorithms"] <= 160 and made["allocations"] <= 160
+    assert set(kompute._runtime._queue.manager._sequences.values()) == {manager._SEEN_ONCE}
+
+
+@pytest.mark.parametrize(("extra", "submissions"), [(0, 1), (1, 2)])
+def test_a_value_that_costs_too_much_to_copy_ends_the_submission(counts, extra, submissions):
+    size = tensors.LARGEST_SPARE // 4 + extra
+    first = vc.ones(size, vc.int32)[:1] + 1
+    assert_same(first, np.array([2], np.int32))
+    assert counts["submissions"] == submissions
+    assert (counts["bytes copied"] < tensors.LARGEST_SPARE) == bool(extra)
+
+
+def test_long_work_is_cut(kompute, counts):
+    x = ramp()
+    kompute._runtime._queue._long_work = 2 * (2 * VALUES.nbytes)
+    assert run(lambda _: x + x, range(6), counts)["submissions"] == 3
+    assert run(lambda _: long_chain(x), range(1), counts)["submissions"] == 3
+
+
+def test_an_interrupted_batch_runs_once(kompute):
+    x, total = ramp(), ramp()
+    for point in itertools.count(1):
+        for _ in range(5):  # several submissions
+            total += x * 1.0
         try:
-            with interrupt_at(point):
-                runtime._renew_manager()
+            with interrupt_at(point * 5):
+                kompute.synchronize()
             break
         except KeyboardInterrupt:
             pass
         finally:
-            assert_same(pending + x, 3 * VALUES)
-    assert point > 50
+            assert_same(total, VALUES * (1 + 5 * point))
+    assert point > 5
 
 
-def test_threads_work_through_renewals(managers):
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    device = vc.default_device()
+@pytest.mark.parametrize(("size", "spares"), [(8, 96), (8, 2), (8, 0), (70_000, 96)])
+def test_random_hazards_are_ordered(kompute, monkeypatch, rng, size, spares):
+    """A software driver keeps order anyway. It is the validation layer that judges the barriers."""
+    monkeypatch.setattr(tensors, "_SPARES_OF_A_SIZE", spares)
+    arrays = [rng.integers(100, size=size, dtype=np.int32) for _ in range(4)]
+    held = [vc.asarray(array) for array in arrays]
+    for action, (i, j, k) in zip(
+        rng.integers(12, size=200), rng.integers(4, size=(200, 3)), strict=True
+    ):
+        for values, upload in ((arrays, np.array), (held, vc.asarray)):
+            if action < 5:
+                values[i] = values[j] + values[k]
+            elif action < 7:
+                values[i] += values[j]
+            elif action < 9:
+                values[i][: size // 2] = values[j][size // 2 :]
+            elif action < 11:
+                values[i] = upload(np.arange(size, dtype=np.int32) + np.int32(j))
+        if action == 11:
+            assert_same(held[i], arrays[i])
+    for tensor, array in zip(held, arrays, strict=True):
+        assert_same(tensor, array)
 
-    def work(start):
-        total = vc.asarray(VALUES + start, device=device)
-        for turn in range(60):
-            total = total + float(turn + start)
-        return total.numpy()
 
-    try:
-        with ThreadPoolExecutor(4) as pool:
-            results = list(pool.map(work, range(0, 400, 100)))
-    finally:
-        sys.setswitchinterval(interval)
-    assert len(managers) > 1
-    for start, result in zip(range(0, 400, 100), results, strict=True):
-        np.testing.assert_array_equal(result, VALUES + 61 * start + sum(range(60)))
+@pytest.mark.parametrize(
+    ("target", "source", "copies"), [(2, 0, 0), (2, 1, 1), (0, 2, 1), (1, 2, 1)]
+)
+def test_each_kind_of_hazard_gets_one_copy(counts, target, source, copies):
+    """None, read after write, write after read, and write after write, which the layer misses."""
+    held = [ramp() for _ in range(3)]
+
+    def step(number):
+        held[1][...] = held[0]
+        held[target][...] = held[source]
+
+    made = run(step, [0], counts)
+    assert (made["submissions"], made["bytes copied"]) == (1, copies * 256)
+
+
+@pytest.mark.skipif(
+    os.environ.get("VKCOMPUTE_TEST_CONFIGURATION") != "kompute"
+    or "VK_LAYER_VALIDATE_SYNC" not in os.environ,
+    reason="needs a validation layer that follows shaders' accesses",
+)
+def test_the_validation_layer_sees_a_missing_barrier():
+    program = """
+        import numpy as np, vkcompute as vc
+        from vkcompute._runtime.kompute.ordering import Ordering
+        x, y, z = (vc.asarray(np.ones(8, np.float32)) for _ in range(3))
+        Ordering._publish = lambda self, tensors: None
+        for second in ((z, y), (x, z)):
+            x.device.synchronize()
+            y[...] = x
+            second[0][...] = second[1]
+        x.device.synchronize()
+    """
+    output = run_python(program).stdout
+    for hazard in ("READ-AFTER-WRITE", "WRITE-AFTER-READ"):
+        assert f"SYNC-HAZARD-{hazard}" in output
+
+
+def test_an_upload_that_waits_has_its_own_copy(kompute):
+    arrays = [np.ones(size, np.float32) for size in (8, 70_000, tensors.LARGEST_SPARE // 4 + 1)]
+    uploaded = [vc.asarray(array) for array in arrays]
+    for tensor, array in zip(uploaded, arrays, strict=True):
+        array[:] = 0
+        assert_same(tensor, array + 1)
+
+
+def test_a_large_transfer_takes_one_submission_for_each_piece(counts, rng):
+    array = rng.integers(255, size=17 << 20, dtype=np.uint8)
+    tensor = vc.asarray(array)
+    assert_same(tensor, array)
+    assert counts["submissions"] == 4
+    assert_same(tensor[3:], array[3:])
+
+
+def test_tensors_past_the_bound_on_mirrors_still_work(kompute, monkeypatch):
+    monkeypatch.setattr(tensors, "_MIRRORED_BUFFERS", 0)
+    x = ramp()
+    assert_same(x * x + x, VALUES**2 + VALUES)
+    assert kompute._runtime._buffers.isdisjoint(kompute._runtime._queue.manager.tensors.mirrored)
+
+
+def test_it_keeps_no_sequence_of_a_forgotten_algorithm(kompute):
+    x, opened = ramp(), kompute._runtime._queue.manager
+    opened._algorithms.capacity = 3
+    for result in [ramp() for _ in range(5)]:
+        for _ in range(3):
+            result[...] = x
+            kompute.synchronize()
+    runs = [step for steps in opened._sequences for step in steps if hasattr(step, "algorithm")]
+    assert runs and all(step.algorithm in opened._algorithms for step in runs)
+
+
+def test_work_that_cannot_be_recorded_is_never_skipped_in_silence(kompute, monkeypatch):
+    def refuse(*arguments):
+        raise RuntimeError("no pipeline")
+
+    x = ramp() + 1
+    monkeypatch.setattr("kp.Manager.algorithm", refuse)
+    for _ in range(2):
+        with pytest.raises(vc.DeviceError, match="no pipeline"):
+            x.numpy()
+
+
+@pytest.mark.parametrize(("is_cached", "pieces"), [(True, []), (False, [16])])
+def test_threads_share_the_reading_of_uncached_memory(monkeypatch, rng, is_cached, pieces):
+    cached = copying._MAPPED | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT
+    flags = [
+        vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+        cached if is_cached else copying._MAPPED,
+        cached,
+    ]
+    types = [SimpleNamespace(propertyFlags=each) for each in flags]
+    memory = SimpleNamespace(memoryTypes=types, memoryTypeCount=len(types))
+    copier, shared = copying.Copier(SimpleNamespace(memory=memory)), []
+    crew = SimpleNamespace(run=lambda jobs: shared.append(len([job() for job in jobs])))
+    monkeypatch.setattr(copying, "Crew", lambda: crew)
+    mirror, target = rng.integers(255, size=1 << 20, dtype=np.uint8), np.empty(1_000_001, np.uint8)
+    copier.read(mirror, target)
+    np.testing.assert_array_equal(target, mirror[: target.size])
+    assert shared == pieces
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("hidden", [0, 1])
+def test_a_portability_driver_does_not_change_which_device_opens(tmp_path, hidden):
+    manifests = [
+        *Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"),
+        *(ROOT / ".drivers/swiftshader").glob("*.json"),
+    ]
+    if len(manifests) != 2:
+        pytest.skip("needs lavapipe and SwiftShader")
+    manifest = json.loads(manifests[hidden].read_bytes())
+    if (library := manifests[hidden].parent / manifest["ICD"]["library_path"]).exists():
+        manifest["ICD"]["library_path"] = str(library)
+    manifest["ICD"]["is_portability_driver"] = True
+    manifest["file_format_version"] = "1.0.1"
+    manifests[hidden] = tmp_path / "portability.json"
+    manifests[hidden].write_text(json.dumps(manifest))
+    program = """
+        import vkcompute as vc
+        for info in vc.devices():
+            try:
+                opened = vc.Device(info, runtime="kompute")._runtime._queue.manager._handle
+                name = opened.get_device_properties()["device_name"]
+                print(info.name.split()[0], name.split()[0])
+            except vc.DeviceError as error:
+                print(info.name.split()[0], "hidden" if "portability" in str(error) else error)
+    """
+    drivers = os.pathsep.join(map(str, manifests))
+    result = run_python(program, VK_DRIVER_FILES=drivers, VK_ICD_FILENAMES=drivers)
+    names = ["llvmpipe", "SwiftShader"]
+    expected = {f"{name} {'hidden' if i == hidden else name}" for i, name in enumerate(names)}
+    assert set(result.stdout.splitlines()) == expected, result.stderr
+
+
+def test_another_device_than_was_asked_for_is_refused(private_devices, monkeypatch):
+    opening.import_kompute()
+    monkeypatch.setattr("kp.Manager.get_device_properties", lambda _: {"device_name": "Other"})
+    with pytest.raises(vc.DeviceError, match="opened Other in place of"):
+        vc.Device(runtime="kompute")
 
 
 def test_a_result_over_the_binding_limit_is_refused_by_that_name(kompute):

@@ -104,7 +104,9 @@ def test_a_small_buffer_fits_where_a_whole_block_does_not(direct, driver):
 
 
 def test_kompute_asks_for_the_budget_first(kompute, monkeypatch):
-    monkeypatch.setattr(kompute._runtime._physical, "available_bytes", lambda: MIB)
+    monkeypatch.setattr(
+        kompute._runtime._queue.manager.tensors._physical, "available_bytes", lambda: MIB
+    )
     with pytest.raises(vc.OutOfMemoryError, match="1,048,576 are free"):
         vc.empty(2 * MIB, vc.uint8)
     assert_same(ramp(), np.arange(8, dtype=np.float32))
@@ -112,7 +114,11 @@ def test_kompute_asks_for_the_budget_first(kompute, monkeypatch):
 
 def test_kompute_stays_under_the_number_of_allocations(kompute, monkeypatch):
     limits = SimpleNamespace(maxMemoryAllocationCount=20)
-    monkeypatch.setattr(kompute._runtime._physical, "properties", SimpleNamespace(limits=limits))
+    monkeypatch.setattr(
+        kompute._runtime._queue.manager.tensors._physical,
+        "properties",
+        SimpleNamespace(limits=limits),
+    )
     with pytest.raises(vc.OutOfMemoryError, match="maxMemoryAllocationCount"):
         _ = [vc.empty(1) for _ in range(20)]
 

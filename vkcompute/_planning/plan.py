@@ -66,7 +66,9 @@ class Plan:
             runtime.check_size(node.size * node.dtype.itemsize)
 
         self.device = device
-        self.schedule = schedule(nodes, sources, outputs, [*updates.values()], runtime.info)
+        self.schedule = schedule(
+            nodes, sources, outputs, [*updates.values()], runtime.info, runtime.scratch_kind
+        )
         self.captured = frozenset(captured)
         self.updated_arguments = [i for i, node in enumerate(arguments) if node in updates]
         self._updated_captures = {s for s, node in captured.items() if node in updates}

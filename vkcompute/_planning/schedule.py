@@ -3,8 +3,8 @@
 import bisect
 import itertools
 import os
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .._base.dtypes import uint32
@@ -43,6 +43,7 @@ def schedule(
     outputs: Sequence[Node],
     updated: Sequence[Node],
     info: DeviceInfo,
+    scratch_kind: Callable[[int], int] = lambda size: 0,
 ) -> Schedule:
     """Each output gets a new buffer. `updated` are the last states of inputs that are written."""
     grouping = Grouping(nodes, {*outputs, *updated}, info.limits, fusion_is_on())
@@ -81,7 +82,7 @@ def schedule(
     held = {slot: node for node, slot in slots.items()}
     sizes = {slot: example(node.size) * node.dtype.itemsize for slot, node in held.items()}
     classes = {slot: size_class(size, info.limits) for slot, size in sizes.items()}
-    dispatches, sharers = _share_scratch(dispatches, classes, first_scratch)
+    dispatches, sharers = _share_scratch(dispatches, classes, first_scratch, scratch_kind)
     scratch_sizes = [buffer_size(*(held[slot] for slot in shared)) for shared in sharers]
     return Schedule(dispatches, list(map(buffer_size, outputs)), scratch_sizes)
 
@@ -104,32 +105,40 @@ def _label(nodes: Sequence[Node]) -> str:
 
 
 def _share_scratch(
-    dispatches: Sequence[Dispatch], sizes: dict[int, int], first_scratch: int
+    dispatches: Sequence[Dispatch],
+    sizes: dict[int, int],
+    first_scratch: int,
+    kind: Callable[[int], int],
 ) -> tuple[list[Dispatch], list[list[int]]]:
     """Give values whose lifetimes do not overlap the same buffer. Also: the slots in each."""
     last_use = {b.slot: number for number, d in enumerate(dispatches) for b in d.bindings}
     capacities: list[int] = []
-    idle: list[tuple[int, int]] = []  # capacity and buffer, sorted
+    idle_by_kind: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # capacity, buffer
     assigned: dict[int, int] = {}
     shared = []
     for number, dispatch in enumerate(dispatches):
         scratch = {binding.slot for binding in dispatch.bindings if binding.slot >= first_scratch}
+        reusing = set()
         for slot in sorted(scratch - assigned.keys(), key=lambda slot: (-sizes[slot], slot)):
-            if idle:
+            if idle := idle_by_kind[kind(sizes[slot])]:
                 # The closest fit that is large enough, or else the largest, which then grows.
                 _, buffer = idle.pop(min(bisect.bisect(idle, (sizes[slot],)), len(idle) - 1))
+                reusing.add(slot)
             else:
                 buffer = len(capacities)
                 capacities.append(0)
             capacities[buffer] = max(capacities[buffer], sizes[slot])
             assigned[slot] = buffer
         bindings = tuple(
-            b._replace(slot=first_scratch + assigned[b.slot]) if b.slot in scratch else b
+            b._replace(slot=first_scratch + assigned[b.slot], discards=b.slot in reusing)
+            if b.slot in scratch
+            else b
             for b in dispatch.bindings
         )
         shared.append(dispatch._replace(bindings=bindings))
         for slot in scratch:
             if last_use[slot] == number:
+                idle = idle_by_kind[kind(sizes[slot])]
                 bisect.insort(idle, (capacities[assigned[slot]], assigned[slot]))
     sharers: list[list[int]] = [[] for _ in capacities]
     for slot, buffer in assigned.items():

@@ -67,6 +67,8 @@ class Binding(NamedTuple):
     writes: bool
     offset: int = 0
     """In bytes. The binding reaches from here to the buffer's end or the device's limit."""
+    discards: bool = False
+    """Whether a scratch buffer starts on another value here, so that what it held may be lost."""
 
 
 class Dispatch(NamedTuple):
@@ -193,6 +195,10 @@ class Runtime(ABC, Generic[BufferT]):
             self._buffer_bytes += size
             self._buffers.add(buffer)
             return buffer
+
+    def scratch_kind(self, size: int) -> int:
+        """A plan's values share a scratch buffer only if their sizes are of one kind."""
+        return 0
 
     def _with_room(self, attempt: Callable[[], _Result]) -> _Result:
         try:

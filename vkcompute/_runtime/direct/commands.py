@@ -142,7 +142,8 @@ class CommandBuffer:
         _, bindings, push_constants, groups, _, _, _, _ = dispatch
         if is_windowed:
             descriptors = b"".join(
-                buffers[slot].describe(offset, self._binding_bytes) for slot, _, offset in bindings
+                buffers[slot].describe(offset, self._binding_bytes)
+                for slot, _, offset, _ in bindings
             )
         layout = pipeline.layout
         if pipeline is not self._pipeline:

@@ -9,15 +9,18 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from ..._base.errors import DeviceError, OutOfMemoryError
 from ..._base.integers import next_power_of_two
 from ..discovery import PhysicalDevice
 from ..info import DeviceInfo
 from ..interface import Buffer, Bytes, Dispatch, Download, Runtime, Shader
-from .manager import STAGING_ALLOCATIONS, Manager
+from .batch import Job
+from .queue import Queue
+from .tensors import SMALL_BYTES, spare_size
 
 _FEATURES = frozenset({"subgroups", "float_controls"})  # they need nothing but an extension
-_SMALL_BYTES = 1 << 18
 _BYTES_PER_RECORD = 256
 _SPARE_RECORDS = 65536
 # Moving a buffer makes about four objects. This keeps those a small part of all.
@@ -35,9 +38,8 @@ class KomputeRuntime(Runtime[Buffer]):
                 f"Kompute cannot set the portability flag that {info.name} needs: "
                 'use runtime="direct"'
             )
-        self._physical = physical
-        self._open_manager = partial(Manager, physical, self.info, transfer, self._long_work)
-        self._manager = self._open_manager()
+        self._open_queue = partial(Queue, self, physical, transfer, self._long_work, self._pooled)
+        self._queue = self._open_queue()
         self._next_review = _SPARE_RECORDS
 
     def check_size(self, size: int) -> None:
@@ -50,21 +52,24 @@ class KomputeRuntime(Runtime[Buffer]):
 
     def allocate(self, size: int) -> Buffer:
         """Each buffer needs pipelines of its own, so small ones come in few sizes, and recur."""
-        return super().allocate(next_power_of_two(size) if size < _SMALL_BYTES else size)
+        buffer = super().allocate(next_power_of_two(size) if size < SMALL_BYTES else size)
+        self._queue.blank.add(buffer)
+        return buffer
+
+    def scratch_kind(self, size: int) -> int:
+        """A value is copied as a whole buffer, so it must not be put in a much larger one."""
+        return spare_size(size)
+
+    def _pooled(self, size: int) -> Sequence[Buffer]:
+        return self._pool.get(size, ())
 
     def _create_buffer(self, size: int) -> Buffer:
-        limit = self._physical.properties.limits.maxMemoryAllocationCount
-        if len(self._buffers) + STAGING_ALLOCATIONS >= limit:
-            raise OutOfMemoryError(
-                "Kompute makes an allocation for each tensor, and maxMemoryAllocationCount is "
-                f'{limit:,} on {self.info.name}: use runtime="direct"'
-            )
         buffer = Buffer(size)
-        self._manager.create(buffer)
+        self._queue.manager.tensors.create(buffer)
         return buffer
 
     def _destroy_buffers(self, buffers: Sequence[Buffer]) -> None:
-        self._manager.destroy(buffers)
+        self._queue.destroy(buffers)
 
     def prepare(
         self, dispatches: Sequence[Dispatch], fixed: int = 0
@@ -74,58 +79,62 @@ class KomputeRuntime(Runtime[Buffer]):
                 "Kompute binds tensors whole, so it cannot reach past maxStorageBufferRange "
                 f'({self.info.limits.binding_bytes:,}) or element 2**31: use runtime="direct"'
             )
+        job = Job(dispatches)
 
         def run(buffers: Sequence[Buffer]) -> None:
             with self.lock:
-                queue = self._usable_manager().queue
+                add = self._usable_queue().add
+                if self._timings is None:
+                    add(job, tuple(buffers))
+                    return
                 for dispatch in dispatches:
-                    if self._timings is None:
-                        queue(dispatch, buffers)
-                    else:
-                        self._time_on_host(dispatch, partial(queue, dispatch, buffers))
+                    self._time_on_host(dispatch, partial(add, Job([dispatch]), tuple(buffers)))
 
         return run
 
     def upload(self, buffer: Buffer, data: Bytes) -> None:
         with self.lock:
-            self._with_room(partial(self._usable_manager().upload, buffer, data))
+            self._with_room(partial(self._usable_queue().upload, buffer, data))
 
     def download(self, requests: Sequence[Download]) -> None:
         with self.lock:
-            manager = self._usable_manager()
-            for request in requests:
-                self._with_room(partial(manager.download, request))
+            self._with_room(partial(self._usable_queue().download, requests))
 
     def synchronize(self) -> None:
         with self.lock:
             self.check_usable()
-            self._manager.submit()
+            self._queue.submit()
 
     def _destroy_device(self) -> None:
-        self._manager.close()
+        self._queue.close()
 
-    def _usable_manager(self) -> Manager:
+    def _usable_queue(self) -> Queue:
         self.check_usable()
-        if self._manager.objects_made >= self._next_review:
-            self._next_review = self._manager.objects_made + _SPARE_RECORDS // 16
+        if (made := self._queue.manager.objects_made) >= self._next_review:
+            self._next_review = made + _SPARE_RECORDS // 16
             if self._is_worth_renewing():
                 with suppress(OutOfMemoryError):  # until the next review
                     self._renew_manager()
-        return self._manager
+        return self._queue
 
     def _is_worth_renewing(self) -> bool:
         """Whether the records outweigh the tensors, which would have to be moved."""
         live_buffers = len(self._buffers) - sum(map(len, self._pool.copy().values()))
         spare = _SPARE_RECORDS + _SPARE_RECORDS_PER_BUFFER * live_buffers
-        return (self._manager.objects_made - spare) * _BYTES_PER_RECORD >= self.used_bytes
+        return (self._queue.manager.objects_made - spare) * _BYTES_PER_RECORD >= self.used_bytes
 
     def _renew_manager(self) -> None:
         """The old manager stays whole until the new one has everything, so a failure loses none."""
         self.release_pool()
-        self._manager.check_budget(self._buffer_bytes + _BYTES_FOR_A_MANAGER)
-        spare = self._open_manager()
+        self._queue.manager.tensors.check_budget(self._buffer_bytes + _BYTES_FOR_A_MANAGER)
+        other = self._open_queue()
         try:
-            self._manager.copy_buffers_to(spare)
-            self._manager, spare, self._next_review = spare, self._manager, _SPARE_RECORDS
+            for buffer in self._buffers.intersection(self._queue.manager.tensors.handles):
+                contents = np.empty(buffer.size, np.uint8)
+                self._queue.download([Download(buffer, 0, contents)])
+                other.manager.tensors.create(buffer)
+                other.upload(buffer, contents)
+            other.submit()
+            self._queue, other, self._next_review = other, self._queue, _SPARE_RECORDS
         finally:
-            spare.close()
+            other.close()
