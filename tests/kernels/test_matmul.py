@@ -205,12 +205,6 @@ def test_operands_over_the_binding_limit_are_cut(rng, device, sizes):
             assert len(multiply(rng, sizes, "float32", (False, True))) > 1
 
 
-def test_a_long_product_is_cut_for_the_watchdog(rng):
-    with mock.patch.object(tiled, "_MOST_FLOPS_PER_UNIT", 100_000), planned_for(compute_units=1):
-        assert multiply(rng, (2, 256, 16, 16), "float32") == ["matmul"] * 4
-        assert multiply(rng, (8, 64, 128), "float32") == ["matmul"]  # no cut is possible
-
-
 @pytest.mark.tiers
 def test_high_precision_keeps_float32s_range(rng, device):
     a, b = random_array(rng, (24, 40), "float32"), random_array(rng, (40, 16), "float32")

@@ -83,16 +83,20 @@ class Launch:
         *,
         buffers: Mapping[str, Node] | None = None,
         flops: int = 0,
+        spent_flops: int | None = None,
         guessed_flops: int = 0,
         pin_subgroup_size: bool = False,
     ) -> None:
         """`constants`, `push` and the kernel's own `buffers` go by their names in the shader.
 
-        A Python float becomes a `float`, anything else a 32-bit integer.
+        A Python float becomes a `float`, anything else a 32-bit integer. `spent_flops` is for
+        `Work.spend`, if the useful `flops` misjudge its time, as they do where tiles are padded.
         """
         variant, info = self._variant, self.work.info
         bindings = [self._own_binding((buffers or {})[n], w) for n, w in variant.bindings.items()]
         bindings += [Binding(w.slot, w.writes, w.start) for w in self.bindings.windows]
+        spent_flops = flops if spent_flops is None else spent_flops
+        self.work.spend(spent_flops)
         if self.work.excess:
             return
         if len(bindings) > info.limits.bindings:
@@ -124,6 +128,7 @@ class Launch:
                 flops=flops,
                 label=self.work.label,
                 guessed_flops=guessed_flops,
+                spent_flops=spent_flops,
             )
         )
 

@@ -13,7 +13,7 @@ from .._base.integers import ceil_divide, next_power_of_two
 from .._base.layout import Shape, Span
 from .._base.sizes import larger, pinned
 from .._nodes.node import Node, Source, View
-from .._nodes.operations import Gather, Iota, Unpack
+from .._nodes.operations import CostlyApply, Gather, Iota, Unpack
 from .._runtime import vendors
 from .._runtime.info import DeviceInfo
 from .._runtime.interface import Dispatch
@@ -21,6 +21,9 @@ from .._runtime.interface import Dispatch
 _MOST_PARTS = 1024
 _LITTLE_WORK = 1 << 20  # elements
 _SHORTEST_COARSE_ROW = 32
+# Roughly what an element takes: finding and moving it, and then each operation on it.
+_FLOPS_TO_MOVE, _FLOPS_OF_OPERATION, _FLOPS_IF_COSTLY = 16, 16, 128
+_TOO_LONG = "a dispatch would run for too long"
 
 LOOP_LIMIT = 1 << 15
 """The most loop iterations, all loops together, that one thread may run in one dispatch.
@@ -73,6 +76,8 @@ class Work:
     dispatches: list[Dispatch] = field(default_factory=list)
     excess: str | None = None
     """The first limit that the dispatches break, and that smaller ones might keep."""
+    _patience: int = 1
+    """How many times the device's `most_flops` a dispatch may take."""
 
     @property
     def facts(self) -> vendors.Facts:
@@ -102,6 +107,26 @@ class Work:
 
     def exceed(self, reason: str) -> None:
         self.excess = self.excess or reason
+
+    @property
+    def flops_per_element(self) -> int:
+        """A guess at the time that the computed nodes take, for kernels that do little else."""
+        costly = sum(isinstance(node.operation, CostlyApply) for node in self.computed)
+        return _FLOPS_TO_MOVE + _FLOPS_OF_OPERATION * len(self.computed) + _FLOPS_IF_COSTLY * costly
+
+    def spend(self, flops: int) -> None:
+        """A dispatch takes as long as this many float32 operations, which a watchdog limits."""
+        if flops > self._patience * vendors.most_flops(self.info):
+            self.exceed(_TOO_LONG)
+
+    def plan(self, planner: Callable[[], None]) -> None:
+        """Work that no cut makes short enough is cut as far as helps, since it may yet finish."""
+        planner()
+        while self.excess == _TOO_LONG:
+            self.excess = None
+            self.dispatches.clear()
+            self._patience *= 2
+            planner()
 
     def first_that_fits(self, ways: Iterable[Callable[[], None]]) -> None:
         """Plan in the first way that breaks no limit. If each does, the last one's `excess` stays.

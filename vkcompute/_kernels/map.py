@@ -41,7 +41,7 @@ def plan_map(work: Work) -> None:
     def plan(rows: Span, part: Span) -> None:
         launch = Launch(work, "map")
         launch.hook("compute", Axis(tiling.rows, part=rows), Axis(columns, lanes, part)).finish()
-        launch_map(launch, rows.size, part.size, lanes, tiling)
+        launch_map(launch, rows.size, part.size, lanes, tiling, work.flops_per_element)
 
     if tiling is _FLAT:
         work.in_parts(columns, lambda part: plan(Span(0, 1), part), multiple=lanes)
@@ -50,7 +50,12 @@ def plan_map(work: Work) -> None:
 
 
 def launch_map(
-    launch: Launch, rows: int, columns: int, lanes: int, tiling: _Tiling = _FLAT
+    launch: Launch,
+    rows: int,
+    columns: int,
+    lanes: int,
+    tiling: _Tiling = _FLAT,
+    flops_per_element: int = 0,
 ) -> None:
     threads = launch.work.threads(_THREADS)
     tile_columns = threads // tiling.tile_rows * lanes
@@ -63,6 +68,7 @@ def launch_map(
             "INTERLEAVED_ROWS": tiling.interleaved_rows,
         },
         push={"rows": rows, "columns": columns},
+        spent_flops=rows * columns * flops_per_element,
     )
 
 

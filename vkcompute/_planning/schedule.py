@@ -5,6 +5,7 @@ import itertools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from .._base.dtypes import uint32
@@ -70,7 +71,7 @@ def schedule(
         computed, primitive = group.computed, group.primitive
         label = _label(sorted(computed, key=position.__getitem__))
         work = Work(info, label, primitive, computed, grouping.stored(group), slot, fault)
-        _plan(work, group)
+        work.plan(partial(_plan, work, group))
         if work.excess:
             raise DeviceError(work.excess)
         dispatches += work.dispatches

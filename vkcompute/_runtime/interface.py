@@ -23,7 +23,9 @@ from numpy.typing import NDArray
 from .._base.errors import DeviceError, OutOfMemoryError
 from .._base.integers import ceil_divide
 from .._base.lru import MemoryCache
+from .._base.sizes import larger
 from .info import DeviceInfo, Limits
+from .vendors import most_flops
 
 Bytes = NDArray[np.uint8]
 
@@ -33,7 +35,7 @@ ALIGNMENT = 256
 _SPARE_POOL_BYTES = 64 << 20
 _MOST_CACHED_BYTES = 128 << 20  # in each cache
 _FLOPS_PER_BYTE = 16  # a GPU does about this many in the time that it moves a byte
-# About half a second of `Dispatch.work`. A much longer submission could trip a desktop's watchdog.
+# The most `Dispatch.work` in a submission. On a slow GPU it is less, to stay clear of its watchdog.
 _LONG_WORK = 8 << 30
 _LONG_WORK_IN_SOFTWARE = 256 << 20
 
@@ -83,11 +85,14 @@ class Dispatch(NamedTuple):
     """What it computes, for people."""
     guessed_flops: int = 0
     """Where `flops` is not known. It only sizes submissions."""
+    spent_flops: int = 0
+    """The float32 operations that would take as long, with padding and all."""
 
     @property
     def work(self) -> int:
         """Roughly how long it runs, as the bytes that could be moved in that time."""
-        return self.traffic + (self.flops + self.guessed_flops) // _FLOPS_PER_BYTE
+        stated = self.traffic + (self.flops + self.guessed_flops) // _FLOPS_PER_BYTE
+        return larger(stated, self.spent_flops // _FLOPS_PER_BYTE)
 
 
 class Timing(NamedTuple):
@@ -160,7 +165,8 @@ class Runtime(ABC, Generic[BufferT]):
         self.failure: Callable[[], BaseException] | None = None
         """Makes the error that says why the device can no longer be used."""
         self.lock = threading.RLock()
-        self._long_work = _LONG_WORK_IN_SOFTWARE if info.kind == "software" else _LONG_WORK
+        longest = _LONG_WORK_IN_SOFTWARE if info.kind == "software" else _LONG_WORK
+        self._long_work = min(longest, most_flops(info) // _FLOPS_PER_BYTE)
         self._buffers: set[BufferT] = set()
         self._pool: defaultdict[int, list[BufferT]] = defaultdict(list)
         self._buffer_bytes = 0

@@ -26,6 +26,8 @@ _MOST_BLOCKS_IN_ONE_DISPATCH = 4
 _MOST_PARTIAL_BYTES = 1 << 27
 _MERGE_THREADS = 128
 _MERGE_TEAM = 16  # for a few queries, whose merge would otherwise be a few long loops
+_FLOPS_TO_WEIGH = 16  # one score
+_MATRIX_SPEEDUP = 4
 
 
 @dataclass(frozen=True)
@@ -214,10 +216,15 @@ class _Planner:
             "segment_length": 0 if self._tiles.is_for_few_queries else segment_length,
             "segments": self._segments,
         }
+        scores = tiles.count(part) * tiles.heads * tiles.queries * seen  # with the tiles' padding
+        speedup = _MATRIX_SPEEDUP if tiles.uses_matrices else 1
         launch.dispatch(
             tiles.count(part) * self._segments,
             constants | tiles.constants,
             push | counts,
             flops=2 * part.heads * part.queries * seen * (part.head_size + part.value_size),
+            spent_flops=scores
+            * (2 * (part.head_size + tiles.columns) + _FLOPS_TO_WEIGH)
+            // speedup,
             pin_subgroup_size=tiles.uses_matrices,
         )

@@ -19,6 +19,7 @@ _THREADS_PER_UNIT = 256
 _REGISTERS_PER_PIXEL = 20
 _MOST_SHARING_TAPS = 7
 _MOST_SOFTWARE_PIXELS = 3  # more take seconds to compile
+_SLOWNESS = 4  # beside a matrix product, since it loads far more for each multiplication
 
 # Beyond these, the tiles of a matrix product are faster.
 _MOST_OUTPUTS = 16
@@ -75,6 +76,7 @@ class NarrowGroups(Primitive):
             part = Span(first_pixel(blocks.start), first_pixel(blocks.stop))
             pixels, columns = Axis(images.shape[0], part=part), Axis(channels, lanes)
             sources = Axis(images.shape[-1], lanes if is_depthwise else input_lanes)
+            flops = 2 * part.size * weights.layout.size
             launch = Launch(work, "narrow_groups")
             launch.reader("read_image", images, pixels, *map(Axis, images.shape[1:3]), sources)
             launch.reader("read_weight", weights, *map(Axis, weights.shape[:3]), columns)
@@ -102,7 +104,8 @@ class NarrowGroups(Primitive):
                     "group_inputs": inputs,
                     "group_outputs": outputs,
                 },
-                flops=2 * part.size * weights.layout.size,
+                flops=flops,
+                spent_flops=_SLOWNESS * flops,
             )
 
         work.in_parts(images.shape[0] // line_length * blocks_in_line, launch)

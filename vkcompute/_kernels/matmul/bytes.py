@@ -31,6 +31,7 @@ _WORD_BYTES = 4
 _SIGN_BITS = 0x80808080
 # An operand that lies across K is read a byte at a time, so a copy pays much sooner.
 _TRANSPOSE_FROM_FLOPS = 1 << 25
+_SLOWNESS = 4  # beside floats, on a GPU that has no instruction for dot products of bytes
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ class ByteMatmul(Primitive):
         if choice.matrix_shape:
             constants |= {"LANES": choice.lanes, "MATRIX_TERMS": choice.matrix_shape[2] * size}
         push = {"depth": ceil_divide(problem.depth, size), "terms": problem.depth}
-        tiled.dispatch_tiles(launch, problem, choice, part, constants, push)
+        results = tiled.results_of(work, problem, choice, part, push["depth"])
+        tiled.dispatch_tiles(launch, results, choice, part, constants, push, slowness=_SLOWNESS)
 
 
 class _Factor(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._base.layout import Span
+from ..._base.sizes import smaller
 from ..._hooks.body import Value
 from ..._hooks.cursor import Axis
 from ..._hooks.hook import Hook
@@ -35,10 +36,15 @@ class Operand(NamedTuple):
             along_k = not 0 < width_step < k_step
         return Operand(view if along_k else transposed(view), width, depth, along_k)
 
-    def axes(self, batches: Axis, part: Span, lanes: int) -> tuple[Axis, Axis, Axis]:
+    def axes(
+        self, batches: Axis, part: Span, lanes: int, terms: Span | None = None
+    ) -> tuple[Axis, Axis, Axis]:
+        """`terms` is a stretch of K, which may reach past the end."""
+        if terms is not None:
+            terms = Span(terms.start, smaller(terms.stop, self.depth))
         if self.along_k:
-            return batches, Axis(self.width, part=part), Axis(self.depth, lanes)
-        return batches, Axis(self.depth), Axis(self.width, lanes, part)
+            return batches, Axis(self.width, part=part), Axis(self.depth, lanes, terms)
+        return batches, Axis(self.depth, part=terms), Axis(self.width, lanes, part)
 
 
 def tile_vector(hook: Hook, lanes: Lanes) -> Value:
@@ -78,19 +84,22 @@ class Problem(NamedTuple):
         return Problem(batches, a, b, depth)
 
     def in_parts(self, work: Work, plan: Callable[[Part], None], multiple: int) -> None:
-        """Plan it whole if the device can. Else cut the batches, or each one's rows or columns."""
+        """Plan it whole if the device can. Else cut the batches, or each one's result."""
         rows, columns = Span(0, self.a.width), Span(0, self.b.width)
 
         def plan_batches(batches: Span) -> None:
             def by_rows() -> None:
                 work.in_parts(rows.size, lambda part: plan(Part(batches, part, columns)), multiple)
 
-            def by_columns() -> None:
+            def by_columns(rows: Span = rows) -> None:
                 work.in_parts(columns.size, lambda part: plan(Part(batches, rows, part)), multiple)
+
+            def by_both() -> None:
+                work.in_parts(rows.size, by_columns, multiple)
 
             if batches.size > 1:
                 plan(Part(batches, rows, columns))
             else:
-                work.first_that_fits([by_rows, by_columns])
+                work.first_that_fits([by_rows, by_columns, by_both])
 
         work.in_parts(self.batches, plan_batches)

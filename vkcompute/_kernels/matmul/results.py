@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..._base.dtypes import float32
 from ..._base.integers import ceil_divide, next_power_of_two
+from ..._base.layout import Span
 from ..._base.sizes import is_multiple
 from ..._hooks.body import Value
 from ..._hooks.cursor import Axis
@@ -25,48 +26,50 @@ class Results:
     def __init__(self, work: Work, batches: Axis, splits: int, axes: Sequence[Axis]) -> None:
         self._work = work
         self._batches = batches
-        self._splits = splits
+        self.splits = splits
         self._axes = axes
         self._sizes = [axis.covered.size for axis in axes]
+        self.lanes = axes[-1].lanes
         self.layers = batches.covered.size * splits
         self._parts = work.scratch((self.layers, *self._sizes), float32)
 
     def define_write(self, launch: Launch) -> None:
         """Define `write(layer, coordinates..., sums)`."""
-        hook = launch.hook("write", *self._hook_axes)
-        for store in self._stores(hook, hook.argument(len(self._hook_axes))):
+        hook = launch.hook("write", *self._hook_axes())
+        for store in self._stores(hook, hook.argument(1 + len(self._axes))):
             hook.store(*store)
 
-    def define_write_of_pieces(self, launch: Launch, pieces: int) -> None:
-        """Define `write` as `shaders/matmul/matmul.glsl` declares it, for its first `pieces`."""
+    def define_write_of_pieces(self, launch: Launch, pieces: int, layers: Span | None) -> None:
+        """Define `write` as `shaders/matmul/matmul.glsl` declares it, for its first `pieces`.
+
+        If K is split, the dispatch may have only some of the `layers`.
+        """
         body = launch.body("write")
         layer, *vectors = (body.emit("argument", detail=position) for position in range(8))
-        pending = []
+        axes, pending = self._hook_axes(layers), []
         for piece, sums in enumerate(vectors[3:][:pieces]):
             row, column, wanted = (body.emit("extract", v, detail=piece) for v in vectors[:3])
-            hook = Hook(
-                launch.bindings, body, self._hook_axes, [layer, row, column], is_wanted=wanted
-            )
+            hook = Hook(launch.bindings, body, axes, [layer, row, column], is_wanted=wanted)
             pending += [(hook, store) for store in self._stores(hook, sums)]
         for hook, store in pending:
             hook.store(*store)
 
-    @property
-    def _hook_axes(self) -> list[Axis]:
-        if self._splits == 1:
+    def _hook_axes(self, layers: Span | None = None) -> list[Axis]:
+        if self.splits == 1:
             return [self._batches, *self._axes]
-        return [Axis(self.layers), *(Axis(axis.covered.size, axis.lanes) for axis in self._axes)]
+        within = (Axis(axis.covered.size, axis.lanes) for axis in self._axes)
+        return [Axis(self.layers, part=layers), *within]
 
     def _stores(self, hook: Hook, sums: Value) -> list[Store]:
-        if self._splits == 1:
+        if self.splits == 1:
             return hook.stores_for(hook.components(sums))
         return [Store(self._parts, hook.index, hook.results(float32, hook.components(sums)))]
 
     def add_up(self) -> None:
         """Sum the parts in a fixed order, with `vecmat.comp` and its default vector of ones."""
-        if self._splits == 1:
+        if self.splits == 1:
             return
-        work, splits, batches = self._work, self._splits, self._batches
+        work, splits, batches = self._work, self.splits, self._batches
         count = self._parts.size // self.layers
         lanes = 4 if is_multiple(self._sizes[-1], 4) else 1
         threads = work.threads(_THREADS)

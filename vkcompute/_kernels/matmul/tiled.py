@@ -7,7 +7,7 @@ from functools import partial
 from ..._base.dtypes import float16
 from ..._base.integers import ceil_divide
 from ..._base.layout import Span
-from ..._base.sizes import is_multiple, is_tracked, smaller
+from ..._base.sizes import is_multiple, is_tracked, larger, smaller
 from ..._hooks.cursor import Axis
 from ..._hooks.launch import Launch, reads_vectors
 from ..._hooks.work import Work
@@ -22,8 +22,7 @@ from .results import Results
 # elements is used in this many multiplications, and the product is worth an extra dispatch.
 _REPACK_FROM_USES = 256
 _REPACK_FROM_FLOPS = 1 << 28
-# More in one dispatch could trip a desktop's watchdog.
-_MOST_FLOPS_PER_UNIT = 1 << 34
+_MATRIX_SPEEDUP = 8
 PART_MULTIPLE = 128  # of rows or columns: whole tiles
 
 
@@ -33,7 +32,7 @@ def plan_tiled(work: Work, problem: Problem) -> None:
     is_half, along_k = a.view.dtype == float16, (a.along_k, b.along_k)
     choice = tiles.choose(work.info, work.compute_units, sizes, is_half, along_k)
     a, b = (_with_wide_loads(work, problem, operand, choice) for operand in (a, b))
-    problem.in_parts(work, lambda part: _launch(work, problem, (a, b), choice, part), PART_MULTIPLE)
+    problem.in_parts(work, partial(_plan_part, work, problem, (a, b), choice), PART_MULTIPLE)
 
 
 def _unrolls(work: Work) -> bool:
@@ -85,7 +84,7 @@ def _define_read(launch: Launch, name: str, operand: Operand, axes: tuple[Axis, 
     hook.returns(tile_vector(hook, lanes))
 
 
-def _launch(
+def _plan_part(
     work: Work,
     problem: Problem,
     operands: tuple[Operand, Operand],
@@ -94,58 +93,85 @@ def _launch(
 ) -> None:
     (a, b), lanes = operands, choice.lanes
     batches = Axis(problem.batches, part=part.batches)
-    launch = Launch(work, "matmul_matrix" if choice.matrix_shape else "matmul")
-    _define_read(launch, "read_a", a, a.axes(batches, _reach(a, part.rows, lanes), lanes))
-    b_axes = b.axes(batches, _reach(b, part.columns, lanes), lanes)
+    results = results_of(work, problem, choice, part, problem.depth)
     packed = PackedMatrix.of(work, b.view) if b.along_k else None
+    packed = packed if packed and packed.packing.chunk >= lanes else None
     constants = tile_constants(work, choice, (a.along_k, b.along_k), (a.depth, b.depth))
-    if packed and packed.packing.chunk >= lanes:
-        packed.define_tile_reads(launch, b_axes[:2], lanes)
-        constants["B_IS_PACKED"] = True
+    constants["B_IS_PACKED"] = packed is not None
+
+    def launch(splits: Span | None = None) -> None:
+        terms, depth = None, problem.depth
+        if splits is not None:
+            terms = Span(splits.start * choice.split_depth, splits.stop * choice.split_depth)
+            depth = smaller(terms.stop, depth) - terms.start
+        launch = Launch(work, "matmul_matrix" if choice.matrix_shape else "matmul")
+        a_axes = a.axes(batches, _reach(a, part.rows, lanes), lanes, terms)
+        b_axes = b.axes(batches, _reach(b, part.columns, lanes), lanes, terms)
+        _define_read(launch, "read_a", a, a_axes)
+        if packed:
+            packed.define_tile_reads(launch, b_axes[:2], lanes)
+        else:
+            _define_read(launch, "read_b", b, b_axes)
+        dispatch_tiles(launch, results, choice, part, constants, {"depth": depth}, splits)
+
+    # Where the result can be cut no further, the splits of K can still take turns.
+    if problem.depth > tiles.LONGEST_SPLIT and _is_smallest(part) and not packed:
+        work.in_parts(results.splits, launch)
     else:
-        _define_read(launch, "read_b", b, b_axes)
-    dispatch_tiles(launch, problem, choice, part, constants, {"depth": problem.depth})
+        launch()
+    results.add_up()
+
+
+def _is_smallest(part: Part) -> bool:
+    return part.batches.size == 1 and larger(part.rows.size, part.columns.size) <= PART_MULTIPLE
+
+
+def results_of(
+    work: Work, problem: Problem, choice: tiles.Choice, part: Part, depth: int
+) -> Results:
+    """`depth` counts the kernel's elements."""
+    lanes = 1 if choice.matrix_shape and not is_multiple(problem.b.width, 4) else 4
+    axes = [Axis(problem.a.width, part=part.rows), Axis(problem.b.width, lanes, part.columns)]
+    splits = ceil_divide(depth, choice.split_depth)
+    return Results(work, Axis(problem.batches, part=part.batches), splits, axes)
 
 
 def dispatch_tiles(
     launch: Launch,
-    problem: Problem,
+    results: Results,
     choice: tiles.Choice,
     part: Part,
     constants: dict[str, int],
     push: dict[str, int],
+    splits: Span | None = None,
+    slowness: int = 1,
 ) -> None:
-    """Finish a launch whose reads are defined. `push` holds the depth, in the kernel's elements."""
-    work, (tile, _, split_depth, matrix_shape) = launch.work, choice
-    flops = 2 * math.prod(span.size for span in part) * problem.depth
-    most_flops = _MOST_FLOPS_PER_UNIT * work.compute_units * (8 if matrix_shape else 1)
-    if flops > most_flops and (part.batches.size > 1 or part.rows.size > PART_MULTIPLE):
-        work.exceed(f"{work.label} is too long for one dispatch: {flops:,} FLOPs")
-    splits = ceil_divide(push["depth"], split_depth)
-    result_lanes = 1 if matrix_shape and not is_multiple(problem.b.width, 4) else 4
-    result_axes = [
-        Axis(problem.a.width, part=part.rows),
-        Axis(problem.b.width, result_lanes, part.columns),
-    ]
-    results = Results(work, Axis(problem.batches, part=part.batches), splits, result_axes)
-    results.define_write_of_pieces(launch, 4 if _unrolls(work) else 1)
+    """Finish a launch whose reads are defined, for all splits of K or for some of one batch's.
 
-    rows, columns = part.rows.size, part.columns.size
+    `push` holds their depth in the kernel's elements, and their `terms` if those are not the same.
+    """
+    tile, _, split_depth, matrix_shape = choice
+    results.define_write_of_pieces(launch, 4 if _unrolls(launch.work) else 1, splits)
+    batches, rows, columns = (span.size for span in part)
+    split_count = results.splits if splits is None else splits.size
+    count = batches * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns)
+    flops_each = 2 * push.get("terms", push["depth"])
+    spent_flops = count * tile.rows * tile.columns * flops_each
     launch.dispatch(
-        results.layers * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns),
-        constants | {"RESULT_LANES": result_lanes},
+        count * split_count,
+        constants | {"RESULT_LANES": results.lanes},
         push
         | {
             "rows": rows,
             "columns": columns,
             "split_depth": split_depth,
-            "splits": splits,
-            "layers": results.layers,
+            "splits": split_count,
+            "layers": batches * split_count,
         },
-        flops=flops,
+        flops=batches * rows * columns * flops_each,
+        spent_flops=spent_flops // _MATRIX_SPEEDUP if matrix_shape else spent_flops * slowness,
         pin_subgroup_size=matrix_shape is not None,
     )
-    results.add_up()
 
 
 def tile_constants(

@@ -136,6 +136,7 @@ def reduce_segments(
                 "segment_length": segments.length,
                 "segments": stretch.size,
             },
+            spent_flops=part.size * columns.size * work.flops_per_element,
         )
 
     for stretch, columns in segments.by_stretch():

@@ -139,7 +139,7 @@ class CommandBuffer:
         for slot in written:
             buffers[slot].written_in = stretch
 
-        _, bindings, push_constants, groups, _, _, _, _ = dispatch
+        _, bindings, push_constants, groups, _, _, _, _, _ = dispatch
         if is_windowed:
             descriptors = b"".join(
                 buffers[slot].describe(offset, self._binding_bytes)
