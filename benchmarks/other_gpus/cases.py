@@ -74,6 +74,7 @@ MAIN: dict[str, Case] = {
     **in_floats("linear gelu", dense, (4096, 768), (3072, 768), (3072,)),
     "matmul int8": byte_product,
     "matvec f16": on(dense, (1, 4096), (4096, 4096), (4096,), dtype=vc.float16),
+    **in_floats("vecmat", vc.matmul, (4096,), (4096, 4096)),
     "matvec 4-bit": partial(packed, rows=1, bits=4),
     **in_floats("conv 3x3", convolved, (8, 128, 56, 56), (128, 128, 3, 3), (128,)),
     **in_floats("attention 64", attend, *[(2, 16, 2048, 64)] * 3),
@@ -95,7 +96,6 @@ CASES: dict[str, Case] = MAIN | {
     "matmul 4-bit": partial(packed, rows=512, bits=4),
     "matvec f32": on(dense, (1, 4096), (4096, 4096), (4096,)),
     "matvec 8-bit": partial(packed, rows=1, bits=8),
-    **in_floats("vecmat", vc.matmul, (4096,), (4096, 4096)),
     **in_floats("conv 1x1", convolved, (8, 256, 56, 56), (64, 256, 1, 1), (64,)),
     **in_floats(
         "conv depthwise", partial(convolved, groups=96), (8, 96, 56, 56), (96, 1, 3, 3), (96,)

@@ -54,7 +54,7 @@ _RDNA = Facts(
     integrated=Size(12, 500),
     discrete=Size(32, 2000),
     registers=256,
-    group_registers=1 << 17,
+    group_registers=1 << 16,
     shared_bytes_per_thread=256,
     drops_padding=True,
 )

@@ -15,6 +15,7 @@ _THREADS = 256
 # GPU without a second dispatch.
 _LINE = 16
 _LARGEST_GROUP = 1024
+_REGISTERS = 64  # for each of its threads
 _ROWS_PER_THREAD = 8
 # K is split until there are this many threads for each compute unit, or the parts get too short.
 _THREADS_PER_UNIT = 1024
@@ -71,7 +72,7 @@ def _launch_vecmat(work: Work, matrix: Operand, vector: Operand, batches: Axis, 
     depth, lanes = matrix.depth, 4 if is_multiple(part.size, 4) else 1
     line = power_of_two(ceil_divide(part.size, lanes), _LINE)
     team = power_of_two(ceil_divide(depth, _ROWS_PER_THREAD), _LARGEST_GROUP // line)
-    threads = work.threads(max(_THREADS, line * team))
+    threads = work.threads(max(_THREADS, line * team), _REGISTERS)
     team = min(team, threads // line)
     groups = batches.covered.size * ceil_divide(part.size, threads // team * lanes)
     split_depth = _split_depth(work, depth, team, groups * threads)
