@@ -47,8 +47,7 @@ def test_it_passes_and_runs_every_kernel(capsys, device):
     info = device._runtime.info
     kernels = {name for name in best_variants(info.features) if not name.startswith("library.")}
     kernels.discard("transfer")  # Kompute's own, which no plan holds
-    if not info.limits.int8_matrix_shapes:
-        kernels.discard("matmul_matrix_bytes")
+    kernels.discard("matmul_bytes" if info.limits.int8_matrix_shapes else "matmul_matrix_bytes")
     assert kernels - {dispatch.shader.name for dispatch in dispatches} == set()
 
 

@@ -117,8 +117,10 @@ def _normalizations(rng: np.random.Generator) -> Iterator[Check]:
 
 
 def _products(rng: np.random.Generator) -> Iterator[Check]:
+    # The last is wide enough for the large tiles that real work gets.
+    sizes = ((130, 96, 150), (1, 300, 70), (70, 300, 1), (20, 5000, 24), (2048, 128, 1024))
     for dtype, tolerance in ((np.float32, 1e-5), (np.float16, 1e-3)):
-        for m, k, n in ((130, 96, 150), (1, 300, 70), (70, 300, 1), (20, 5000, 24)):
+        for m, k, n in sizes:
             a, b, c = (_normal(rng, *shape, dtype=dtype) for shape in ((m, k), (k, n), (n,)))
             expected = 0.5 * (a.astype(np.float64) @ b) + c
             name = f"Gemm, {dtype.__name__}, {m} x {k} x {n}"
@@ -166,7 +168,7 @@ def _attention(rng: np.random.Generator) -> Iterator[Check]:
         query, key, value = (_normal(rng, 1, 2, n, 64, dtype=dtype) for n in (queries, keys, keys))
         # Whole blocks of keys are hidden, and single ones.
         is_hidden = (np.arange(keys) < keys * 2 // 3) | (rng.random((queries, keys)) < 0.2)
-        mask = np.where(is_hidden, -np.inf, 0).astype(dtype)
+        mask: Array = np.where(is_hidden, -np.inf, 0).astype(dtype)
         expected = _softmax(query.astype(np.float64) @ key.mT / 8 + mask) @ value
         attend, inputs = nn.scaled_dot_product_attention, (query, key, value, mask)
         yield Check(f"{name}, masked", attend, inputs, expected, tolerance)

@@ -19,7 +19,7 @@ def speeds(device: Device) -> dict[str, Callable[[], str]]:
     host = random((side, side))
 
     def bandwidth(call: Callable[[], object], passes: int = 1) -> str:
-        return f"{passes * host.nbytes / timed(call) / 1e9:,.1f} GB/s"
+        return f"{passes * host.nbytes / timed(call) / 1e9:,.2f} GB/s"
 
     def product(dtype: str) -> str:
         x = upload(host.astype(dtype))
