@@ -27,6 +27,13 @@ SUITES = (
     "against_ncnn",
     "runtimes",
 )
+# The groups that `--summary` runs, by how their titles start.
+SUMMARY = {
+    "models": ("",),
+    "operators": ("GEMM float16", "Matrix-vector", "Clamp, Gather"),
+    "library": ("conv2d", "Other layers", "Attention", "Scan and sort"),
+    "host": ("One small eager call",),
+}
 RUN_BESIDE_NUMPY = ("operators", "host", "packed")
 
 
@@ -34,12 +41,15 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)} (default: all)")
     parser.add_argument("--only", default="", help="run the groups whose titles hold this text")
+    parser.add_argument("--summary", action="store_true", help="the models and the main kernels")
     parser.add_argument("--save", type=Path, help="write the results to this JSON file")
     arguments = parser.parse_args()
     device, peer = vc.default_device(), best_peer()
     if device.info.kind == "software":
         sys.exit(f"{device.info.name} is a software device: its timings say nothing about a GPU")
     available = RUN_BESIDE_NUMPY if peer.is_numpy else SUITES
+    if arguments.summary:
+        available = tuple(suite for suite in SUMMARY if suite in available)
     if unknown := set(arguments.suites) - set(available):
         parser.error(f"beside {peer.name} the suites are {available}, not {sorted(unknown)}")
 
@@ -52,7 +62,8 @@ def main() -> None:
     print(f"{report['device']}, beside {peer.name}\n{HEADING}")
     for suite in arguments.suites or available:
         for title, cases in import_module(f"benchmarks.{suite}").groups(peer):
-            if arguments.only not in title:
+            is_left_out = arguments.summary and not title.startswith(SUMMARY[suite])
+            if is_left_out or arguments.only not in title:
                 continue
             print(f"\n{title}")
             results = []
@@ -68,4 +79,5 @@ def main() -> None:
                 arguments.save.write_text(json.dumps(report, indent=1), encoding="utf-8")
 
 
-main()
+if __name__ == "__main__":
+    main()

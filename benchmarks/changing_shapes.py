@@ -5,11 +5,9 @@ pipeline that had to be made. It needs a GPU, and for the last row of `llama` a 
 """
 
 import argparse
-import copy
 import statistics
 import tempfile
 import time
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,43 +21,14 @@ from transformers import DynamicCache, LlamaConfig, LlamaForCausalLM
 
 import vkcompute as vc
 from benchmarks import decoding
-from benchmarks.models import TOLERANCES, minilm
-from vkcompute._bench.harness import random, relative_error
+from benchmarks.architectures import Feeds, SentenceEncoder, built, exported, upscaler
+from benchmarks.models import TOLERANCES, Eager, checked_error
+from vkcompute._bench.harness import random
 from vkcompute._bench.peers import best_peer
 from vkcompute.onnx import InferenceSession, OrtValue
 
-Feeds = dict[str, Any]
 PROMPT, TOKENS, LONG_TEXT = 32, 128, 2048
 MIB = 1 << 20
-
-
-class DenseBlock(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        widths = [(64 + 32 * i, 32 if i < 4 else 64) for i in range(5)]
-        self.layers = nn.ModuleList(nn.Conv2d(*width, 3, padding=1) for width in widths)
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        features = [x]
-        for layer in self.layers[:-1]:
-            features.append(nn.functional.leaky_relu(layer(torch.cat(features, 1)), 0.2))
-        return x + 0.2 * self.layers[-1](torch.cat(features, 1))
-
-
-def upscaler(blocks: int = 18) -> nn.Module:
-    """Shaped like Real-ESRGAN: four times as large."""
-
-    def layer() -> list[nn.Module]:
-        return [nn.Conv2d(64, 64, 3, padding=1), nn.LeakyReLU(0.2)]
-
-    torch.manual_seed(0)
-    return nn.Sequential(
-        nn.Conv2d(3, 64, 3, padding=1),
-        *(DenseBlock() for _ in range(blocks)),
-        *(part for _ in range(2) for part in (nn.Upsample(scale_factor=2), *layer())),
-        *layer(),
-        nn.Conv2d(64, 3, 3, padding=1),
-    ).eval()
 
 
 class Decoder(nn.Module):
@@ -76,20 +45,6 @@ class Decoder(nn.Module):
             cache.update(*pair, layer)
         logits = self.llama(tokens, mask, positions, cache).logits
         return logits, *(x for layer in cache.layers for x in (layer.keys, layer.values))
-
-
-def exported(model: nn.Module, feeds: Feeds, free: Callable[[Any], list[int]], path: Path) -> Path:
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            model.eval(),
-            tuple(map(torch.from_numpy, feeds.values())),
-            path,
-            input_names=list(feeds),
-            dynamic_axes={name: free(x) for name, x in feeds.items()},
-            opset_version=17,
-            dynamo=False,
-        )
-    return path
 
 
 def each_timed(call: Callable[[Any], Any], items: Iterable[Any]) -> tuple[list[float], list[Any]]:
@@ -111,10 +66,7 @@ def row(work: str, ours: Sequence[float], theirs: Sequence[float], error: float)
 
 
 def worst_error(results: Iterable[Any], expected: Iterable[Any], tolerance: float) -> float:
-    errors = [relative_error(*pair) for pair in zip(results, expected, strict=True)]
-    if not all(error <= tolerance for error in errors):
-        raise ArithmeticError(f"a result is off by {max(errors):.2g} of its norm")
-    return max(errors)
+    return max(checked_error(*pair, tolerance) for pair in zip(results, expected, strict=True))
 
 
 def memory() -> str:
@@ -125,21 +77,11 @@ def memory() -> str:
 def beside_torch(
     work: str, model: nn.Module, path: Path, runs: list[Feeds], precision: str
 ) -> InferenceSession:
-    session, dtype = InferenceSession(path, precision=precision), getattr(torch, precision)
-
-    def peer(dtype: torch.dtype) -> Callable[[Feeds], Any]:
-        def placed(x: Any) -> Any:
-            return x.cuda().to(dtype, memory_format=torch.channels_last)
-
-        def upload(array: Any) -> torch.Tensor:
-            return (placed if array.ndim == 4 else torch.Tensor.cuda)(torch.from_numpy(array))
-
-        on_gpu = placed(copy.deepcopy(model))
-        return lambda feeds: on_gpu(*map(upload, feeds.values())).cpu().numpy()
-
-    theirs, _ = each_timed(peer(dtype), runs)
+    session, peer = InferenceSession(path, precision=precision), best_peer()
+    torch.backends.cudnn.benchmark = False  # it would tune anew for each size
+    theirs, _ = each_timed(Eager(peer, model, precision), runs)
     ours, results = each_timed(lambda feeds: session.run(None, feeds)[0], runs)
-    error = worst_error(results, map(peer(torch.float32), runs), TOLERANCES[precision])
+    error = worst_error(results, map(Eager(peer, model, "float32"), runs), TOLERANCES[precision])
     row(f"{work}, beside PyTorch CUDA", ours, theirs, error)
     repeated = [each_timed(lambda feeds: session.run(None, feeds), [x] * 5)[0][-1] for x in runs]
     row("The same, beside its own repeated call", ours, repeated, error)
@@ -154,17 +96,18 @@ def sentences(folder: Path, options: argparse.Namespace) -> None:
         tokens = rng.integers(1000, 30000, (batch, length))
         return {"tokens": tokens, "mask": np.ones_like(tokens)}
 
-    path = exported(minilm(), feeds(128, 2), lambda x: [0, 1], folder / "minilm.onnx")
+    model = built(SentenceEncoder)
+    path = exported(model, feeds(128, 2), lambda x: [0, 1], folder / "minilm.onnx")
     lengths = (rng.permutation(512) + 1).tolist()
     runs = [feeds(length) for length in lengths[:200]]
-    session = beside_torch("MiniLM float32, 200 lengths", minilm(), path, runs, "float32")
+    session = beside_torch("MiniLM float32, 200 lengths", model, path, runs, "float32")
     each_timed(lambda length: session.run(None, feeds(length)), lengths[200:])
     print(f"For all lengths up to 512: {session}")
 
 
 def images(folder: Path, options: argparse.Namespace) -> None:
     sizes = np.random.default_rng(0).integers(128, 321, (40, 2)).tolist()
-    runs, model = [{"image": random((1, 3, *size))} for size in sizes], upscaler()
+    runs, model = [{"image": random((1, 3, *size))} for size in sizes], built(upscaler)
     path = exported(model, {"image": random((1, 3, 16, 16))}, lambda x: [2, 3], folder / "up.onnx")
     beside_torch("Upscaler float16, 40 sizes", model, path, runs, "float16")
 
@@ -255,7 +198,6 @@ def main() -> None:
     options, device, peer = parser.parse_args(), vc.default_device(), best_peer()
     if device.info.kind == "software" or peer.is_numpy:
         parser.error("this needs a GPU, and PyTorch with CUDA")
-    torch.backends.cudnn.benchmark = False  # it would tune anew for each size
     print(f"{device.info.name}, {device.runtime} runtime, beside {peer.name}\n")
     print("| ms | Median | Peer | Speed | Mean | Peer | Speed | Error |\n|---" + "|--:" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:

@@ -30,6 +30,8 @@ RESNET_LAYERS = [
     ),
 ]
 
+# Batch, heads, length, the size of a head, and whether it is causal.
+ATTENTION = [(8, 16, 2048, 64, False), (1, 4, 32768, 64, False), (4, 16, 4096, 128, True)]
 BINS = (256, 1 << 16, 1 << 20)
 
 
@@ -39,7 +41,7 @@ def groups(peer: Peer) -> Iterator[tuple[str, Iterable[Case | Result]]]:
     yield "conv2d float16, ResNet-50 at batch 64", [convolution(torch, *x) for x in RESNET_LAYERS]
     yield "Other layers float16, batch 64", other_layers(torch)
     yield "Many tiny products float32", (tiny_products(side) for side in (3, 8))
-    yield "Attention float16", (attention(torch, *s) for s in [(8, 16, 2048), (1, 4, 32768)])
+    yield "Attention float16", (attention(torch, *sizes) for sizes in ATTENTION)
     yield "Scan and sort, 2**24 elements", ordered(torch)
     yield "Sums into bins, 2**24 values", (case for n in BINS for case in binned(torch, n))
 
@@ -129,15 +131,20 @@ def tiny_products(side: int) -> Case:
     )
 
 
-def attention(torch: Any, batch: int, heads: int, length: int) -> Case:
-    sketch, info = vc.Sketch(), vc.TensorInfo((batch, heads, length, 64), vc.float16)
-    sketch.output(nn.scaled_dot_product_attention(*(sketch.input(info) for _ in range(3))))
+def attention(torch: Any, batch: int, heads: int, length: int, size: int, is_causal: bool) -> Case:
+    ours, theirs = (
+        partial(library.scaled_dot_product_attention, is_causal=is_causal)
+        for library in (nn, torch.nn.functional)
+    )
+    sketch, info = vc.Sketch(), vc.TensorInfo((batch, heads, length, size), vc.float16)
+    sketch.output(ours(*(sketch.input(info) for _ in range(3))))
     scratch = sketch.compile().auxiliary_bytes >> 20
+    name = f"{batch} x {heads} heads x {length} x {size}{', causal' * is_causal}"
     return Case(
-        f"{batch} x {heads} heads x {length} x 64, {scratch} MiB of scratch",
-        lambda: [random((batch, heads, length, 64), "f2", seed) for seed in range(3)],
-        nn.scaled_dot_product_attention,
-        torch.nn.functional.scaled_dot_product_attention,
+        f"{name}, {scratch} MiB of scratch",
+        lambda: [random(info.shape, "f2", seed) for seed in range(3)],
+        ours,
+        theirs,
         tolerance=2e-3,
     )
 

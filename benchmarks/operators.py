@@ -19,9 +19,11 @@ GEMM_SIZES = [
     (4097, 4097, 4097),
     (429, 923, 871),
     (8192, 384, 1536),
+    (3000, 768, 3072),
     (64, 65536, 64),
     (512, 128, 64, 128),
 ]
+WITH_A_VECTOR = [((8192, 8192), (8192,)), ((8192,), (8192, 8192)), ((1, 8192), (8192, 8192))]
 SOFTMAX_ROWS = [10, 128, 781, 4096, 50257, 1 << 20]
 SHAPES = [(8192, 8192), (8191, 8193)]
 
@@ -33,7 +35,7 @@ def groups(peer: Peer) -> Iterator[tuple[str, Iterable[Case | Result]]]:
         yield f"GEMM {dtype}", [cases.gemm(s, dtype, t) for s in GEMM_SIZES for t in (False, True)]
     if not peer.is_numpy:
         yield 'GEMM with precision="high"', high_precision(peer)
-    yield "Matrix-vector", [matrix_vector(d, first) for d in dtypes for first in (True, False)]
+    yield "Matrix-vector", [matrix_vector(d, *shapes) for d in dtypes for shapes in WITH_A_VECTOR]
     yield (
         "Softmax",
         [
@@ -68,11 +70,10 @@ def high_precision(peer: Peer) -> Iterator[Result]:
     torch.backends.cuda.matmul.allow_tf32 = False
 
 
-def matrix_vector(dtype: str, matrix_first: bool) -> Case:
-    order = 1 if matrix_first else -1
+def matrix_vector(dtype: str, *shapes: tuple[int, ...]) -> Case:
     return Case(
-        f"{'matrix @ vector' if matrix_first else 'vector @ matrix'} {dtype} 8192x8192",
-        lambda: [random((8192, 8192), dtype), random((8192,), dtype, seed=1)][::order],
+        f"{' @ '.join('x'.join(map(str, shape)) for shape in shapes)} {dtype}",
+        lambda: [random(shape, dtype, seed) for seed, shape in enumerate(shapes)],
         vc.matmul,
         operator.matmul,
         cases.TOLERANCES[dtype],

@@ -25,6 +25,7 @@ import onnxruntime
 
 import vkcompute as vc
 from benchmarks import onnxruntime_files as written
+from benchmarks import webgpu
 from vkcompute.onnx import InferenceSession
 
 Feeds = dict[str, Any]
@@ -267,16 +268,6 @@ def timed(session: Any, calls: list[Feeds]) -> tuple[list[float], list[Any]]:
     return times, waveforms
 
 
-def webgpu_options() -> onnxruntime.SessionOptions:
-    import onnxruntime_ep_webgpu as webgpu
-
-    onnxruntime.register_execution_provider_library("webgpu", webgpu.get_library_path())
-    devices = [x for x in onnxruntime.get_ep_devices() if x.ep_name == webgpu.get_ep_name()]
-    options = onnxruntime.SessionOptions()
-    options.add_provider_for_devices(devices[:1], {})
-    return options
-
-
 def speed_rows(files: Files, name: str, count: int, peers: dict[str, Any]) -> Iterator[str]:
     """Each sentence is met once, so the mean counts every plan after the first."""
     path, feeds = VOICES[name](files)
@@ -305,7 +296,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         files = Files(arguments.folder or Path(scratch))
         if arguments.speed:
-            peers = {"CPU": None} | ({"WebGPU": webgpu_options()} if arguments.webgpu else {})
+            peers = {"CPU": None} | ({"WebGPU": webgpu.options()} if arguments.webgpu else {})
             print("| Voice | Samples | First call, ms | Mean | Median | Peer | Median | Speed |")
             print("|---|--:|--:|--:|--:|---|--:|--:|")
             for name in arguments.names or VOICES:

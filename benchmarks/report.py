@@ -32,7 +32,14 @@ CHARTED = {
     "MiniLM-L6 float32, batch 1 x 128": "eager",
     "ResNet-50 float16, batch 1": "eager",
     "MiniLM-L6 float16, batch 256 x 128": "eager",
-    "ResNet-50 float16, batch 64": "eager",
+    "ResNet-50 float16, batch 32": "eager",
+    "EfficientNet-B0 float16, batch 1": "eager",
+    "ConvNeXt-T float16, batch 16": "eager",
+    "Swin-T float16, batch 1": "eager",
+    "ViT-B/16 float16, batch 16": "eager",
+    "Whisper-base encoder float16, batch 1": "eager",
+    "Upscaler of 256 x 256 float16, batch 1": "eager",
+    "Two-layer LSTM of 200 steps float16, batch 1": "eager",
 }
 
 
@@ -49,14 +56,14 @@ def table(title: str, setting: str, results: list[Result]) -> str:
         times = f"{r.seconds * 1e6:,.1f} | {r.peer_seconds * 1e6:,.1f}"
         error = f"{r.error:.0e}" if r.error else "0"
         lines.append(f"| {r.name} | {times} | {r.ratio:.2f} | {error} |")
-    if len(results) > 3:
+    if len(results) > 3 and not any("beside" in result.name for result in results):
         mean = statistics.geometric_mean(result.ratio for result in results)
         lines.append(f"| **Geometric mean** | | | **{mean:.2f}** | |")
     return "\n".join(lines)
 
 
 def draw(groups: dict[str, list[Result]], title: str) -> None:
-    figure, axes = plt.subplots(figsize=(9, 6), layout="constrained")
+    figure, axes = plt.subplots(figsize=(9, 8), layout="constrained")
     for line, (name, text) in enumerate(CHARTED.items()):
         ratios = [result.ratio for result in groups[name] if text in result.name]
         axes.plot(ratios, [line] * len(ratios), "o", color="tab:blue", alpha=0.5)
