@@ -214,7 +214,7 @@ class TestPlans:
         sketch = sketch_of(iterate, *[floats(8)] * 3)
         nodes = [node for node in sketch._graph.nodes if node.operands]
         grouping = Grouping(
-            sketch._graph.nodes, [n for n, _ in sketch._outputs], Limits(bindings=16), True
+            sketch._graph.nodes, [n for n, _ in sketch._outputs], {}, Limits(bindings=16), True
         )
         assert sum(len(group.computed) for group in grouping.groups) == len(nodes)
 

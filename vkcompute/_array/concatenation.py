@@ -10,15 +10,16 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .._base.dtypes import narrowed, result_type
 from .._base.layout import Shape
+from .._kernels.assembly import Assemble
 from .._runtime.info import Limits
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from .._tracing.calls import traced
-from .axes import slice_along, with_length
+from .axes import with_length
 from .moved_scales import joined_from
 
 # Up to this many pieces, each element tests every piece, which fuses with other work. Beyond it,
-# each piece is written to its place.
+# or if the planner finds it better, each piece is written to its place.
 _MOST_FUSED_PIECES = 8
 
 
@@ -50,20 +51,29 @@ def concatenated(pieces: list[Any], axis: int | None) -> Tensor:
             )
     dtype = narrowed(result_type(*dict.fromkeys(x.dtype for x in pieces)))
     filled = [x for x in pieces if x.shape[axis]]
-    *starts, length = itertools.accumulate((x.shape[axis] for x in filled), initial=0)
-    shape = with_length(first.shape, axis, length)
-    can_fuse = 0 < len(filled) <= _MOST_FUSED_PIECES and all(map(_fits_one_binding, filled))
     sources, filled = filled or pieces, [record.cast(x, dtype) for x in filled]
-    if len(filled) == 1:
-        joined = record.copy(filled[0])
-    elif can_fuse:
-        layers = [_placed(x, shape, axis, start) for x, start in zip(filled, starts, strict=True)]
-        joined = record.bitcast(functools.reduce(operator.or_, layers), dtype)
+    if len(filled) > 1 or len(filled) == len(pieces):
+        joined = _in_shared_order(filled, axis)
     else:
-        joined = record.uninitialized(shape, dtype)
-        for x, start in zip(filled, starts, strict=True):
-            record.assign(slice_along(joined, axis, start, start + x.shape[axis]), x)
+        joined = record.copy(filled[0]) if filled else record.uninitialized(first.shape, dtype)
     return joined_from(sources, joined, axis)
+
+
+def _in_shared_order(pieces: list[Tensor], axis: int) -> Tensor:
+    """As in NumPy, pieces that are all channels-last, say, give a result that is."""
+    orders, axes = {x._layout.memory_order for x in pieces}, range(pieces[0].ndim)
+    order = orders.pop() if len(orders) == 1 else tuple(axes)
+    joined = _row_major([x._view(x._layout.permute(order)) for x in pieces], order.index(axis))
+    return joined._view(joined._layout.permute([order.index(a) for a in axes]))
+
+
+def _row_major(pieces: list[Tensor], axis: int) -> Tensor:
+    *starts, length = itertools.accumulate((x.shape[axis] for x in pieces), initial=0)
+    shape, dtype = with_length(pieces[0].shape, axis, length), pieces[0].dtype
+    if len(pieces) > _MOST_FUSED_PIECES or not all(map(_fits_one_binding, pieces)):
+        return record.primitive(Assemble(axis), dtype, shape, *pieces)
+    layers = [_placed(x, shape, axis, start) for x, start in zip(pieces, starts, strict=True)]
+    return record.concatenation(functools.reduce(operator.or_, layers), dtype, axis)
 
 
 def _fits_one_binding(piece: Tensor) -> bool:

@@ -93,9 +93,14 @@ class Cursor:
         """Computed values, to be rounded or wrapped to `dtype`."""
         return Lanes(self.body, dtype, self.lanes, results=values)
 
+    def _bind(self, node: Node, index: Index, *, writes: bool) -> tuple[int, Index]:
+        if home := self._work.homes.get(node):
+            index = self.indexer.locate(home.layout, index)
+        return self._bindings.bind(node, index, self._elements, writes=writes)
+
     def _load(self, node: Node, index: Index, only_if: Sequence[Value | None]) -> Lanes:
         body, itemsize = self.body, node.dtype.itemsize
-        buffer, index = self._bindings.bind(node, index, self._elements, writes=False)
+        buffer, index = self._bind(node, index, writes=False)
 
         def load(size: int, condition: Value | None, position: Value) -> Value:
             guard = [] if condition is None else [condition]
@@ -122,7 +127,7 @@ class Cursor:
     ) -> None:
         """Write elements of a node that has a buffer. `function` replaces the plain store."""
         body, itemsize = self.body, node.dtype.itemsize
-        buffer, index = self._bindings.bind(node, index, self._elements, writes=True)
+        buffer, index = self._bind(node, index, writes=True)
         wanted = [body.all_of([self._is_wanted, c]) for c in only_if or [None] * self.lanes]
         if function or len(set(wanted)) > 1 or not index.is_consecutive(self.lanes):
             for lane, position in enumerate(self.indexer.values(index)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -73,6 +73,8 @@ class Work:
     """The nodes that `Hook.finish` writes."""
     slot: Callable[[Node], int]
     fault: Node
+    homes: Mapping[Node, View] = field(default_factory=dict)
+    """Where the nodes lie that have a place in a concatenation's buffer."""
     dispatches: list[Dispatch] = field(default_factory=list)
     excess: str | None = None
     """The first limit that the dispatches break, and that smaller ones might keep."""

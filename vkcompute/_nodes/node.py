@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -91,3 +92,12 @@ class View(NamedTuple):
         """All of the node, in its own order."""
         layout = self.layout
         return layout.offset == 0 and layout.size == self.node.size and layout.is_contiguous
+
+
+def needed_for(results: Iterable[Node], nodes: Sequence[Node]) -> list[Node]:
+    """Of `nodes`, which are in program order: the results, and all that they are made from."""
+    needed = set(results)
+    for node in reversed(nodes):
+        if node in needed:
+            needed.update(view.node for view in node.operands)
+    return [node for node in nodes if node in needed]

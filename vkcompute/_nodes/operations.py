@@ -77,6 +77,14 @@ class Clone(Pack):
 
 
 @dataclass(frozen=True)
+class Concatenate(Copy):
+    """Of pieces along an axis. The operand is the bitwise or of a `Gather` of each, in order."""
+
+    axis: int
+    only_moves = False
+
+
+@dataclass(frozen=True)
 class Gather(Elementwise):
     """`source[i0, i1, ...]`, or zero where an index is out of range.
 

@@ -3,13 +3,13 @@
 These are guesses about speed. No result depends on them.
 """
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 
 from .._base.dtypes import float16, float32
 from .._hooks.primitive import Primitive
 from .._nodes.node import Elementwise, Node, Source, View
 from .._nodes.operations import Apply, Dequantize, Gather
-from .footprint import path_of
+from .footprint import Readers, path_of
 
 # A value is recomputed by several kernels if it takes few operations, and they load little more
 # than its own size: storing it would cost a write as well.
@@ -19,16 +19,14 @@ _SEVERAL = "several kernels"
 # Left to its readers even after a primitive, so that what is stored between them is the bytes.
 _DEQUANTIZE = Apply("op_dequantize")
 
-Readers = Mapping[Node, Sequence[tuple[Node, int]]]
-"""The nodes that read each node, in program order, with the number of the operand."""
-
 
 def worth_placing(
-    nodes: Sequence[Node], readers: Readers, required: Collection[Node], fuse: bool
+    nodes: Sequence[Node], readers: Readers, required: Iterable[Node], fuse: bool
 ) -> set[Node]:
-    """`required`, epilogues, and what several kernels or one many times would compute."""
+    """`required`, primitives, epilogues, and what would be computed several times."""
     epilogues = _epilogues(nodes) if fuse else {}
     placed = {*required, *(node for node in epilogues if node.operation != _DEQUANTIZE)}
+    placed.update(node for node in nodes if not isinstance(node.operation, Elementwise))
     cheap = _cheap_to_repeat(nodes, placed)
     kernel: dict[Node, Hashable] = {}  # the one that computes the node
     reread: set[Node] = set()

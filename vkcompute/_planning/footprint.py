@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from .._hooks.index import INDEX_LIMIT
 from .._hooks.primitive import Primitive
 from .._nodes.node import Node, View
 from .._nodes.operations import Update
 from .._runtime.info import Limits
+from .._runtime.interface import ALIGNMENT
 
 _MOST_OPERATIONS = 128  # compile time grows faster than length
 _MOST_BINDINGS = 30
@@ -16,6 +18,8 @@ _RESERVED_PUSH_WORDS = 8  # for the kernel's own sizes
 
 Path = tuple[Hashable, ...]
 """How a kernel's element number is turned into a node's. Empty if the two are the same."""
+Readers = Mapping[Node, Sequence[tuple[Node, int]]]
+"""The nodes that read each node, in program order, with the number of the operand."""
 
 
 @dataclass
@@ -67,6 +71,19 @@ def path_of(node: Node, operand: int) -> Path:
 def read_operands(node: Node) -> Iterable[tuple[int, View]]:
     """An update's first operand is written, not read."""
     return list(enumerate(node.operands))[isinstance(node.operation, Update) :]
+
+
+def readers_of(nodes: Sequence[Node]) -> Readers:
+    readers: dict[Node, list[tuple[Node, int]]] = {node: [] for node in nodes}
+    for node in nodes:
+        for operand, view in read_operands(node):
+            readers[view.node].append((node, operand))
+    return readers
+
+
+def fits_one_binding(node: Node, limits: Limits) -> bool:
+    reach = min(limits.binding_bytes // ALIGNMENT * ALIGNMENT, INDEX_LIMIT)
+    return node.size * node.dtype.itemsize <= reach
 
 
 def scratch_bindings(node: Node) -> int:

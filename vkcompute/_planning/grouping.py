@@ -1,11 +1,11 @@
 """Gathering the placed nodes into kernels, in an order in which they can run."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from .._hooks.primitive import Primitive
 from .._kernels.user import Written
-from .._nodes.node import Node, Source
+from .._nodes.node import Node, Source, View
 from .._nodes.operations import Update, is_atomic_sum
 from .._runtime.info import Limits
 from .footprint import Footprint, scratch_bindings
@@ -18,8 +18,14 @@ __all__ = ["Group", "Grouping"]
 
 class Grouping:
     def __init__(
-        self, nodes: Sequence[Node], outputs: Collection[Node], limits: Limits, fuse: bool
+        self,
+        nodes: Sequence[Node],
+        outputs: Collection[Node],
+        homes: Mapping[Node, View],
+        limits: Limits,
+        fuse: bool,
     ) -> None:
+        outputs = {*outputs, *homes}
         placement = Placement(nodes, outputs, limits, fuse)
         placed = [n for n in nodes if n in placement.placed and not isinstance(n.operation, Source)]
         self.groups: list[Group] = []
@@ -34,7 +40,8 @@ class Grouping:
         for node in placed:
             self._add(node, fuse)
         if fuse:
-            self.groups = [*Joining(self._footprints, self.stored, limits).joined(self.groups)]
+            joining = Joining(self._footprints, self.stored, homes, limits)
+            self.groups = [*joining.joined(self.groups)]
 
     def stored(self, group: Group) -> list[Node]:
         """The members whose values must reach memory."""

@@ -10,16 +10,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from .._hooks.index import INDEX_LIMIT
 from .._kernels.matmul.joint import Factors, JointProducts, Target
 from .._kernels.matmul.teams import MOST_DOTS, MOST_MATRICES, MOST_SECTIONS
 from .._kernels.normalization.normalize import Normalize
 from .._kernels.user import Written
-from .._nodes.node import Elementwise, Node
+from .._nodes.node import Elementwise, Node, View
 from .._nodes.operations import Gather, Update, is_atomic_sum
 from .._runtime.info import Limits
-from .._runtime.interface import ALIGNMENT
-from .footprint import Footprint, Path
+from .footprint import Footprint, Path, fits_one_binding
 from .group import Group, size_of
 
 _LONGEST_RUN = 8
@@ -34,6 +32,7 @@ _MOST_READS_OF_A_ROW = 4
 class Joining(NamedTuple):
     footprints: Mapping[Node, Footprint]
     stored: Callable[[Group], list[Node]]
+    homes: Mapping[Node, View]
     limits: Limits
 
     def joined(self, groups: Sequence[Group]) -> Iterator[Group]:
@@ -100,11 +99,11 @@ class Joining(NamedTuple):
         """The kernel is never cut into parts, so each buffer must fit one binding."""
         limits = self.limits
         buffers = group.footprint.buffers.difference(group.members).union(stored)
-        reach = min(limits.binding_bytes // ALIGNMENT * ALIGNMENT, INDEX_LIMIT)
+        owners = (self.homes[node].node if node in self.homes else node for node in buffers)
         return (
             group.footprint.is_short_enough(limits)
             and group.footprint.can_bind(limits, len(buffers))
-            and all(node.size * node.dtype.itemsize <= reach for node in buffers)
+            and all(fits_one_binding(node, limits) for node in owners)
         )
 
 

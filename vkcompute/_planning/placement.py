@@ -13,7 +13,7 @@ from .._nodes.node import Elementwise, Node
 from .._nodes.operations import Constant, Iota, Update
 from .._runtime.info import Limits
 from .costs import worth_placing
-from .footprint import Footprint, path_of, read_operands, scratch_bindings
+from .footprint import Footprint, path_of, read_operands, readers_of, scratch_bindings
 
 # A value that is broadcast over a large tensor is recomputed for each element only if it is cheap.
 _MOST_BROADCAST_OPERATIONS = 24
@@ -27,15 +27,10 @@ class Placement:
         """`nodes` are in program order, and all are needed."""
         self._limits = limits
         self._position = {node: position for position, node in enumerate(nodes)}
-        self._readers: dict[Node, list[tuple[Node, int]]] = {node: [] for node in nodes}
-        self._overwritten_at: dict[Node, int] = {}
-        for position, node in enumerate(nodes):
-            for operand, view in read_operands(node):
-                self._readers[view.node].append((node, operand))
-            if isinstance(node.operation, Update):
-                self._overwritten_at[node.operands[0].node] = position
-        required = [*outputs, *(n for n in nodes if not isinstance(n.operation, Elementwise))]
-        self.placed = worth_placing(nodes, self._readers, required, fuse)
+        self._readers = readers_of(nodes)
+        updates = (node for node in nodes if isinstance(node.operation, Update))
+        self._overwritten_at = {node.operands[0].node: self._position[node] for node in updates}
+        self.placed = worth_placing(nodes, self._readers, outputs, fuse)
         self.footprints: dict[Node, Footprint] = {}
         """What computing each node takes, with all that is inlined into it."""
 

@@ -19,6 +19,7 @@ from .._nodes.node import Node, Source
 from .._nodes.operations import Constant, Iota, Update
 from .._runtime.info import DeviceInfo, Limits
 from .._runtime.interface import Dispatch, size_class
+from .assembling import Assembly
 from .grouping import Group, Grouping
 
 
@@ -47,7 +48,10 @@ def schedule(
     scratch_kind: Callable[[int], int] = lambda size: 0,
 ) -> Schedule:
     """Each output gets a new buffer. `updated` are the last states of inputs that are written."""
-    grouping = Grouping(nodes, {*outputs, *updated}, info.limits, fusion_is_on())
+    assembly = Assembly(nodes, {*outputs, *updated}, info.limits, fusion_is_on())
+    nodes, homes = assembly.nodes, assembly.homes
+    outputs, updated = (list(map(assembly.renamed, each)) for each in (outputs, updated))
+    grouping = Grouping(nodes, {*outputs, *updated}, homes, info.limits, fusion_is_on())
 
     origins: dict[Node, Node] = {}
     for node in nodes:
@@ -60,6 +64,7 @@ def schedule(
     scratch_slots = itertools.count(first_scratch)
 
     def slot(node: Node) -> int:
+        assert node not in homes, "only a hook finds a node's home"
         origin = origins.get(node, node)
         if origin not in slots:
             slots[origin] = next(scratch_slots)
@@ -70,7 +75,7 @@ def schedule(
     for group in grouping.groups:
         computed, primitive = group.computed, group.primitive
         label = _label(sorted(computed, key=position.__getitem__))
-        work = Work(info, label, primitive, computed, grouping.stored(group), slot, fault)
+        work = Work(info, label, primitive, computed, grouping.stored(group), slot, fault, homes)
         work.plan(partial(_plan, work, group))
         if work.excess:
             raise DeviceError(work.excess)

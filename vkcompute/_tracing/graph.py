@@ -14,7 +14,7 @@ from .._base.layout import Layout, Shape, check_rank
 from .._base.sizes import postponed
 from .._base.tape import Tape
 from .._device.device import Device, Storage, check_same_device
-from .._nodes.node import Node, Operation, Source, View
+from .._nodes.node import Node, Operation, Source, View, needed_for
 from .._nodes.operations import Clone, Constant, Copy
 from .._planning.plan import Computation
 from .._tensor.tensor import Symbolic, Tensor
@@ -176,12 +176,10 @@ class Graph:
         """All that the results and the writes in place need. The graph is not changed."""
         inputs = (*self.arguments, *self.captured.values())
         updates = {given.node: given.variable.node for given in inputs if given.is_updated}
-        needed = {*results, *updates.values()}
-        for node in reversed(self.nodes):
-            if node in needed:
-                needed.update(view.node for view in node.operands)
+        nodes = needed_for([*results, *updates.values()], self.nodes)
+        needed = set(nodes)
         return Computation(
-            [node for node in self.nodes if node in needed],
+            nodes,
             [given.node for given in self.arguments],
             {s: given.node for s, given in self.captured.items() if given.node in needed},
             {node: array for node, array in self.embedded.items() if node in needed},

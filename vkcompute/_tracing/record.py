@@ -15,6 +15,7 @@ from .._kernels.user import UserDispatch, Written
 from .._nodes.node import Elementwise, Source, View
 from .._nodes.operations import (
     Apply,
+    Concatenate,
     Constant,
     Copy,
     CostlyApply,
@@ -147,6 +148,11 @@ def pack(x: Tensor) -> Tensor:
     return current_graph().placeholder(
         current_graph().add(Pack(), x.dtype, x.shape, current_graph().view(x))
     )
+
+
+def concatenation(bits: Tensor, dtype: DType, axis: int) -> Tensor:
+    """A `bitcast` that tells the planner what it is of, as `Concatenate` describes."""
+    return _elementwise(Concatenate(axis), dtype, [bits])
 
 
 def standalone(x: Tensor) -> Tensor:
