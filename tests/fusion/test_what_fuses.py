@@ -31,6 +31,18 @@ def test_two_clamps_are_one_dispatch(dtype):
     np.testing.assert_array_equal(y, np.clip(x, -1, 2), strict=True)
 
 
+def test_layers_share_a_shader_whichever_of_their_sizes_are_equal():
+    def layer(x, w, b):
+        x, w = (vc.permute_dims(a, (0, 3, 1, 2)) for a in (x, w))
+        return vc.permute_dims(nn.relu(nn.conv2d(x, w, b, padding=1)), (0, 2, 3, 1))
+
+    shaders = set()
+    for height, width, inputs, outputs in [(8, 8, 8, 8), (8, 9, 8, 16), (16, 5, 8, 24)]:
+        shapes = [(1, height, width, inputs), (outputs, 3, 3, inputs), (outputs,)]
+        shaders.update(shaders_of(plan_of(layer, *(floats(*shape) for shape in shapes))))
+    assert len(shaders) == 1
+
+
 def test_shared_values_are_one_dispatch(rng):
     def formula(x, y):
         return vc.square(vc.clip(vc.tanh(x * y + x) * nn.sigmoid(y) + x, -1.5, 1.5))

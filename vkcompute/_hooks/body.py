@@ -8,6 +8,7 @@ from .._spirv.program import Statement
 
 Value = int
 """The position of the statement that computes it."""
+_Step = tuple[str, Any, tuple[Value, ...]]  # a `Statement`, but much quicker to make
 
 WORD_MASK = 0xFFFFFFFF
 
@@ -27,11 +28,11 @@ class Body:
 
     def __init__(self, parameters: dict[Hashable, Parameter]) -> None:
         self._parameters = parameters
-        self._statements: dict[Statement, Value] = {}
+        self._statements: dict[_Step, Value] = {}
         self._effects: list[Value] = []
 
     def emit(self, kind: str, *inputs: Value, detail: Any = None) -> Value:
-        return self._statements.setdefault(Statement(kind, detail, inputs), len(self._statements))
+        return self._statements.setdefault((kind, detail, inputs), len(self._statements))
 
     def call(self, function: str, *arguments: Value, buffer: int | None = None) -> Value:
         """Call a function of the shader library. The arguments' types pick the overload."""
@@ -69,25 +70,23 @@ class Body:
         """The loads come as early as they can, so that they are all in flight at once."""
         statements = list(self._statements)
         live = _with_inputs(statements, self._effects)
-        early = _with_inputs(statements, [value for value in live if _is_load(statements[value])])
+        early = _with_inputs(
+            statements, [value for value in live if _is_load(*statements[value][:2])]
+        )
         renumbered = {old: new for new, old in enumerate(sorted(early) + sorted(live - early))}
         return [
-            statements[old]._replace(inputs=tuple(renumbered[i] for i in statements[old].inputs))
-            for old in renumbered
+            Statement(kind, detail, tuple([renumbered[i] for i in inputs]))
+            for kind, detail, inputs in map(statements.__getitem__, renumbered)
         ]
 
 
-def _is_load(statement: Statement) -> bool:
-    return (
-        statement.kind == "call"
-        and statement.detail[1] is not None
-        and statement.detail[0].startswith("load")
-    )
+def _is_load(kind: str, detail: Any) -> bool:
+    return kind == "call" and detail[1] is not None and detail[0].startswith("load")
 
 
-def _with_inputs(statements: list[Statement], values: Iterable[Value]) -> set[Value]:
+def _with_inputs(statements: list[_Step], values: Iterable[Value]) -> set[Value]:
     found = set(values)
     for position in reversed(range(len(statements))):
         if position in found:
-            found.update(statements[position].inputs)
+            found.update(statements[position][2])
     return found

@@ -46,7 +46,7 @@ class Lanes:
             return self._results
         if self._results is not None and self.dtype == float16:
             # Mesa drops a conversion to float16 and back, unless something unknown comes between.
-            zero = self._body.number(0)
+            zero = self._body.scalar("zero", 0)
             return [self._decode(self._body.emit("bit_or", bits, zero)) for bits in self.bits]
         return [self._decode(bits) for bits in self.bits]
 

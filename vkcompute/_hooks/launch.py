@@ -19,6 +19,7 @@ from .body import WORD_MASK, Body, Parameter
 from .cursor import Axis
 from .hook import Hook
 from .shader import LinkedShader
+from .sharing import with_a_word_for_each_use
 from .work import Work
 
 
@@ -173,6 +174,10 @@ class Launch:
             tuple(Access(window.reads, window.writes) for window in self.bindings.windows),
             len(pushed),
         )
+        if len(pushed) < room:
+            shared, sources = with_a_word_for_each_use(program, sum(p.is_scalar for p in pushed))
+            if len(sources) <= room:
+                program, pushed = shared, [pushed[source] for source in sources]
         return program, [parameter.bits for parameter in pushed]
 
 
