@@ -36,13 +36,17 @@ def needs_float32(constant: Array) -> bool:
 
 def _fits(array: NDArray[Any]) -> bool:
     """In float16 it does not overflow or vanish, and it has no counts that would round."""
-    largest = max(
-        (np.abs(x).max(initial=0, where=np.isfinite(x)) for x in pieces(array)), default=0
-    )
+    largest = max(map(_largest_finite, pieces(array)), default=0)
     if not (largest == 0 or _HALF.smallest_normal <= largest <= _HALF.max):
         return False
     counts = largest > _LARGEST_COUNT and array.size > 1 and _survives(array, np.rint)
     return not counts or _survives(array, np.float16)
+
+
+def _largest_finite(x: NDArray[Any]) -> Any:
+    """In magnitude. The first way takes a third of the time."""
+    largest = np.maximum(x.max(initial=0), -x.min(initial=0))
+    return largest if np.isfinite(largest) else np.abs(x).max(initial=0, where=np.isfinite(x))
 
 
 def _survives(array: NDArray[Any], rounding: Callable[[Any], Any]) -> bool:

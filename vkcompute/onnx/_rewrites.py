@@ -155,6 +155,8 @@ def _merge_projections(graph: OnnxGraph, half: bool) -> None:
     readers, sole_readers = _readers(graph), _sole_readers(graph)
     siblings = defaultdict(list)
     for node in graph.nodes:
+        if not node.inputs or len(readers[node.inputs[0]]) < 2:  # its weights need not be read
+            continue
         # Merging would store a shared weight twice.
         if all(name in graph.constants and len(readers[name]) == 1 for name in node.inputs[1:]):
             weights = [graph.constants[name] for name in node.inputs[1:]]
