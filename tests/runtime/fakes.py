@@ -16,6 +16,7 @@ from tests.project.processes import PYTHONPATH
 ROOT = Path(vc.__file__).parent.parent
 DEVICE_LOST = -4
 OUT_OF_DEVICE_MEMORY = -2
+NOT_READY = 1
 TIMEOUT = 2
 
 

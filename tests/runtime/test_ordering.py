@@ -7,7 +7,7 @@ import vkcompute as vc
 from tests.support import assert_same
 from vkcompute._runtime.direct import pipelines
 
-from .fakes import TIMEOUT, long_chain, long_chain_reference, ramp
+from .fakes import NOT_READY, TIMEOUT, long_chain, long_chain_reference, ramp
 
 pytestmark = pytest.mark.no_garbage
 
@@ -117,6 +117,15 @@ def test_a_wait_outlasts_its_timeouts(direct, driver):
     with driver.replace("vkWaitForFences", lambda real, *a: answers.pop() if answers else real(*a)):
         assert_same(ramp(), VALUES)
     assert not answers
+
+
+@pytest.mark.parametrize(("seconds", "polls"), [(0, 0), (1e-12, 1), (3600, 4)])
+def test_a_wait_polls_until_the_work_is_done_or_its_time_is_up(direct, driver, seconds, polls):
+    direct._runtime._queue._poll_seconds = seconds
+    x, answers = ramp(), [0, NOT_READY, NOT_READY, NOT_READY]
+    with driver.replace("vkGetFenceStatus", lambda real, *arguments: answers.pop()):
+        assert_same(x, VALUES)
+    assert len(answers) == 4 - polls
 
 
 def test_forgotten_pipelines_are_destroyed_but_not_while_in_use(private_devices, monkeypatch):

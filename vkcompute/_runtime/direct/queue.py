@@ -1,5 +1,6 @@
 """Batched, asynchronous submission."""
 
+import time
 from collections import deque
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ _LARGEST_BATCH_DISPATCHES = 512
 _MOST_IN_FLIGHT = 16
 _ALWAYS_IN_FLIGHT = 3  # however long they run: the device must not go idle between them
 _WAIT_NANOSECONDS = 50_000_000  # Python sees Ctrl-C between waits
+# A thread that blocks wakes 30 to 65 us late on an H100. After this long, that hardly counts.
+_POLL_SECONDS = 0.002
 
 
 class _Submission(NamedTuple):
@@ -27,13 +30,20 @@ class _Submission(NamedTuple):
 
 class Queue:
     def __init__(
-        self, api: Functions, family: int, owner: Owner, binding_bytes: int, most_work: int
+        self,
+        api: Functions,
+        family: int,
+        owner: Owner,
+        binding_bytes: int,
+        most_work: int,
+        polls: bool,
     ) -> None:
         """With `most_work` in flight, the host waits before it queues more. A batch has half."""
         self._api = api
         self._owner = owner
         self._binding_bytes = binding_bytes
         self._most_work = most_work
+        self._poll_seconds = _POLL_SECONDS if polls else 0.0
         handle = ffi.new("VkQueue*")
         api.vkGetDeviceQueue(api.handle, family, 0, handle)
         self._handle = handle[0]
@@ -106,10 +116,20 @@ class Queue:
         """Wait for the submission with this number and all before it."""
         if number >= self.next_number:
             self.submit()
+        if self._poll_seconds:
+            self._poll(number)
         while self._in_flight and self._in_flight[0].number <= number:
             self._retire_oldest()
         if not self._in_flight:
             self._start_small()
+
+    def _poll(self, number: int) -> None:
+        """Briefly. The blocking wait that follows reports any failure."""
+        if fences := [x.fence[0] for x in self._in_flight if x.number <= number]:
+            status, device = self._api.vkGetFenceStatus, self._api.handle
+            end = time.perf_counter() + self._poll_seconds
+            while status(device, fences[-1]) == vk.VK_NOT_READY and time.perf_counter() < end:
+                pass
 
     def _make_room(self) -> None:
         in_flight = self._in_flight

@@ -57,7 +57,12 @@ class DirectRuntime(Runtime[DirectBuffer]):
             self._pipelines = Pipelines(api, info, owner, disk, crew)
             opened.callback(self._pipelines.close)
             self._queue = Queue(
-                api, physical.compute_family, owner, self._allocator.binding_bytes, self._long_work
+                api,
+                physical.compute_family,
+                owner,
+                self._allocator.binding_bytes,
+                self._long_work,
+                polls=info.kind != "software",  # which needs the core itself
             )
             opened.callback(self._queue.close)
             self._staging = Staging(api, physical, self._queue, crew)
