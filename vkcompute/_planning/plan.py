@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 from numpy.typing import NDArray
 
 from .._base.integers import next_power_of_two
+from .._base.progress import progress
 from .._base.resolver import varies
 from .._device.device import Device, Storage, check_same_device
 from .._nodes.node import Node
@@ -66,9 +67,10 @@ class Plan:
             runtime.check_size(node.size * node.dtype.itemsize)
 
         self.device = device
-        self.schedule = schedule(
-            nodes, sources, outputs, [*updates.values()], runtime.info, runtime.scratch_kind
-        )
+        with progress("planning"):
+            self.schedule = schedule(
+                nodes, sources, outputs, [*updates.values()], runtime.info, runtime.scratch_kind
+            )
         self.captured = frozenset(captured)
         self.updated_arguments = [i for i, node in enumerate(arguments) if node in updates]
         self._updated_captures = {s for s, node in captured.items() if node in updates}

@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from .._base.progress import progress
 from .._tensor.tensor import Tensor
 from ._demands import Demands
 from ._evaluation import Target
@@ -29,8 +30,9 @@ class Loader:
     """A checked model whose large tensors are still in their files."""
 
     def __init__(self, source: ModelSource, target: Target, fixed_sizes: Mapping[str, int]) -> None:
-        reader = ModelReader(source, target.device)
-        self._graph, outputs = import_graph(reader)
+        with progress("reading the model"):
+            reader = ModelReader(source, target.device)
+            self._graph, outputs = import_graph(reader)
         self._uploaded: WeakValueDictionary[Hashable, Tensor] = WeakValueDictionary()
         self.target = target
         self.data_paths = reader.data_paths
@@ -59,8 +61,9 @@ class Loader:
             raise NotImplementedError(
                 f"with {sorted(overridden)} fed, the model has the type double ({name!r})"
             )
-        graph = prepared(graph, self.target)
-        to_halve = weights_to_halve(graph) if self.target.half else set()
+        with progress("preparing the model"):
+            graph = prepared(graph, self.target)
+            to_halve = weights_to_halve(graph) if self.target.half else set()
         weights = upload_weights(
             graph, demands.on_host, self.target.device, to_halve, self._uploaded
         )

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .. import _array as gpu
 from .._base.dtypes import float32
+from .._base.progress import progress
 from .._device.device import Device
 from .._tensor.tensor import Tensor
 from ._deferred import Deferred, detached, owner_of, without_repeats
@@ -59,7 +60,12 @@ def upload_weights(
         weights[key] = tensor
         return _like(array, tensor, order)
 
-    graph.constants = {name: placed(name, x) for name, x in graph.constants.items()}
+    constants = {}
+    with progress("loading weights", sum(x.size for x in graph.constants.values())) as advance:
+        for name, constant in graph.constants.items():
+            constants[name] = placed(name, constant)
+            advance(constant.size)
+    graph.constants = constants
     found = list(weights.values())
     for node in graph.nodes:
         for subgraph in node.subgraphs:

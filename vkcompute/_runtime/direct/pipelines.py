@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..._base.lru import LruCache
+from ..._base.progress import progress
 from ..api import Functions, ffi, vk
 from ..info import DeviceInfo
 from ..interface import Dispatch, Shader
@@ -54,13 +55,20 @@ class Pipelines:
         found = {d.shader: self._pipelines.find(d.shader) for d in dispatches}
         pipelines = {shader: pipeline for shader, pipeline in found.items() if pipeline}
         new = {d.shader: self._layout(d) for d in dispatches if d.shader not in pipelines}
-        handles = self._crew.run(
-            partial(self._compile, shader, shader.spirv(), layout) for shader, layout in new.items()
-        )
+        handles = self._compile_all(new) if new else []
         for (shader, layout), handle in zip(new.items(), handles, strict=True):
             token = self._owner.own(partial(self._api.destroy, "Pipeline", handle))
             pipelines[shader] = self._pipelines.remember(shader, Pipeline(handle, layout, token))
         return [pipelines[dispatch.shader] for dispatch in dispatches]
+
+    def _compile_all(self, layouts: dict[Shader, PipelineLayout]) -> list[Any]:
+        def job(shader: Shader, code: bytes) -> Any:
+            handle = self._compile(shader, code, layouts[shader])
+            advance(1)
+            return handle
+
+        with progress("compiling kernels", len(layouts)) as advance:
+            return self._crew.run(partial(job, shader, shader.spirv()) for shader in layouts)
 
     def _layout(self, dispatch: Dispatch) -> PipelineLayout:
         if (bindings := len(dispatch.bindings)) not in self._layouts:
