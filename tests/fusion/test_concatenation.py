@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import vkcompute as vc
-from tests.fusion.support import floats, plan_of, sketch_of
+from tests.fusion.support import floats, plan_of, shaders_of, sketch_of
 from tests.support import GUARANTEED, assert_same, planned_for, random_array, recorded_dispatches
 from tests.user_kernels.shaders import AXPY, spirv
 from vkcompute import nn
@@ -68,6 +68,12 @@ def test_growing_concatenations_share_one_buffer():
 
     workload = plan_of(grown, floats(64, 8), floats(96, 8))
     assert (workload.dispatch_count, workload.auxiliary_bytes) == (12, 0)
+
+
+def test_hundreds_of_pieces_need_few_pipelines():
+    workload = plan_of(lambda x: vc.stack(list(x), axis=1), floats(200, 40))
+    assert workload.dispatch_count == 25
+    assert len(set(shaders_of(workload))) <= 3
 
 
 def sums(xp, x):

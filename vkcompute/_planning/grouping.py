@@ -15,6 +15,9 @@ from .placement import Placement
 
 __all__ = ["Group", "Grouping"]
 
+# Each has offsets of its own. With no room in the push constants, no two kernels would be alike.
+_MOST_HOMES = 8
+
 
 class Grouping:
     def __init__(
@@ -30,6 +33,7 @@ class Grouping:
         placed = [n for n in nodes if n in placement.placed and not isinstance(n.operation, Source)]
         self.groups: list[Group] = []
         self._limits = limits
+        self._homes = homes
         self._footprints = placement.footprints
         self._readers = Counter(read for node in placed for read in self._footprints[node].buffers)
         updates = [node for node in placed if isinstance(node.operation, Update)]
@@ -90,6 +94,8 @@ class Grouping:
         if group.size != size_of(node) or (isinstance(first, Primitive) and not first.has_epilogue):
             return None
         if isinstance(first, Written) or (group.primitive and is_atomic_sum(node.operation)):
+            return None
+        if node in self._homes and sum(n in self._homes for n in group.members) == _MOST_HOMES:
             return None
         own = self._footprints[node]
         inner = [(read, p) for read, p in own.reads if self._made_in.get(read) == group.number]
