@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._base.lru import LruCache
+from ..._base.progress import progress
 from ..discovery import PhysicalDevice
 from ..info import DeviceInfo
 from ..interface import Buffer
@@ -55,13 +56,14 @@ class Manager:
         if algorithm is None:
             if len(self._algorithms) >= self._algorithms.capacity:
                 self._sequences.clear()  # they would keep the algorithm that is forgotten
-            algorithm = self._handle.algorithm(
-                [handles[tensor] for tensor in key.tensors],
-                key.shader.spirv(),
-                key.groups,
-                np.array(key.shader.constants, np.uint32),
-                pushed,
-            )
+            with progress("compiling kernels"):
+                algorithm = self._handle.algorithm(
+                    [handles[tensor] for tensor in key.tensors],
+                    key.shader.spirv(),
+                    key.groups,
+                    np.array(key.shader.constants, np.uint32),
+                    pushed,
+                )
             self._algorithms.remember(key, algorithm)
             self._made += 1
         return self._kp.OpAlgoDispatch(algorithm, pushed)
