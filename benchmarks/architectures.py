@@ -89,10 +89,7 @@ def resnet50() -> nn.Module:
 def efficientnet_b0() -> nn.Module:
     sizes = {"width_coefficient": 1.0, "depth_coefficient": 1.0, "hidden_dim": 1280}
     config = hf.EfficientNetConfig(image_size=224, drop_connect_rate=0.0, **sizes)
-    model = _classifier(config)
-    # transformers writes the mean of the last 7 x 7 pixels as a window of 1280 x 1280.
-    model.model.efficientnet.pooler = nn.AdaptiveAvgPool2d(1)
-    return _calibrated(model, "project_bn")
+    return _calibrated(_classifier(config), "project_bn")
 
 
 def convnext_t() -> nn.Module:

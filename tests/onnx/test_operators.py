@@ -117,6 +117,11 @@ CASES = [
         "AveragePool<kernel_shape=[3, 2], pads=[2, 1, 1, 0], dilations=[2, 3], strides=[2, 1]>(x)",
         19,
     ),
+    case("AveragePool<kernel_shape=[900, 900], strides=[900, 900], ceil_mode=1>(x)", 19),
+    case(
+        "AveragePool<kernel_shape=[5, 2], pads=[1, 0, 4, 0], dilations=[2, 1], strides=[4, 2]>(x)",
+        19,
+    ),
     case("y, s, z = DynamicQuantizeLinear(x)", 11),
     case("y, s, z = DynamicQuantizeLinear(x)", 11, f32([0, 1, 2, np.nan])),
     case("y, s, z = DynamicQuantizeLinear(x)", 11, f32([np.nan, np.nan])),

@@ -8,7 +8,7 @@ from ..._base.dtypes import float32, is_floating
 from ..._base.integers import ceil_divide
 from .._graph import Array
 from .registry import Call, on_axis, translates
-from .windows import Window, function_for, spatially_padded
+from .windows import Sizes, Window, function_for, spatially_padded
 
 _LIMITS = "1 to 3 spatial axes"
 
@@ -64,9 +64,20 @@ def max_pool(op: Call, x: Array) -> list[Array]:
     return [op.cast(values, x.dtype), indices]
 
 
+def _without_overhang(window: Window, sizes: Sizes) -> Window:
+    """An axis's only window loses its taps past the end. EfficientNet's has 1,280 for 7 pixels."""
+    kernel, strides, after = list(window.kernel), list(window.strides), list(window.after)
+    for axis, (size, extent) in enumerate(zip(sizes, window.extents, strict=True)):
+        end = window.before[axis] + size
+        if 0 < end < extent and 0 <= end + after[axis] - extent < strides[axis]:
+            kernel[axis] = ceil_divide(end, window.dilations[axis])
+            strides[axis], after[axis] = end, 0
+    return Window(tuple(kernel), tuple(strides), window.dilations, window.before, tuple(after))
+
+
 def window_sums(op: Call, x: Array, window: Window) -> Array:
     """The sum of each window, by a convolution of each channel with ones."""
-    channels = x.shape[1]
+    channels, window = x.shape[1], _without_overhang(window, x.shape[2:])
     ones = gpu.ones((channels, 1, *window.kernel), dtype=x.dtype)
     x = spatially_padded(op, x, window.before, window.after)
     return function_for("conv", x)(x, ones, None, window.strides, 0, window.dilations, channels)
