@@ -35,7 +35,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.parent.name == "runtime":
             item.add_marker("runtimes")
-        needs_kp = "kompute" in item.fixturenames or item.path.name == "test_kompute.py"
+        needs_kp = "kompute" in item.fixturenames or item.path.name.startswith("test_kompute")
         if needs_kp or item.path.parent.name == "user_kernels":
             item.add_marker("no_wine")
 

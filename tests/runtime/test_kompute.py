@@ -17,7 +17,7 @@ from vkcompute._runtime.kompute import copying, manager, opening, tensors
 
 from .fakes import ROOT, interrupt_at, long_chain, long_chain_reference, ramp, run_python
 
-pytestmark = [pytest.mark.no_garbage, pytest.mark.needs_kp]
+pytestmark = pytest.mark.no_garbage
 
 VALUES = np.arange(8, dtype=np.float32)
 MADE = ("sequences", "algorithms", "allocations")

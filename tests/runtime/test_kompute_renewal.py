@@ -16,7 +16,7 @@ from vkcompute._runtime.kompute.tensors import Tensors
 
 from .fakes import interrupt_at, long_chain, long_chain_reference, ramp
 
-pytestmark = [pytest.mark.no_garbage, pytest.mark.needs_kp]
+pytestmark = pytest.mark.no_garbage
 
 VALUES = np.arange(8, dtype=np.float32)
 SPARE_RECORDS = 32
