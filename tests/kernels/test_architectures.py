@@ -67,6 +67,14 @@ def test_narrow_matrix_units(rng, monkeypatch):
             assert attend(*arrays, is_causal=True).shader.name == "attention_matrix"
 
 
+@slow
+def test_ragged_halves_in_words_get_smaller_blocks(rng):
+    lacking = ["narrow_storage", "cooperative_matrix"]
+    with as_on("amd-gcn"), planned_for(without=lacking), recorded_dispatches() as dispatches:
+        multiply(rng, (125, 32, 127), "float16")
+    assert constants_of(dispatches[0], "BLOCKS_DOWN", "BLOCKS_ACROSS") == (2, 1)
+
+
 def attend(*arrays, **options):
     """Check it, and return its first dispatch."""
     with recorded_dispatches() as dispatches:
@@ -84,6 +92,7 @@ def attend(*arrays, **options):
         pytest.param("amd-rdna", 70, 96, (128, 4), marks=slow),
         pytest.param("intel-xe", 70, 80, (256, 2), marks=slow),
         pytest.param("intel-xe", 20, 128, (128, 2), marks=slow),
+        pytest.param("intel-xe", 70, 63, (256, 2), marks=slow),
         pytest.param("adreno", 20, 136, (128, 2), marks=slow),
         pytest.param("mali", 70, 64, (256, 1), marks=slow),
     ],

@@ -15,6 +15,7 @@ _GROUPS = ((128, 4), (256, 2), (128, 2), (256, 1), (128, 1))  # threads, and que
 _COLUMNS = (128, 96, 64, 32)
 _DEPTHS = (64, 48, 32, 16)
 _OTHER_REGISTERS = 32  # beside sums, scores and loads
+_RAGGED_REGISTERS = 8  # more, if a row is no whole number of vectors
 
 
 class _MatrixForm(NamedTuple):
@@ -49,6 +50,7 @@ _MATRIX_SMALLEST_HEAD = 16
 _FEW_QUERIES = 4
 _FEW_THREADS = 512
 _FEW_THREADS_ALONE = 256  # where no two teams share a subgroup, so that each needs shared memory
+_FEW_REGISTERS = 128  # for each thread
 _FEW_MOST_TEAMS = 32  # for a row
 _FEW_MOST_ROWS = 8
 _FEW_CHUNKS = 2
@@ -131,7 +133,8 @@ def _few_tiles(work: Work, problem: Problem) -> Tiles:
     is_wide = vectors <= work.shuffle_width and problem.heads * problem.keys <= most_scores
     chunks = 1 if is_wide else min(_FEW_CHUNKS, vectors)
     team = vectors // chunks
-    most_threads = work.threads(_FEW_THREADS if work.shuffle_width > team else _FEW_THREADS_ALONE)
+    wanted = _FEW_THREADS if work.shuffle_width > team else _FEW_THREADS_ALONE
+    most_threads = work.threads(wanted, _FEW_REGISTERS)
     queries = 1 if problem.queries == 1 else _FEW_QUERIES
     most_heads = min(_FEW_MOST_ROWS, most_threads // team) // queries
     heads = max(n for n in range(1, most_heads + 1) if problem.sharing_heads % n == 0)
@@ -161,10 +164,13 @@ def _scalar_tiles(work: Work, problem: Problem) -> list[Tiles]:
     # Narrower tiles would each compute the scores again.
     fitting = [tiles for tiles in fitting if tiles.columns == fitting[0].columns]
 
+    is_ragged = problem.head_size % 4 or problem.value_size % 4
+    registers = facts.registers - (_RAGGED_REGISTERS if is_ragged else 0)
+
     def runs_well(tiles: Tiles) -> bool:
         share = facts.shared_bytes_per_thread or limits.shared_memory_bytes
         needed = tiles.shared_bytes // tiles.constants["THREADS"]
-        return _registers(tiles) <= facts.registers and needed <= share
+        return _registers(tiles) <= registers and needed <= share
 
     return list(filter(runs_well, fitting)) or [min(fitting, key=_registers)]
 

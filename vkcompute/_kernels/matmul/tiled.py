@@ -30,9 +30,17 @@ def plan_tiled(work: Work, problem: Problem) -> None:
     batches, a, b, depth = problem
     sizes = (batches, a.width, b.width, depth)
     is_half, along_k = a.view.dtype == float16, (a.along_k, b.along_k)
-    choice = tiles.choose(work.info, work.compute_units, sizes, is_half, along_k)
+    spares = work.facts.has_few_registers and _writes_parts_of_words(work, problem)
+    choice = tiles.choose(work.info, work.compute_units, sizes, is_half, along_k, spares)
     a, b = (_with_wide_loads(work, problem, operand, choice) for operand in (a, b))
     problem.in_parts(work, partial(_plan_part, work, problem, (a, b), choice), PART_MULTIPLE)
+
+
+def _writes_parts_of_words(work: Work, problem: Problem) -> bool:
+    """Each result then goes into its word by atomic operations, which take many registers."""
+    is_narrow = any(node.dtype.itemsize < 4 for node in work.stored)
+    is_packed = is_narrow and "narrow_storage" not in work.info.features
+    return is_packed and not is_multiple(problem.b.width, 4)
 
 
 def _unrolls(work: Work) -> bool:

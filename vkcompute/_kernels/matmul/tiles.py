@@ -199,7 +199,7 @@ def usable_byte_tiles(info: DeviceInfo) -> Candidates:
 
 
 def _with_registers_to_spare(info: DeviceInfo, candidates: Candidates) -> Candidates:
-    """Bytes need more than floats, for their masks and totals. So they get smaller blocks."""
+    """Smaller blocks, which leave room for the masks and totals of bytes, or a costly write."""
     facts = FACTS[info.architecture]
     if not facts.has_few_registers:
         return candidates
@@ -226,12 +226,13 @@ def choose(
     sizes: tuple[int, int, int, int],
     is_half: bool,
     along_k: tuple[bool, bool],
+    spares_registers: bool = False,
 ) -> Choice:
     """The choice that the busiest of `units` compute units finishes soonest.
 
     `sizes` are batches, M, N and K. They count as rounded up, so that few choices are ever made.
     """
-    return _chosen(_chooser(info, units, is_half, along_k), *sizes)
+    return _chosen(_chooser(info, units, is_half, along_k, spares_registers), *sizes)
 
 
 def choose_for_bytes(info: DeviceInfo, units: int, sizes: tuple[int, int, int, int]) -> Choice:
@@ -254,10 +255,12 @@ def _rounded_rows(rows: int) -> int:
 
 @lru_cache(64)
 def _chooser(
-    info: DeviceInfo, units: int, is_half: bool, along_k: tuple[bool, bool]
+    info: DeviceInfo, units: int, is_half: bool, along_k: tuple[bool, bool], spares_registers: bool
 ) -> Callable[..., Choice]:
     """A plan's guard calls this on each new shape, so it remembers its answers."""
     candidates = usable_tiles(info, is_half, along_k)
+    if spares_registers:
+        candidates = _with_registers_to_spare(info, candidates)
     return lru_cache(4096)(partial(_cheapest, candidates, units, 2 if is_half else 4))
 
 
