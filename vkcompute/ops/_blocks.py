@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from .._array.manipulation import matrix_transpose, reshape
 from .._base.dtypes import DType
 from .._base.integers import ceil_divide
-from .._base.layout import MAX_RANK
 from .._hooks.cursor import VECTOR_BYTES
 from .._tensor.info import TensorInfo
 from .._tensor.tensor import Tensor
 from .._tracing import record
 from ._operator import Operator
-from ._rules import require_rank
+from ._rules import MAX_RANK, require_rank
 
 
 class _Blocked(Operator):

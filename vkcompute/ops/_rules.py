@@ -7,11 +7,11 @@ import numpy as np
 
 from .._base.dtypes import DTYPES, DType, float16, float32, is_bfloat16, is_floating, narrowed
 from .._base.errors import ValidationError
-from .._base.layout import MAX_RANK
 from .._tensor.info import TensorInfo
 from .._tensor.tensor import Tensor
 
 FLOATS = (float16, float32)
+MAX_RANK = 8
 
 
 def require(holds: bool, rule: str, received: object, instead: str | None = None) -> None:
