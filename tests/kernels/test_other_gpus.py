@@ -1,7 +1,6 @@
 """The cases of `benchmarks.other_gpus`, planned for the recorded devices. Nothing is compiled."""
 
 import functools
-import math
 from dataclasses import replace
 
 import pytest
@@ -24,10 +23,10 @@ def planned(chip):
 
 
 @functools.cache
-def kernel(variant, constants):
-    """Hooks add neither threads nor shared memory, so there is no need to link them."""
+def shared_bytes(variant, constants):
+    """Hooks add no shared memory, so there is no need to link them."""
     values = {number: constants[number] for number in variant.constants.values()}
-    return ForeignModule((catalog.COMPILED / variant.file).read_bytes(), values)
+    return ForeignModule((catalog.COMPILED / variant.file).read_bytes(), values).shared_bytes
 
 
 @pytest.mark.parametrize("chip", CHIPS)
@@ -40,12 +39,20 @@ def test_every_case_fits_the_device(chip):
             assert len(push_constants) <= limits.push_constant_bytes, name
             assert all(map(int.__le__, groups, limits.groups)), name
             assert info.features.issuperset(shader.variant.features), name
-            module = kernel(shader.variant, shader.constants)
-            assert math.prod(module.local_size) <= limits.threads, name
-            assert module.shared_bytes <= limits.shared_memory_bytes, name
+            threads = shader.constants[0]
+            assert threads <= limits.threads, name
             if shader.subgroup_size:
                 assert limits.smallest_subgroup <= shader.subgroup_size <= limits.subgroup_size
-                assert module.local_size[0] % shader.subgroup_size == 0, name
+                assert threads % shader.subgroup_size == 0, name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("chip", CHIPS)
+def test_every_case_fits_in_shared_memory(chip):
+    for name, dispatches in planned(chip).items():
+        for shader, *_ in dispatches:
+            needed = shared_bytes(shader.variant, shader.constants)
+            assert needed <= RECORDED[chip].limits.shared_memory_bytes, name
 
 
 def test_the_cases_reach_every_kernel():
