@@ -2,15 +2,19 @@
 
 It makes calls over ever-changing shapes, and then opens and closes the device again and again.
 Each half is measured once the caches are full and at its end. The exit status is 1 if anything
-grew. Lavapipe before version 26 leaks memory of its own.
+grew. Lavapipe before version 26 leaks memory of its own. Progress goes to the standard error, and
+so does each thread's stack if a step takes a minute.
 """
 
 import argparse
 import ctypes
+import faulthandler
 import gc
+import math
 import platform
 import sys
 import threading
+import time
 from collections import Counter
 
 import numpy as np
@@ -29,6 +33,7 @@ SLACK = {
     "open files": 0,
 }
 CALLS_PER_TURN = 4
+REPORT_SECONDS, STUCK_SECONDS = 5, 60
 
 
 def count_vulkan_objects():
@@ -94,10 +99,22 @@ def cycle(number):
     vc.default_device().close()
 
 
+def with_progress(title, numbers, count, start):
+    reported = -math.inf
+    for number in numbers:
+        if (now := time.monotonic()) - reported >= REPORT_SECONDS:
+            reported, host = now, psutil.Process().memory_info().rss / MIB
+            line = f"{title}: {number / count:.0%}, {now - start:.0f} s, {host:.0f} MiB"
+            print(line, file=sys.stderr, flush=True)
+            # It needs no GIL, which `kp` holds while it waits.
+            faulthandler.dump_traceback_later(STUCK_SECONDS, repeat=True)
+        yield number
+
+
 def stays_flat(title, step, count, live):
-    figures = []
+    figures, start = [], time.monotonic()
     for numbers in (range(count // 2), range(count // 2, count)):
-        for number in numbers:
+        for number in with_progress(title, numbers, count, start):
             step(number)
         figures.append(measure(live))
     print(f"{title:<24}{'halfway':>16}{'at the end':>16}")
@@ -115,6 +132,7 @@ def main():
     parser.add_argument("--plans", type=int, help="cache fewer plans, so that a short run fills it")
     options = parser.parse_args()
     live = count_vulkan_objects()
+    sys.stdout.reconfigure(line_buffering=True)  # a run that is cut short keeps what it found
     print(vc.default_device())
     if options.plans:
         vc.default_device()._plans.capacity = options.plans

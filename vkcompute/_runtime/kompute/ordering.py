@@ -146,7 +146,7 @@ def _recurring_groups(dispatch: Dispatch) -> tuple[int, int, int]:
     count, rows, _ = dispatch.groups
     if rows > 1 or not dispatch.shader.ignores_spare_groups:
         return dispatch.groups
-    for rounded in (16, 64):
+    for rounded in (16, 256):
         if count <= rounded and dispatch.work * rounded <= count * _LITTLE_WORK:
             return rounded, 1, 1
     if count <= _FEW_GROUPS:
