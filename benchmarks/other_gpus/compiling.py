@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from vkcompute._runtime import discovery
 from vkcompute._runtime.api import Functions, ffi, listed, vk
 from vkcompute._runtime.direct.runtime import DirectRuntime
+from vkcompute._runtime.features import REQUIREMENTS, Requirement
 from vkcompute._runtime.info import DeviceInfo, up_to_tier
 from vkcompute._runtime.interface import Dispatch
 
@@ -17,7 +18,7 @@ from .cases import CASES
 from .chips import Chip, run_module
 from .planning import dispatches_of
 
-_STATISTICS = discovery.Requirement(
+_STATISTICS = Requirement(
     ("VK_KHR_pipeline_executable_properties",),
     (("PipelineExecutablePropertiesFeaturesKHR", "pipelineExecutableInfo"),),
 )
@@ -41,7 +42,7 @@ class _Compiler:
     """The direct runtime, with the driver's statistics turned on."""
 
     def __init__(self, physical: discovery.PhysicalDevice, info: DeviceInfo) -> None:
-        discovery.REQUIREMENTS["statistics"] = _STATISTICS
+        REQUIREMENTS["statistics"] = _STATISTICS
         features = info.features | {"statistics"}
         self._runtime = DirectRuntime(physical, replace(info, features=features))
         self._runtime._api.create_pipeline = self._create_pipeline

@@ -73,6 +73,7 @@ def test_variables_override_defaults_but_not_arguments(monkeypatch):
         (SOFTWARE, True, "kompute"),
         (DISCRETE, True, "direct"),
         (APPLE, True, "direct"),
+        (replace(RECORDED["renoir"], features=frozenset({"host_heap"})), True, "direct"),
         (INTEGRATED, False, "direct"),
     ],
 )

@@ -6,9 +6,7 @@ from typing import Any
 from .._base.errors import DeviceError
 from .api import INSTALL_DRIVER, extension_names, ffi, instance, listed, vk
 from .drivers import Identity
-from .features import REQUIREMENTS as REQUIREMENTS
 from .features import SIZE_CONTROL, offered_features
-from .features import Requirement as Requirement
 from .info import DeviceInfo, Limits
 
 _KINDS = {

@@ -48,4 +48,6 @@ def choose_runtime(device: DeviceInfo, requested: str | None) -> tuple[str, str]
         return "direct", "Kompute cannot enable this GPU's matrix units"
     if "portability_subset" in device.features:
         return "direct", "Kompute cannot set the portability flag that this device needs"
+    if "host_heap" in device.features:
+        return "direct", "Kompute can use only the small part of memory that is set aside for it"
     return "kompute", "kp is installed, and Kompute is the standard runtime"

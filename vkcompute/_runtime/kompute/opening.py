@@ -6,7 +6,8 @@ from typing import Any
 
 from ..._base.errors import DeviceError
 from ..api import Functions, check, ffi, instance, listed, vk
-from ..discovery import REQUIREMENTS, PhysicalDevice
+from ..discovery import PhysicalDevice
+from ..features import REQUIREMENTS
 from ..info import DeviceInfo
 
 

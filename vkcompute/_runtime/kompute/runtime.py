@@ -32,12 +32,13 @@ class KomputeRuntime(Runtime[Buffer]):
     name = "kompute"
 
     def __init__(self, physical: PhysicalDevice, info: DeviceInfo, transfer: Shader) -> None:
-        super().__init__(replace(info, features=info.features & _FEATURES))
         if "portability_subset" in info.features:  # `kp` would abort the process
             raise DeviceError(
                 f"Kompute cannot set the portability flag that {info.name} needs: "
                 'use runtime="direct"'
             )
+        own_heap = physical.memory.memoryHeaps[physical.main_heap].size  # `kp` uses no other
+        super().__init__(replace(info, features=info.features & _FEATURES, memory_bytes=own_heap))
         self._open_queue = partial(Queue, self, physical, transfer, self._long_work, self._pooled)
         self._queue = self._open_queue()
         self._next_review = _SPARE_RECORDS
