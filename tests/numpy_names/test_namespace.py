@@ -28,7 +28,7 @@ def test_most_of_numpys_functions_are_here():
 @pytest.mark.parametrize("name", [name for name in ALIASES if hasattr(np, name)])
 def test_an_alias_is_one_in_numpy_too(name):
     ours, theirs = getattr(vc, name), getattr(np, name)
-    if isinstance(ours, np.dtype):
+    if isinstance(ours, np.dtype | type(vc.float32)):
         assert ours == theirs
     elif inspect.isfunction(ours) and ours is not theirs:
         x = np.int8([[1, 2], [3, 1]])
@@ -77,13 +77,22 @@ def test_a_missing_name_says_what_is_nearest(name, message):
 def test_a_dtype_that_can_be_called_is_still_a_dtype():
     plain = np.dtype("float32")
     assert vc.float32 == plain == vc.float32 == "float32" != vc.int32
-    assert isinstance(vc.float32, np.dtype) and vc.int8 < vc.int16
+    assert vc.int8 < vc.int16
     assert {vc.float32: 1}[plain] and {plain: 1}[vc.float32]
     assert (vc.float32.itemsize, f"{vc.float32}", repr(vc.float32)) == (4, "float32", repr(plain))
     assert pickle.loads(pickle.dumps(vc.float32)) == copy.deepcopy(vc.float32) == plain
     assert np.zeros(1, vc.float32).dtype is np.result_type(vc.float32, vc.int8) is plain
-    assert np.isdtype(vc.float32, "real floating") and vc.issubdtype(vc.float32, vc.floating)
+    assert vc.isdtype(vc.float32, "real floating") and vc.isdtype(plain, (vc.int8, vc.float32))
+    assert vc.isdtype(vc.bfloat16, "real floating") and vc.issubdtype(vc.float32, vc.floating)
     assert type(vc.TensorInfo(1, vc.float32).dtype) is type(plain)
+
+
+@pytest.mark.host
+@pytest.mark.xfail(
+    np.lib.NumpyVersion(np.__version__) >= "2.6.0", reason="it ignores `__class__`", strict=True
+)
+def test_numpy_takes_it_for_a_dtype():
+    assert isinstance(vc.float32, np.dtype) and np.isdtype(vc.float32, "real floating")
 
 
 def test_strides_cannot_leave_the_tensor():

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._base.dtypes import DType, as_dtype, float_limits, is_bfloat16, numpy_dtype
+from .._base.scalar_types import ScalarType
 from .._tensor.tensor import Tensor
 from .promotion import Scalar, common_dtype
 
@@ -69,6 +70,7 @@ def isdtype(dtype: DTypeLike, kind: Kind) -> bool:
 
 def _known_to_numpy(kind: Any) -> Any:
     """It classifies only its own dtypes, so a float that no tensor has stands in for bfloat16."""
+    kind = kind.dtype if type(kind) is ScalarType else kind
     is_dtype = isinstance(kind, np.dtype | type)
     return np.longdouble if is_dtype and is_bfloat16(np.dtype(kind)) else kind
 

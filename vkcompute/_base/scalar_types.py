@@ -29,7 +29,7 @@ class ScalarType:
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """For `isinstance`."""
+        """For `isinstance`, until NumPy 2.6, whose dtypes ask for the real type."""
         return type(self.dtype)
 
     def __getattr__(self, name: str) -> Any:

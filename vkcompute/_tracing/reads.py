@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.scalar_types import ScalarType
 from .._tensor.tensor import Tensor
 from .references import (
     LONGEST_CONTAINER,
@@ -189,7 +190,7 @@ def _are_keys(container: Any, uses: frozenset[Any]) -> bool:
 def is_plain(value: Any) -> bool:
     if type(value) is tuple:
         return all(map(is_plain, value))
-    return type(value) in SCALARS or isinstance(value, np.generic | np.dtype | Enum)
+    return type(value) in SCALARS or isinstance(value, np.generic | np.dtype | ScalarType | Enum)
 
 
 def contents(data: Any) -> bytes:
