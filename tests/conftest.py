@@ -36,7 +36,7 @@ def pytest_collection_modifyitems(config, items):
         if item.path.parent.name == "runtime":
             item.add_marker("runtimes")
         needs_kp = "kompute" in item.fixturenames or item.path.name.startswith("test_kompute")
-        if needs_kp or item.path.parent.name == "user_kernels":
+        if needs_kp or item.path.parent.name in ("spirv", "user_kernels"):
             item.add_marker("no_wine")
 
 

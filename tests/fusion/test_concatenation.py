@@ -154,6 +154,7 @@ def test_random_programs_match_numpy(rng, seed):
         assert_same(result, expected)
 
 
+@pytest.mark.no_wine
 def test_a_piece_that_a_kernel_of_the_user_reads_keeps_its_buffer():
     axpy, x = vc.Kernel(spirv(AXPY)), np.arange(64, dtype=np.float32).reshape(8, 8)
 

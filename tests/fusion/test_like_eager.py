@@ -456,6 +456,7 @@ def test_arguments_are_not_watched_as_well():
     assert len(traces) == 1
 
 
+@pytest.mark.no_wine
 def test_a_rebound_kernel_is_noticed():
     source = """#version 450
         layout(local_size_x = 6) in;

@@ -172,6 +172,7 @@ def test_the_switch_turns_fusion_off_even_after_a_fused_call(monkeypatch):
 
 
 @pytest.mark.tiers
+@pytest.mark.no_wine
 def test_linked_modules_are_valid_spirv():
     assert shutil.which("spirv-val"), "spirv-val comes with SPIRV-Tools"
     shaders = set()

@@ -11,7 +11,11 @@ from .processes import ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 ANY_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
-WITH_EXAMPLES = [page for page in PAGES if PYTHON_BLOCK.search(page.read_text("utf-8"))]
+WITH_EXAMPLES = [
+    pytest.param(page, marks=[pytest.mark.no_wine] * (page.name == "kernels.md"))
+    for page in PAGES
+    if PYTHON_BLOCK.search(page.read_text("utf-8"))
+]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
