@@ -1,5 +1,7 @@
 """Element-wise functions of complex numbers, against NumPy in complex128."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -99,6 +101,8 @@ def numbers(rng, count=1000):
 
 @pytest.mark.parametrize("name", BOUNDS)
 def test_accuracy_and_special_values(name, rng):
+    if sys.platform == "win32" and name in ("acosh", "cos", "cosh", "exp", "expm1", "tan", "tanh"):
+        pytest.skip("on Windows, NumPy's special values are not those of C99")
     z, special = numbers(rng), from_parts(*all_pairs(LANDMARKS, LANDMARKS))
     if name in ("square", "reciprocal"):  # formulas whose steps may overflow, as NumPy's do
         z = z[(abs(z.astype(complex)) < 1e19) & (z != 0)]
