@@ -1,6 +1,6 @@
 """What Vulkan does not tell about each family of GPUs: the one table of vendors' facts.
 
-Only NVIDIA's come from timings. The others' sizes and rates are rough estimates, and the rest is what
+Only NVIDIA's come from timings. The others' sizes and rates are rough estimates. The rest is what
 Mesa's compilers make of our kernels: see `python -m benchmarks.other_gpus`.
 """
 
