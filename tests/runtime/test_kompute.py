@@ -68,7 +68,7 @@ def test_a_stack_of_convolutions_is_one_submission_and_is_replayed(counts, rng):
 @pytest.mark.parametrize(("work", "submissions"), [("small_calls", 11), ("chain", 32)])
 def test_loops_of_eager_calls_are_batched_and_make_nothing_new(counts, work, submissions):
     step = getattr(kompute_costs, work)()
-    assert run(step, range(352), counts)["algorithms"] <= 40
+    assert run(step, range(352), counts)["algorithms"] <= 40 + 3  # each shader is tried first
     run(step, range(352), counts)
     later = run(step, range(352), counts)
     assert later["submissions"] <= submissions and not any(later[name] for name in MADE)
@@ -106,10 +106,15 @@ def test_changing_sizes_keep_few_objects(kompute, counts):
 @pytest.mark.parametrize(("extra", "submissions"), [(0, 1), (1, 2)])
 def test_a_value_that_costs_too_much_to_copy_ends_the_submission(counts, extra, submissions):
     size = tensors.LARGEST_SPARE // 4 + extra
-    first = vc.ones(size, vc.int32)[:1] + 1
-    assert_same(first, np.array([2], np.int32))
-    assert counts["submissions"] == submissions
-    assert (counts["bytes copied"] < tensors.LARGEST_SPARE) == bool(extra)
+
+    def step(number):
+        first = vc.ones(size, vc.int32)[:1] + 1
+        assert_same(first, np.array([2], np.int32))
+
+    step(0)
+    later = run(step, [1], counts)
+    assert later["submissions"] == submissions
+    assert (later["bytes copied"] < tensors.LARGEST_SPARE) == bool(extra)
 
 
 def test_long_work_is_cut(kompute, counts):
@@ -230,15 +235,77 @@ def test_it_keeps_no_sequence_of_a_forgotten_algorithm(kompute):
     assert runs and all(step.algorithm in opened._algorithms for step in runs)
 
 
-def test_work_that_cannot_be_recorded_is_never_skipped_in_silence(kompute, monkeypatch):
-    def refuse(*arguments):
-        raise RuntimeError("no pipeline")
+def refuse(*arguments):
+    raise RuntimeError("the driver says no")
 
+
+def test_a_refused_shader_fails_its_own_call_and_nothing_is_lost(kompute, monkeypatch):
+    x = ramp()
+    x += 1
+    with monkeypatch.context() as patch:
+        patch.setattr("kp.Manager.algorithm", refuse)
+        for _ in range(2):
+            with pytest.raises(vc.DeviceError, match="pipeline for map: the driver says no"):
+                x *= x
+    assert_same(x, VALUES + 1)
+    assert_same(x * x, (VALUES + 1) ** 2)
+
+
+def test_work_that_cannot_be_recorded_waits_until_it_can(kompute, monkeypatch):
+    total = ramp()
+    for _ in range(3):  # several submissions
+        total += ramp() + 1
+    with monkeypatch.context() as patch:
+        patch.setattr("kp.Manager.algorithm", refuse)
+        for _ in range(2):
+            with pytest.raises(vc.DeviceError, match="the driver says no"):
+                total.numpy()
+    assert_same(total, 4 * VALUES + 3)
+
+
+def test_work_that_cannot_be_submitted_is_never_skipped_in_silence(kompute, monkeypatch):
     x = ramp() + 1
-    monkeypatch.setattr("kp.Manager.algorithm", refuse)
-    for _ in range(2):
-        with pytest.raises(vc.DeviceError, match="no pipeline"):
+    with monkeypatch.context() as patch:
+        patch.setattr("kp.Sequence.eval", refuse)
+        with pytest.raises(vc.DeviceError, match="the driver says no"):
             x.numpy()
+    with pytest.raises(vc.DeviceError, match="the driver says no"):
+        x.numpy()
+
+
+def test_a_signal_handler_that_reads_after_a_submission_does_not_repeat_it(kompute, monkeypatch):
+    """Such as one that saves a checkpoint. That is where a busy program handles most signals."""
+    kp, x, saved = opening.import_kompute(), ramp(), []
+    kompute.synchronize()
+    real = kp.Sequence.eval
+
+    def then_handle_a_signal(sequence):
+        monkeypatch.setattr(kp.Sequence, "eval", real)
+        real(sequence)
+        saved.append(x.numpy())
+
+    monkeypatch.setattr(kp.Sequence, "eval", then_handle_a_signal)
+    x += 1
+    assert_same(x, VALUES + 1)
+    np.testing.assert_array_equal(saved, [VALUES + 1])
+
+
+def test_a_profile_does_not_time_the_making_of_pipelines(kompute, counts, monkeypatch):
+    x = ramp()
+    clock = SimpleNamespace(perf_counter=lambda: counts["algorithms"])
+    monkeypatch.setattr("vkcompute._runtime.interface.time", clock)
+    with vc.profile() as profile:
+        result = long_chain(x)
+    assert counts["algorithms"] > 1 and {record.time for record in profile.records} == {0}
+    np.testing.assert_allclose(result.numpy(), long_chain_reference(VALUES), rtol=1e-5)
+
+
+def test_calls_with_no_work_do_not_pile_up(kompute):
+    nothing = vc.empty(0)
+    for _ in range(100):
+        result = nothing + 1
+    assert not kompute._runtime._queue._calls
+    assert_same(result, np.empty(0, np.float32))
 
 
 @pytest.mark.parametrize(("is_cached", "pieces"), [(True, []), (False, [16])])

@@ -119,8 +119,11 @@ def test_kompute_stays_under_the_number_of_allocations(kompute, monkeypatch):
         "properties",
         SimpleNamespace(limits=limits),
     )
+    large, held = ramp(70_000), []  # it is read through staging tensors
     with pytest.raises(vc.OutOfMemoryError, match="maxMemoryAllocationCount"):
-        _ = [vc.empty(1) for _ in range(20)]
+        held.extend(vc.empty(1) for _ in range(20))
+    for size in (8, 10_000, 70_000):
+        assert_same(large[:size], np.arange(size, dtype=np.float32))
 
 
 def test_small_buffers_share_an_allocation_and_never_overlap(direct, driver, rng):

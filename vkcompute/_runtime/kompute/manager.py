@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.errors import DeviceError
 from ..._base.lru import LruCache
 from ..._base.progress import progress
 from ..discovery import PhysicalDevice
 from ..info import DeviceInfo
-from ..interface import Buffer
+from ..interface import Buffer, Shader
 from .opening import import_kompute, open_manager
 from .ordering import Algorithm, Copy, Run
 from .tensors import Tensors
@@ -24,6 +25,8 @@ class Manager:
         self._kp = import_kompute()
         self._handle = open_manager(self._kp, physical, info)
         self.tensors = Tensors(self._kp, self._handle, physical, info)
+        self.accepted: LruCache[Shader, bool] = LruCache(_CACHED_ALGORITHMS)
+        """The driver has made a pipeline from each."""
         self._algorithms: LruCache[Algorithm, Any] = LruCache(_CACHED_ALGORITHMS)
         self._sequences: LruCache[tuple[Copy | Run, ...], Any] = LruCache(_CACHED_SEQUENCES)
         self._made = 0
@@ -47,26 +50,39 @@ class Manager:
         return sequence
 
     def _operation(self, operation: Copy | Run) -> Any:
-        handles = self.tensors.handles
         if isinstance(operation, Copy):
             make = getattr(self._kp, operation.direction.value)
-            return make([handles[tensor] for tensor in operation.tensors])
-        key, pushed = operation.algorithm, np.frombuffer(operation.push_constants, np.uint32)
+            return make([self.tensors.handles[tensor] for tensor in operation.tensors])
+        pushed = np.frombuffer(operation.push_constants, np.uint32)
+        return self._kp.OpAlgoDispatch(self.algorithm(operation), pushed)
+
+    def algorithm(self, run: Run) -> Any:
+        key = run.algorithm
         algorithm = self._algorithms.find(key)
         if algorithm is None:
             if len(self._algorithms) >= self._algorithms.capacity:
                 self._sequences.clear()  # they would keep the algorithm that is forgotten
-            with progress("compiling kernels"):
-                algorithm = self._handle.algorithm(
-                    [handles[tensor] for tensor in key.tensors],
-                    key.shader.spirv(),
-                    key.groups,
-                    np.array(key.shader.constants, np.uint32),
-                    pushed,
-                )
+            try:
+                with progress("compiling kernels"):
+                    algorithm = self._handle.algorithm(
+                        [self.tensors.handles[tensor] for tensor in key.tensors],
+                        key.shader.spirv(),
+                        key.groups,
+                        np.array(key.shader.constants, np.uint32),
+                        np.frombuffer(run.push_constants, np.uint32),
+                    )
+            except RuntimeError as error:
+                self._forget_work()  # in case it is memory that the driver lacks
+                message = f"Kompute could not make a pipeline for {key.shader.name}: {error}"
+                raise DeviceError(message) from error
             self._algorithms.remember(key, algorithm)
+            self.accepted.remember(key.shader, True)
             self._made += 1
-        return self._kp.OpAlgoDispatch(algorithm, pushed)
+        return algorithm
+
+    def _forget_work(self) -> None:
+        self._sequences.clear()
+        self._algorithms.clear()
 
     def destroy(self, buffers: Sequence[Buffer]) -> None:
         """The spare tensors go too."""
@@ -77,6 +93,5 @@ class Manager:
         self.tensors.destroy(gone)
 
     def close(self) -> None:
-        self._sequences.clear()
-        self._algorithms.clear()
+        self._forget_work()
         self._handle.destroy()

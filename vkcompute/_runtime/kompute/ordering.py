@@ -98,8 +98,7 @@ class Ordering:
         elif not self._being_read.isdisjoint(written):  # any barrier will do
             cheapest = min(self._unpublished, key=self._cost_of_copy, default=written[0])
             self._publish((cheapest,))
-        algorithm = Algorithm(tensors, dispatch.shader, _recurring_groups(dispatch))
-        self._operations.append(Run(algorithm, dispatch.push_constants))
+        self._operations.append(run_of(dispatch, tensors))
         self._dispatches += 1
         self._work += work
         self._bound.update(tensors)
@@ -139,6 +138,11 @@ class Ordering:
         for tensor in tensors:
             self._unpublished.pop(tensor, None)
             self._work += tensor.size
+
+
+def run_of(dispatch: Dispatch, tensors: tuple[Buffer, ...]) -> Run:
+    algorithm = Algorithm(tensors, dispatch.shader, _recurring_groups(dispatch))
+    return Run(algorithm, dispatch.push_constants)
 
 
 def _recurring_groups(dispatch: Dispatch) -> tuple[int, int, int]:

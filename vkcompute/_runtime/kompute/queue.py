@@ -14,7 +14,7 @@ from ..interface import Binding, Buffer, Bytes, Dispatch, Download, Runtime, Sha
 from .batch import Call, Job, submissions_for
 from .copying import Copier
 from .manager import Manager
-from .ordering import Direction, Submission
+from .ordering import Direction, Submission, run_of
 from .tensors import LARGEST_SPARE
 
 _LEAST_STEPS, _MOST_STEPS = 32, 64  # in a batch, which takes a call whole
@@ -58,11 +58,19 @@ class Queue:
         self._pooled = pooled
         self._calls: list[Call] = []
         self._uploads: list[Bytes] = []
+        self._compiled_for: set[Buffer] = set()
+        """In this batch they borrow no spare, which would need another pipeline."""
         self._steps = self._work = self._waiting_bytes = 0
         self._unsent: deque[tuple[Submission, list[Bytes]]] = deque()
-        """The rest of a batch. An interrupt may leave some."""
+        """The rest of a batch. An interrupt or an error may leave some."""
         self._batches: LruCache[object, list[Submission]] = LruCache(_CACHED_BATCHES)
         self._openers: LruCache[object, bool] = LruCache(_CACHED_BATCHES)
+
+    def compile(self, dispatch: Dispatch, buffers: Sequence[Buffer]) -> None:
+        """Make its algorithm now, on the call's own buffers."""
+        tensors = tuple(buffers[binding.slot] for binding in dispatch.bindings)
+        self.manager.algorithm(run_of(dispatch, tensors))
+        self._compiled_for.update(tensors)
 
     def add(self, job: Job, buffers: tuple[Buffer, ...], data: Bytes | None = None) -> None:
         """A batch ends, if it can, at a call that has opened one: so a loop's batches recur."""
@@ -89,7 +97,7 @@ class Queue:
         self._send()
         if not self._calls:
             return
-        calls, dropped = tuple(self._calls), self._dropped()
+        calls, dropped = tuple(self._calls), self._dropped() - self._compiled_for
         submissions = self._batches.find((calls, dropped))
         if submissions is None:
             submissions = submissions_for(calls, dropped, self.manager.tensors, self._long_work)
@@ -97,6 +105,7 @@ class Queue:
         unsent = deque((submission, self._uploads) for submission in submissions)
         self._unsent, self._calls, self._uploads = unsent, [], []
         self._steps = self._work = self._waiting_bytes = 0
+        self._compiled_for.clear()
         self._send()
 
     def _dropped(self) -> frozenset[Buffer]:
@@ -109,22 +118,20 @@ class Queue:
         self._copier.settle()
         while self._unsent:
             submission, uploads = self._unsent[0]
+            sequence = self.manager.sequence(submission.operations)  # if it fails, the work waits
+            for tensor, number in submission.uploads:
+                self._copier.write(self.manager.tensors.mirror(tensor), uploads[number])
             try:
-                sequence = self.manager.sequence(submission.operations)
+                del self._unsent[0]  # a signal is handled only once the sequence has run
+                sequence.eval()
             except RuntimeError as error:  # calls that have returned depend on this work
                 failure = partial(
                     DeviceError,
-                    f"Kompute could not record queued work ({error}), and the device's tensors "
+                    f"Kompute could not run queued work ({error}), and the device's tensors "
                     "are lost. Open a new Device to go on",
                 )
                 self._fail(failure)
                 raise failure() from error
-            for tensor, number in submission.uploads:
-                self._copier.write(self.manager.tensors.mirror(tensor), uploads[number])
-            try:
-                sequence.eval()
-            finally:  # Ctrl-C arrives once the sequence has run, and it must not run again
-                del self._unsent[0]
 
     def upload(self, buffer: Buffer, data: Bytes) -> None:
         """A small one waits with the calls, as a copy."""
@@ -187,5 +194,5 @@ class Queue:
 
 def _likeness(job: Job, buffers: tuple[Buffer, ...]) -> object:
     """The same for a call of a loop at each turn, though its scalars may change."""
-    first = job.steps[0] if job.steps else None
+    first = job.steps[0]
     return first.shader if isinstance(first, Dispatch) else first, buffers

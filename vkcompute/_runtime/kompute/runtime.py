@@ -80,16 +80,24 @@ class KomputeRuntime(Runtime[Buffer]):
                 "Kompute binds tensors whole, so it cannot reach past maxStorageBufferRange "
                 f'({self.info.limits.binding_bytes:,}) or element 2**31: use runtime="direct"'
             )
-        job = Job(dispatches)
+        job, is_accepted = Job(dispatches), False
 
         def run(buffers: Sequence[Buffer]) -> None:
+            nonlocal is_accepted
             with self.lock:
-                add = self._usable_queue().add
-                if self._timings is None:
-                    add(job, tuple(buffers))
-                    return
-                for dispatch in dispatches:
-                    self._time_on_host(dispatch, partial(add, Job([dispatch]), tuple(buffers)))
+                queue = self._usable_queue()
+                if not is_accepted:  # a refused shader must fail its own call, and not a batch
+                    for dispatch in dispatches:
+                        if not queue.manager.accepted.find(dispatch.shader):
+                            queue.compile(dispatch, buffers)
+                    is_accepted = True
+                if self._timings is not None:
+                    for dispatch in dispatches:
+                        queue.compile(dispatch, buffers)  # before the clock starts
+                        add = partial(queue.add, Job([dispatch]), tuple(buffers))
+                        self._time_on_host(dispatch, add)
+                elif dispatches:
+                    queue.add(job, tuple(buffers))
 
         return run
 

@@ -53,9 +53,11 @@ class Tensors:
         mirrors = len(self.mirrored) - sum(map(len, self._spares.values()))
         self._create(buffer, mirrored=buffer.size <= SMALL_BYTES and mirrors < _MIRRORED_BUFFERS)
 
-    def _create(self, buffer: Buffer, *, mirrored: bool) -> None:
+    def _create(self, buffer: Buffer, *, mirrored: bool, is_staging: bool = False) -> None:
         limit = self._physical.properties.limits.maxMemoryAllocationCount
-        if len(self.handles) + len(self.mirrored) + 1 + mirrored > limit:
+        # Those of the staging tensors are set aside, or a full device could not be read.
+        set_aside = 2 * (len(_STAGING_SIZES) - len(self._staging) - is_staging)
+        if len(self.handles) + len(self.mirrored) + 1 + mirrored + set_aside > limit:
             raise OutOfMemoryError(
                 "Kompute makes an allocation for each tensor, and maxMemoryAllocationCount is "
                 f'{limit:,} on {self._info.name}: use runtime="direct"'
@@ -81,7 +83,7 @@ class Tensors:
         capacity = next((s for s in _STAGING_SIZES if s >= size), _STAGING_SIZES[-1])
         if capacity not in self._staging:
             staging = Buffer(capacity)
-            self._create(staging, mirrored=True)
+            self._create(staging, mirrored=True, is_staging=True)
             self._staging[capacity] = staging
         return self._staging[capacity]
 
