@@ -182,6 +182,21 @@ def test_numpys_scalars_are_tracked_with_their_own_arithmetic(kind):
     assert str(compiled).endswith(": 2 plans")
 
 
+@pytest.mark.tiers
+def test_halves_are_rounded_at_each_step_when_sizes_fill_the_push_constants(rng):
+    orders = [(0, 1, 2, 3), (1, 0, 3, 2), (2, 3, 1, 0), (3, 2, 0, 1), (0, 2, 1, 3), (3, 1, 2, 0)]
+
+    def formula(*arrays):
+        a, b, c, d, e, f = (x.transpose(order) for x, order in zip(arrays, orders, strict=True))
+        return (a * b + c) * d + e * f
+
+    compiled = vc.compile(formula)
+    with planned_for(push_constant_bytes=64):
+        for shape in [(3, 5, 7, 9), (5, 7, 9, 11)]:
+            arrays = [random_array(rng, np.take(shape, np.argsort(o)), "float16") for o in orders]
+            assert_same(compiled(*map(vc.asarray, arrays)), formula(*arrays))
+
+
 def test_print_says_when_other_arguments_make_the_plans():
     compiled = vc.compile(lambda x, text: x + len(text))
     for length in range(5):

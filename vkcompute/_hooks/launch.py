@@ -153,8 +153,9 @@ class Launch:
         )
         room = self.work.info.limits.push_constant_bytes // 4 - len(self._variant.push_constants)
         pushed: list[Parameter] = sorted(dict.fromkeys(used), key=lambda p: not p.is_scalar)
-        if len(pushed) > room:  # a literal would pin a tracked size
-            pushed = sorted(pushed, key=lambda p: not is_tracked(p.bits))[:room]
+        if len(pushed) > room:
+            # As a literal, a scalar could be folded into other bits, and a tracked size is pinned.
+            pushed = sorted(pushed, key=lambda p: not (p.is_scalar or is_tracked(p.bits)))[:room]
         words = {parameter: word for word, parameter in enumerate(pushed)}
 
         def resolved(statements: Sequence[Statement]) -> tuple[Statement, ...]:
