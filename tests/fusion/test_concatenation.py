@@ -6,9 +6,14 @@ import torch
 
 import vkcompute as vc
 from tests.fusion.support import floats, plan_of, shaders_of, sketch_of
+from tests.onnx import support as onnx_support
 from tests.support import GUARANTEED, assert_same, planned_for, random_array, recorded_dispatches
 from tests.user_kernels.shaders import AXPY, spirv
 from vkcompute import nn
+
+
+def channels_of(xp, images):
+    return xp.moveaxis(xp.concat([xp.moveaxis(x, 1, -1) for x in images], axis=-1), -1, 1)
 
 
 def dense_blocks(xp, layers, x, weights):
@@ -16,9 +21,9 @@ def dense_blocks(xp, layers, x, weights):
     for _ in range(2):
         features = [x]
         for weight in weights[1:3]:
-            joined = xp.concat(features, axis=1)
+            joined = channels_of(xp, features)
             features.append(layers.relu(layers.conv2d(joined, weight, padding=1)))
-        x = x + layers.conv2d(xp.concat(features, axis=1), weights[3])
+        x = x + layers.conv2d(channels_of(xp, features), weights[3])
     return x
 
 
@@ -176,12 +181,31 @@ def test_a_sketch_can_be_compiled_again():
         assert_same(sketch.compile()(x)[0], nested(np, x)[0])
 
 
-@pytest.mark.parametrize("count", [2, 9])
-def test_the_result_is_laid_out_as_all_pieces_are(rng, count):
+@pytest.mark.parametrize("count", [1, 2, 9])
+@pytest.mark.parametrize("join", ["concat", "stack"])
+def test_the_result_is_row_major_however_the_pieces_lie(rng, join, count):
+    def zeroed_through_a_view(xp, piece):
+        joined = getattr(xp, join)([piece] * count, axis=1)
+        xp.reshape(joined, -1, copy=False)[::3] = 0
+        return joined
+
     x = random_array(rng, (2, 3, 4, 5), "float32")
-    alike = vc.concat([channels_last(x)] * count, axis=1)
-    mixed = vc.concat([vc.asarray(x), *[channels_last(x)] * (count - 1)], axis=1)
-    assert alike._layout.memory_order == (0, 2, 3, 1)
-    assert mixed._layout.is_contiguous
-    for result in (alike, mixed):
-        assert_same(result, np.concat([x] * count, axis=1))
+    for function in (zeroed_through_a_view, vc.compile(zeroed_through_a_view)):
+        assert_same(function(vc, channels_last(x)), zeroed_through_a_view(np, x))
+
+
+def test_a_model_joins_convolutions_without_a_copy(rng):
+    model = onnx_support.parse(
+        """(float[1, 8, 5, 7] x) => (float[1, 8, 5, 7] y) {
+            a = Conv(x, first)
+            b = Conv(a, first)
+            joined = Concat<axis=-3>(a, b)
+            y = Conv(joined, last)
+        }""",
+        first=random_array(rng, (8, 8, 1, 1), "float32"),
+        last=random_array(rng, (8, 16, 1, 1), "float32"),
+    )
+    feeds = {"x": random_array(rng, (1, 8, 5, 7), "float32")}
+    workload = onnx_support.assert_agrees(model, feeds, tolerance=1e-4)
+    steps = [line.split(": ")[1] for line in str(workload).splitlines()[1:]]
+    assert steps == ["pack", "matmul", "matmul", "matmul", "copy"]

@@ -53,18 +53,10 @@ def concatenated(pieces: list[Any], axis: int | None) -> Tensor:
     filled = [x for x in pieces if x.shape[axis]]
     sources, filled = filled or pieces, [record.cast(x, dtype) for x in filled]
     if len(filled) > 1 or len(filled) == len(pieces):
-        joined = _in_shared_order(filled, axis)
+        joined = _row_major(filled, axis)
     else:
         joined = record.copy(filled[0]) if filled else record.uninitialized(first.shape, dtype)
     return joined_from(sources, joined, axis)
-
-
-def _in_shared_order(pieces: list[Tensor], axis: int) -> Tensor:
-    """As in NumPy, pieces that are all channels-last, say, give a result that is."""
-    orders, axes = {x._layout.memory_order for x in pieces}, range(pieces[0].ndim)
-    order = orders.pop() if len(orders) == 1 else tuple(axes)
-    joined = _row_major([x._view(x._layout.permute(order)) for x in pieces], order.index(axis))
-    return joined._view(joined._layout.permute([order.index(a) for a in axes]))
 
 
 def _row_major(pieces: list[Tensor], axis: int) -> Tensor:

@@ -21,6 +21,7 @@ from .pooling import average_pool, global_average_pool, max_pool
 from .quantization import dequantize, quantize, quantize_dynamically
 from .recurrent import recurrent
 from .registry import TRANSLATIONS, Call, translates
+from .shapes import in_shared_order
 from .signatures import Signature
 
 _UNARY = "X X_scale X_zero_point? Y_scale Y_zero_point?"
@@ -165,7 +166,7 @@ def concatenate(op: Call, scale: Array, zero_point: Array, *inputs: Array) -> Ar
     if len(inputs) % 3 or any(x is None for x in inputs):
         raise ValueError("each of its tensors needs a scale and a zero point")
     parts = [_real(*inputs[start : start + 3]) for start in range(0, len(inputs), 3)]
-    return gpu.concat([_like(zero_point, x, scale, zero_point) for x in parts], axis=op["axis"])
+    return in_shared_order(op, [_like(zero_point, x, scale, zero_point) for x in parts])
 
 
 @_defines(

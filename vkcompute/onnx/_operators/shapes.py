@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ... import _array as gpu
 from ..._base.integers import ceil_divide
 from ..._base.layout import as_shape, broadcast_shapes
-from .._graph import Array
+from .._graph import Array, is_known
 from .._weights import on_gpu
 from .limits import check_table
 from .registry import Call, along, checked_axis, integers, number, on_axis, translates
@@ -70,7 +71,17 @@ def concat(op: Call, *parts: Array) -> Array:
     shape, axis = list(filled[0].shape), checked_axis(op["axis"], filled[0].ndim)
     shape[axis] = sum(part.shape[axis] for part in filled)
     op.will_build(shape, filled[0].dtype)
-    return op.xp.concat(filled, axis=axis)
+    return in_shared_order(op, filled)
+
+
+def in_shared_order(op: Call, parts: Sequence[Array]) -> Array:
+    """Their concatenation, which is channels-last, say, if all of them are."""
+    axis = checked_axis(op["axis"], parts[0].ndim)
+    orders = {None if is_known(x) else x._layout.memory_order for x in parts}
+    if len(orders) > 1 or (order := orders.pop()) is None:
+        return op.xp.concat(parts, axis=axis)
+    joined = gpu.concat([gpu.permute_dims(x, order) for x in parts], axis=order.index(axis))
+    return gpu.permute_dims(joined, [order.index(a) for a in range(len(order))])
 
 
 @translates("Split", folds=True, static=(1,), takes_measures=True)
