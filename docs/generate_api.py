@@ -146,6 +146,8 @@ def dtypes_of(name, function):
         return ""
     if function.__module__.startswith(("vkcompute._numpy", "vkcompute.onnx")) or name == "diagonal":
         return ""
+    if name == "positive":
+        return "all, but bool only from NumPy 2.6 on"
     taken, refusal = set(), None
     for dtype in PROBED:
         with vc.Sketch() as sketch:

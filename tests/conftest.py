@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 import zlib
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import vkcompute as vc
 from tests.garbage import garbage_in_buffers
 
 os.environ["VKCOMPUTE_CACHE_DIR"] = ""  # no test may write to the user's own cache
+# A shell's background job inherits that Ctrl-C is ignored, and the tests of Ctrl-C would then hang.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The Khronos validation layer prints to the process's standard output.
 VALIDATION_MESSAGE = re.compile(r"Validation (Error|Warning|Performance)|SYNC-HAZARD|VUID-")
