@@ -71,6 +71,32 @@ def test_options(rng, name, sizes, options):
 
 
 @pytest.mark.tiers
+@pytest.mark.parametrize(
+    ("name", "batch", "units", "options", "threads_and_slices"),
+    [
+        ("lstm", 2, 8, {}, (32, 1)),
+        ("gru", 2, 9, {"lengths": [4, 2]}, (64, 2)),
+        ("lstm", 1, 33, {"proj_size": 5}, (128, 2)),
+        ("rnn_tanh", 2, 32, {"bidirectional": True}, (128, 4)),
+        ("rnn_tanh", 2, 129, {}, (128, 1)),
+        ("rnn_tanh", 3, 32, {}, (32, 1)),
+    ],
+)
+def test_threads_share_a_unit_where_rows_are_few(
+    rng, name, batch, units, options, threads_and_slices
+):
+    with planned_for(kind="discrete", compute_units=2, threads=128):
+        shader = check(rng, name, 4, batch, units, **options)[-1].shader
+    chosen = (shader.constants[shader.variant.constants[key]] for key in ("THREADS", "SLICES"))
+    assert tuple(chosen) == threads_and_slices
+
+
+def test_the_largest_group(rng):
+    with planned_for(kind="discrete"):
+        check(rng, "lstm", 3, 1, 100)
+
+
+@pytest.mark.tiers
 def test_more_steps_than_a_thread_may_loop(rng):
     assert 3 < len(check(rng, "rnn_tanh", 9_000, 1, 64)) < 9
 

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +25,10 @@ from .._hooks.work import LOOP_LIMIT, Work, cut, halvings
 from .._nodes.node import Node
 
 _THREADS = 256
+_THREADS_FOR_FEW_ROWS = 1024
 _FEWEST_THREADS = 32
+_REGISTERS = 64
+_MOST_SLICES = 8
 _CHUNK = 8  # how many loads of weights a thread has in flight
 # Where a group would get through fewer steps than this in a dispatch, a row is spread over many.
 _FEWEST_STEPS = 16
@@ -64,6 +68,23 @@ Stage = Callable[[Scalars, Scalars, Scalars], Scalars]
 """From a unit's four products, its terms and its state to its next state."""
 
 
+class _Group(NamedTuple):
+    width: int
+    """How many units it works on at once."""
+    slices: int = 1
+    """The threads that share each."""
+
+
+def _group_for(work: Work, rows: int, units: int) -> _Group:
+    """Few rows leave compute units idle, so each takes more threads, to wait for fewer loads."""
+    width = max(next_power_of_two(units), _FEWEST_THREADS)
+    if work.info.kind == "software" or rows > work.compute_units:
+        return _Group(work.threads(min(width, _THREADS)))
+    threads = work.threads(_THREADS_FOR_FEW_ROWS, _REGISTERS)
+    useful = min(next_power_of_two(ceil_divide(units, _CHUNK)), _MOST_SLICES)
+    return _Group(min(width, threads), max(min(threads // width, useful), 1))
+
+
 @dataclass(frozen=True)
 class Recurrence(Primitive):
     """The states after each step, as (steps, rows, units, 1 or 2). All is float32.
@@ -83,12 +104,12 @@ class Recurrence(Primitive):
 
     def plan(self, work: Work, node: Node) -> None:
         steps, rows, units, _ = node.shape
-        wanted = min(max(next_power_of_two(pinned(units)), _FEWEST_THREADS), _THREADS)
-        threads, stages = work.threads(wanted), range(len(self.stages))
-        loops = len(stages) * (ceil_divide(units, threads) * (ceil_divide(units, _CHUNK) + 2) + 2)
+        group, stages = _group_for(work, rows, pinned(units)), range(len(self.stages))
+        chunks = ceil_divide(units, _CHUNK * group.slices)
+        loops = len(stages) * (ceil_divide(units, group.width) * (chunks + 2) + 2)
         states = work.scratch((rows, 2, self.state_size, units), float32)
         launch = partial(self._launch, work, node, states)
-        spread = partial(launch, _FEWEST_THREADS, ceil_divide(units, _FEWEST_THREADS))
+        spread = partial(launch, _Group(_FEWEST_THREADS), ceil_divide(units, _FEWEST_THREADS))
         spread(Span(0, 0), ())
         if LOOP_LIMIT // loops <= _FEWEST_STEPS:
             for part, stage in itertools.product(cut(steps, 1), stages):
@@ -98,7 +119,7 @@ class Recurrence(Primitive):
         def plan_in(length: int) -> None:
             for part in cut(steps, length):
                 if not work.excess:
-                    launch(threads, 1, part, stages)
+                    launch(group, 1, part, stages)
 
         affordable = larger(_MOST_PRODUCTS // self._products(node, stages), 1)
         longest = smaller(LOOP_LIMIT // loops - 1, affordable)
@@ -113,7 +134,7 @@ class Recurrence(Primitive):
         work: Work,
         node: Node,
         states: Node,
-        threads: int,
+        group: _Group,
         groups_per_row: int,
         part: Span,
         stages: Collection[int],
@@ -132,7 +153,8 @@ class Recurrence(Primitive):
         launch.dispatch(
             rows * groups_per_row,
             constants={
-                "THREADS": threads,
+                "THREADS": group.width * group.slices,
+                "SLICES": group.slices,
                 "STATE_SIZE": self.state_size,
                 "CHUNK": _CHUNK,
                 "RUNS_FIRST": 0 in stages,
