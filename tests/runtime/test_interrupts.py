@@ -94,19 +94,25 @@ def test_an_interrupt_while_memory_is_taken_or_released(fresh):
     assert point > 10
 
 
-def test_an_object_made_just_before_an_interrupt_goes_with_the_device(direct, driver):
-    destroyed = driver.watch("vkDestroyShaderModule")
+@pytest.mark.parametrize(
+    ("maker", "destroyer"),
+    [("vkCreateShaderModule", "vkDestroyShaderModule"), ("vkAllocateMemory", "vkFreeMemory")],
+)
+def test_an_object_made_just_before_an_interrupt_goes_with_the_device(
+    direct, driver, maker, destroyer
+):
+    made, destroyed = [], driver.watch(destroyer)
 
-    def create(real, *arguments):
+    def make(real, *arguments):
         real(*arguments)
+        made.append(arguments[-1][0])
         raise KeyboardInterrupt
 
-    x = ramp()
-    with driver.replace("vkCreateShaderModule", create), pytest.raises(KeyboardInterrupt):
-        x + x
+    with driver.replace(maker, make), pytest.raises(KeyboardInterrupt):
+        ramp() + ramp()
     assert not destroyed
     direct.close()
-    assert len(destroyed) == 1
+    assert [handle for _, handle, _ in destroyed].count(made[0]) == 1
 
 
 def test_dropping_a_tensor_runs_no_python_that_could_swallow_an_interrupt(device):

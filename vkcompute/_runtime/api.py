@@ -88,6 +88,9 @@ class Functions:
         arguments = (cache, 1, ffi.addressof(create_info))
         return self._create("Pipeline", "vkCreateComputePipelines", *arguments)
 
+    def allocate_memory(self, request: Any) -> Any:
+        return self._create("DeviceMemory", "vkAllocateMemory", ffi.addressof(request))
+
     def _create(self, kind: str, function: str, *arguments: Any) -> Any:
         # Noted before the call, because Ctrl-C may strike the moment that it returns.
         created = ffi.new(f"Vk{kind}*")
@@ -102,7 +105,7 @@ class Functions:
         return created[0]
 
     def destroy(self, kind: str, handle: Any) -> None:
-        function = getattr(self, f"vkDestroy{kind}")
+        function = getattr(self, "vkFreeMemory" if kind == "DeviceMemory" else f"vkDestroy{kind}")
         del self._alive[kind, handle]
         function(self.handle, handle, ffi.NULL)
 

@@ -67,9 +67,7 @@ class Block:
         self._api.vkGetBufferMemoryRequirements(self._api.handle, self.handle, needs)
         memory_type = choose_memory_type(physical, needs.memoryTypeBits, self.heap)
         request = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=memory_type)
-        memory = ffi.new("VkDeviceMemory*")
-        self._api.call("vkAllocateMemory", ffi.addressof(request), ffi.NULL, memory)
-        self.memory = memory[0]
+        self.memory = self._api.allocate_memory(request)
         self._api.call("vkBindBufferMemory", self.handle, self.memory, 0)
 
     def map(self) -> Any:
@@ -96,7 +94,8 @@ class Block:
 
     def destroy(self) -> None:
         self._api.destroy("Buffer", self.handle)
-        self._api.vkFreeMemory(self._api.handle, self.memory, ffi.NULL)
+        if self.memory:
+            self._api.destroy("DeviceMemory", self.memory)
 
 
 class DirectBuffer(Buffer):
