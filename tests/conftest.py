@@ -36,7 +36,7 @@ def pytest_collection_modifyitems(config, items):
     number, count = map(int, config.getoption("--shard").split("/"))
     items[:] = [x for x in items if zlib.crc32(x.path.name.encode()) % count == number - 1]
     for item in items:
-        if item.path.parent.name == "runtime":
+        if item.path.parent.name in ("runtime", "ops"):
             item.add_marker("runtimes")
         needs_kp = "kompute" in item.fixturenames or item.path.name.startswith("test_kompute")
         if needs_kp or item.path.parent.name in ("spirv", "user_kernels"):

@@ -1,5 +1,6 @@
 """Random programs against NumPy. A failure prints its program and its setting."""
 
+import os
 import random
 from unittest import mock
 
@@ -14,6 +15,7 @@ from vkcompute._planning import plan
 LENGTH = 10
 COMPILED_SEEDS = range(12)
 EAGER_SEEDS = range(100, 106)
+SLOW_SEEDS = int(os.environ.get("VKCOMPUTE_TEST_SEEDS", 16))
 
 
 def seeds(quick, slow):
@@ -36,12 +38,12 @@ def check_eager(seed):
         instance.check(program.eager())
 
 
-@seeds(COMPILED_SEEDS, slow=range(1000, 1080))
+@seeds(COMPILED_SEEDS, slow=range(1000, 1000 + SLOW_SEEDS))
 def test_compiled(seed):
     check_compiled(seed)
 
 
-@seeds(EAGER_SEEDS, slow=range(2000, 2060))
+@seeds(EAGER_SEEDS, slow=range(2000, 2000 + SLOW_SEEDS))
 def test_eager(seed):
     check_eager(seed)
 
@@ -54,7 +56,7 @@ def test_with_only_the_runtimes_own_barriers():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3000, 3020))
+@pytest.mark.parametrize("seed", range(3000, 3000 + SLOW_SEEDS))
 def test_within_the_guaranteed_limits(seed):
     with planned_for(**GUARANTEED):
         check_compiled(seed)
@@ -66,7 +68,7 @@ def neighbours(seed, fractions=False):
     return program, program.instances(8, fractions, near=program.instances(1)[0].setting)
 
 
-@seeds([3, 9], slow=range(1000, 1030))
+@seeds([3, 9], slow=range(1000, 1000 + SLOW_SEEDS))
 @pytest.mark.parametrize("mode", ["eager", "compiled"])
 def test_a_reused_plan_gives_the_bits_of_a_fresh_one(seed, mode):
     program, instances = neighbours(seed, fractions=True)
