@@ -103,7 +103,6 @@ def interrupt_at(point, watched=("_runtime", "_device")):
             return None
         if not frame.f_code.co_flags & _GENERATOR:
             pass_a_point()
-        frame.f_trace_opcodes = True
         previous = None
 
         def step(frame, event, argument):
@@ -118,6 +117,8 @@ def interrupt_at(point, watched=("_runtime", "_device")):
                     pass_a_point()
             return step
 
+        frame.f_trace = step  # first, or Python 3.13 ignores the next line
+        frame.f_trace_opcodes = True
         return step
 
     before = sys.gettrace()
