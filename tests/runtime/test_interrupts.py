@@ -95,11 +95,14 @@ def test_an_interrupt_while_memory_is_taken_or_released(fresh):
 
 
 @pytest.mark.parametrize(
-    ("maker", "destroyer"),
-    [("vkCreateShaderModule", "vkDestroyShaderModule"), ("vkAllocateMemory", "vkFreeMemory")],
+    ("maker", "destroyer", "total"),
+    [
+        ("vkCreateShaderModule", "vkDestroyShaderModule", 1),
+        ("vkAllocateMemory", "vkFreeMemory", 2),  # with the staging memory
+    ],
 )
 def test_an_object_made_just_before_an_interrupt_goes_with_the_device(
-    direct, driver, maker, destroyer
+    direct, driver, maker, destroyer, total
 ):
     made, destroyed = [], driver.watch(destroyer)
 
@@ -112,6 +115,7 @@ def test_an_object_made_just_before_an_interrupt_goes_with_the_device(
         ramp() + ramp()
     assert not destroyed
     direct.close()
+    assert len(destroyed) == total
     assert [handle for _, handle, _ in destroyed].count(made[0]) == 1
 
 
