@@ -97,6 +97,12 @@ def test_each_kind_of_shape_arithmetic_stays_tracked(rng, name):
     assert re.search(r": [123] plans?$", str(check_runs(chain_of([name], rng), runs)))
 
 
+@pytest.mark.tiers
+def test_scalars_leave_push_constants_for_sizes(rng):
+    """The divisors of this pooling take 49. Some drivers have room to fuse them all."""
+    test_each_kind_of_shape_arithmetic_stays_tracked(rng, "pooling")
+
+
 @pytest.mark.parametrize(
     "seed", [*range(3), *(pytest.param(s, marks=pytest.mark.slow) for s in range(3, 20))]
 )

@@ -43,7 +43,9 @@ class Footprint:
 
     def is_short_enough(self, limits: Limits) -> bool:
         scalar_words = sum(max(node.dtype.itemsize // 4, 1) for node in self.constants)
-        room = limits.push_constant_bytes // 4 - _RESERVED_PUSH_WORDS
+        # Of more than the guaranteed words, half stay free: a size that finds none is pinned.
+        words, guaranteed = limits.push_constant_bytes // 4, Limits.push_constant_bytes // 4
+        room = min(words, (words + guaranteed) // 2) - _RESERVED_PUSH_WORDS
         return len(self.operations) <= _MOST_OPERATIONS and scalar_words <= room
 
     def can_bind(self, limits: Limits, buffers: int) -> bool:
