@@ -1,11 +1,11 @@
-// What the kernels of the merge sort share. They sort records: an element's column, then the low
+// What the kernels of the sorts share. They sort records: an element's column, then the low
 // and the high word of its key. Of equal keys the earlier always goes first, so the sort is stable.
 #include "kernel.glsl"
 
 #define Record uvec3
 
 layout(constant_id = 1) const bool WIDE_KEYS = false; // otherwise the high word is not kept
-layout(constant_id = 2) const uint ITEMS = 1; // for each thread; odd, to avoid bank conflicts
+layout(constant_id = 2) const uint ITEMS = 1; // for each thread; odd, for a merge's banks
 
 Record read(const uint row, const uint column) { return Record(0); }
 

@@ -93,6 +93,33 @@ def test_the_tiles_of_a_gpu(rng, monkeypatch, dtype, limits):
         check_argsort(random_array(rng, (2, 7000), dtype))
 
 
+@pytest.mark.tiers
+@pytest.mark.parametrize(
+    ("dtype", "columns", "device"),
+    [
+        ("float32", 4096, {}),
+        ("float32", 4097, {"kind": "discrete"}),
+        ("int64", 5000, GUARANTEED),
+    ],
+)
+def test_by_radix(rng, monkeypatch, dtype, columns, device):
+    monkeypatch.setattr(sort, "_MERGES_FOR_A_RADIX_PASS", 0)
+    array = rng.choice(random_array(rng, 900, dtype), (3, columns))
+    array[1] = array.max()
+    if dtype == "float32":
+        array[2, -len(SPECIAL) :] = SPECIAL
+    with planned_for(**device), recorded_dispatches() as dispatches:
+        check_argsort(array)
+    assert {dispatch.shader.name[:5] for dispatch in dispatches} == {"radix"}
+
+
+@pytest.mark.parametrize("columns", [64 * TILE, 64 * TILE + 1])
+def test_both_sides_of_the_length_for_radix(rng, columns):
+    array = rng.integers(-5000, 5000, columns).astype(np.float32)
+    check_sort(array, descending=True)
+    assert_same(nn.topk(array, 2 * TILE).indices, stable_order(array, 0, True)[: 2 * TILE])
+
+
 def test_short_rows_take_one_dispatch(rng):
     array = random_array(rng, (4, 100), np.float32)
     with recorded_dispatches() as dispatches:

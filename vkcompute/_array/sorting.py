@@ -1,5 +1,6 @@
 """Sorting. It is always stable, NaN is the largest value, and -0.0 equals 0.0."""
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._base.dtypes import int64, uint32
@@ -17,12 +18,25 @@ __all__ = ["argsort", "sort"]
 _KINDS = ("quicksort", "mergesort", "heapsort", "stable")  # a stable sort will do for each
 
 
+def _keys(rows: Tensor, descending: bool) -> Tensor:
+    check_positions("a sort", rows.shape[-1])
+    return order_keys(rows, "descending" if descending else "ascending")
+
+
 def sorting_columns(rows: Tensor, descending: bool = False, first: int | None = None) -> Tensor:
     """Inside a traced function: the uint32 indices that sort along the last axis, or the first."""
-    check_positions("a sort", rows.shape[-1])
-    keys = order_keys(rows, "descending" if descending else "ascending")
     shape = rows.shape if first is None else (*rows.shape[:-1], first)
-    return record.primitive(Argsort(), uint32, shape, keys)
+    return record.primitive(Argsort(), uint32, shape, _keys(rows, descending))
+
+
+def _sorted(rows: Tensor, descending: bool) -> Tensor:
+    """A value that fits in a word travels with its key, which saves gathering it from afar."""
+    if rows.dtype.itemsize > 4:
+        return at_columns(rows, sorting_columns(rows, descending))
+    bits = np.dtype(f"u{rows.dtype.itemsize}")
+    words = record.cast(record.bitcast(rows, bits), uint32)
+    ordered = record.primitive(Argsort(), uint32, rows.shape, _keys(rows, descending), words)
+    return record.bitcast(record.cast(ordered, bits), rows.dtype)
 
 
 def at_columns(rows: Tensor, columns: Tensor) -> Tensor:
@@ -66,5 +80,5 @@ def sort(
     """A copy that is sorted along an axis. NaN comes last, or first when descending."""
     x, axis = _flattened_unless(x, axis, kind)
     rows = moveaxis(x, normalize_axis_index(axis, x.ndim), -1)
-    ordered = at_columns(rows, sorting_columns(rows, descending))
+    ordered = _sorted(rows, descending)
     return moveaxis(reordered_from(rows, ordered, rows.ndim - 1), -1, axis)

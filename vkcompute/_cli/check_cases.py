@@ -100,6 +100,8 @@ def _reductions(rng: np.random.Generator) -> Iterator[Check]:
     yield Check("sum", gpu.sum, (integers,), np.asarray(integers.sum()))
     yield Check("cumulative_sum", gpu.cumulative_sum, (integers,), integers.cumsum())
     yield Check("sort", gpu.sort, (integers,), ordered)
+    many = rng.integers(-(2**31), 2**31, 200_000, np.int32)
+    yield Check("long sort", gpu.sort, (many,), np.sort(many))
     places = np.searchsorted(ordered, integers)
     yield Check("searchsorted", gpu.searchsorted, (ordered, integers), places)
 

@@ -1,7 +1,8 @@
-"""Planning a stable merge sort: `sort_tiles.comp`, `sort_splits.comp`, `sort_merge.comp`.
+"""Planning a stable sort: the kernels in `shaders/sorting/`.
 
-Tiles are sorted in shared memory. Each later pass merges pairs of runs, between two buffers.
-If only the first few of a row are wanted, the first few of each tile form a shorter row instead.
+Tiles are sorted in shared memory. Each later pass merges pairs of runs, between two buffers. A row
+that would need many passes is sorted by radix instead, in one pass for each byte of the key.
+If only the first few of a row are wanted, the first few of each tile form a shorter row.
 """
 
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from ..._hooks.launch import Launch
 from ..._hooks.primitive import Primitive
 from ..._hooks.states import State, StateBuffer, unpack
 from ..._hooks.work import Work
-from ..._nodes.node import Node, View
+from ..._nodes.node import Node
 from ..reduction.accumulators import keys_with_columns
 
 _THREADS = 256
@@ -27,6 +28,9 @@ _SOFTWARE_ITEMS = 3  # more take seconds to compile there
 _LONGEST_SHORT_ROW = 192
 # A row is only shortened if that makes it at least this many times shorter.
 _LEAST_SHORTENING = 4
+_DIGITS = 256
+_RADIX_ITEMS = 16
+_MERGES_FOR_A_RADIX_PASS = 1.5
 _MOST_SHARED_BYTES = 30 << 10  # so that a compute unit holds at least two groups
 
 
@@ -34,15 +38,16 @@ _MOST_SHARED_BYTES = 30 << 10  # so that a compute unit holds at least two group
 class Argsort(Primitive):
     """The columns, as uint32, that sort each row of unsigned keys. A row is the last axis.
 
-    The result's rows may be shorter: they then hold the columns of the smallest keys.
+    The result's rows may be shorter: they then hold the columns of the smallest keys. A second
+    operand of uint32 takes the columns' place.
     """
 
     scratch_bindings = 2
 
     def plan(self, work: Work, node: Node) -> None:
-        keys, wanted = node.operands[0], node.shape[-1]
+        wanted = node.shape[-1]
         rows = node.size // wanted
-        work.in_parts(rows, lambda part: _Sort(work, keys, Axis(rows, part=part), wanted).plan())
+        work.in_parts(rows, lambda part: _Sort(work, node, Axis(rows, part=part)).plan())
 
 
 def _choose_items(work: Work, columns: int, bytes_per_item: int) -> int:
@@ -62,8 +67,9 @@ class _Records(NamedTuple):
 
 
 class _Sort:
-    def __init__(self, work: Work, keys: View, rows: Axis, wanted: int) -> None:
-        self._work, self._keys, self._rows, self._wanted = work, keys, rows, wanted
+    def __init__(self, work: Work, node: Node, rows: Axis) -> None:
+        keys, *self._carried = node.operands
+        self._work, self._keys, self._rows, self._wanted = work, keys, rows, node.shape[-1]
         self._words = 1 + keys.dtype.itemsize // 4
         self._threads = work.threads(_THREADS)
         self._items = _choose_items(work, keys.shape[-1], 4 * self._words * self._threads)
@@ -76,14 +82,23 @@ class _Sort:
 
     def plan(self) -> None:
         keys, tile, wanted = self._keys, self._tile, self._wanted
-        records = _Records(self._rows, keys.shape[-1], lambda hook: keys_with_columns(hook, keys))
+        records = _Records(self._rows, keys.shape[-1], self._first_records)
         while records.columns > tile >= wanted * _LEAST_SHORTENING:
             records = self._sort_tiles(records, kept=wanted)
+        key_bytes = keys.dtype.itemsize
+        if records.columns > tile << int(key_bytes * _MERGES_FOR_A_RADIX_PASS):
+            for byte in range(key_bytes):
+                records = self._order_by_byte(records, byte, is_last=byte == key_bytes - 1)
+            return
         records = self._sort_tiles(records, kept=tile if records.columns > tile else wanted)
         run_length = tile
         while run_length < records.columns:
             records = self._merge(records, run_length)
             run_length *= 2
+
+    def _first_records(self, hook: Hook) -> list[State]:
+        ((column, *key),) = keys_with_columns(hook, self._keys)
+        return [[hook.read(self._carried[0]).bits[0] if self._carried else column, *key]]
 
     def _sort_tiles(self, records: _Records, kept: int) -> _Records:
         rows, columns = self._rows.covered.size, records.columns
@@ -111,6 +126,26 @@ class _Sort:
         launch = self._launch("sort_merge", records)
         written = self._define_write(launch, kept, is_last)
         launch.dispatch(tiles, self._constants, push, buffers=buffers)
+        return written
+
+    def _order_by_byte(self, records: _Records, byte: int, is_last: bool) -> _Records:
+        work, rows, columns = self._work, self._rows.covered.size, records.columns
+        is_roomy = work.info.kind != "software" and not work.facts.has_few_registers
+        items = _RADIX_ITEMS if is_roomy else _RADIX_ITEMS // 2
+        tiles, kept = (
+            ceil_divide(columns, self._threads * items),
+            self._wanted if is_last else columns,
+        )
+        constants = self._constants | {"ITEMS": items}
+        push = {"rows": rows, "columns": columns, "tiles": tiles, "shift": 8 * byte, "kept": kept}
+        buffers = {"counts": work.scratch((rows, _DIGITS, tiles + 1), uint32)}
+        self._launch("radix_count", records).dispatch(
+            rows * tiles, constants, push, buffers=buffers
+        )
+        Launch(work, "radix_scan").dispatch(rows * _DIGITS, constants, push, buffers=buffers)
+        launch = self._launch("radix_move", records)
+        written = self._define_write(launch, kept, is_last)
+        launch.dispatch(rows * tiles, constants, push, buffers=buffers)
         return written
 
     def _launch(self, shader: str, records: _Records) -> Launch:
