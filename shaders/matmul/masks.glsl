@@ -7,7 +7,7 @@ uint read_b_mask(const uint batch, const uint column, const uint k) { return 0; 
 uint a_masks[A_FETCHES];
 uint b_masks[B_FETCHES];
 
-void fetch_masks(const Tile tile, const uint k) {
+void fetch_masks(const Tile tile, const uint k, const bool is_whole) {
     FETCH(uint, a_masks, read_a_mask, true, TILE_ROWS, tile.row, rows)
     FETCH(uint, b_masks, read_b_mask, true, TILE_COLUMNS, tile.column, columns)
 }

@@ -1,7 +1,7 @@
 // What the tiled matrix products share: which tile a group owns, and how operands are fetched.
 //
-// Before including this, define VECTOR, its number of LANES, and SKIPS_INNER_TESTS. With BYTES, an
-// element is a few signed bytes that are neighbours along K, and the sums are integers.
+// Before including this, define VECTOR and its number of LANES. With BYTES, an element is a few
+// signed bytes that are neighbours along K, and the sums are integers.
 //
 // An operand is read along whichever axis is contiguous in memory, so its hook takes (batch, slow,
 // fast): (row, k) or (k, row) for A, and (column, k) or (k, column) for B.
@@ -9,10 +9,8 @@
 
 #ifdef BYTES
 #define SUMS ivec4
-#define PIECES ivec4[4]
 #else
 #define SUMS vec4
-#define PIECES mat4
 #endif
 
 layout(constant_id = 1) const uint TILE_ROWS = 64;
@@ -22,9 +20,10 @@ layout(constant_id = 4) const bool A_ALONG_K = true;
 layout(constant_id = 5) const bool B_ALONG_K = false;
 // Whether the depth is a whole number of tiles, so that no fetch needs a test.
 layout(constant_id = 6) const bool EVEN_DEPTH = false;
-// Software drivers take seconds or minutes to compile repeated code, and gain nothing by it. For
-// them loops stay loops, and the `write` hook takes only its first piece.
-layout(constant_id = 7) const bool UNROLLS = true;
+// How many pieces of the result the `write` hook takes at once.
+layout(constant_id = 7) const uint PIECES = 1;
+// Whether a slice's arithmetic is so little code that the last slice can have a copy of its own.
+layout(constant_id = 20) const bool REPEATS_ARITHMETIC = false;
 layout(constant_id = 19) const bool B_IS_PACKED = false;
 
 layout(push_constant) uniform Parameters {
@@ -71,14 +70,15 @@ Tile own_tile() {
 }
 
 // The (slow, fast) position in an operand's tile of this thread's vector number `fetch`.
+// All of a thread's fetches have the same `fast`, written so that a compiler sees it: a convolution
+// then finds its place in the window once for all of them.
 uvec2 place_in_tile(const uint fetch, const bool along_k, const uint width, const uint lanes) {
-    const uint vector = fetch * THREADS + gl_LocalInvocationIndex;
     const uint per_line = (along_k ? TILE_DEPTH : width) / lanes;
-    uint line = vector / per_line;
+    uint line = gl_LocalInvocationIndex / per_line;
     // Eight threads store at once. If they span two padded lines, those must be four apart, or two
     // of the threads would meet in one bank.
     if (lanes == 8 && per_line == 4) line = line / 8 * 8 + line % 2 * 4 + line % 8 / 2;
-    return uvec2(line, vector % per_line * lanes);
+    return uvec2(fetch * (THREADS / per_line) + line, gl_LocalInvocationIndex % per_line * lanes);
 }
 
 // The same in the whole operand. Past the last row or column it repeats that one: what is computed
@@ -98,7 +98,7 @@ uvec2 place_in_operand(
         const uvec2 place = place_in_tile(i, ALONG_K, WIDTH, LANES);                             \
         const uvec2 at = place_in_operand(place, ALONG_K, start, size, k, LANES);                \
         vectors[i] = TYPE(0);                                                                    \
-        const bool exists = EVEN_DEPTH || (ALONG_K ? at.y : at.x) < depth;                       \
+        const bool exists = is_whole || (ALONG_K ? at.y : at.x) < depth;                         \
         if (exists) vectors[i] = read(tile.batch, at.x, at.y);                                   \
     }
 
@@ -118,77 +118,95 @@ uvec4 packed_b[B_FETCHES];
 #include "masks.glsl"
 #include "zero_points.glsl"
 #else
-#define fetch_masks(tile, k)
+#define fetch_masks(tile, k, is_whole)
 #define apply_masks()
 #define start_totals(tile)
 #define add_to_totals()
 #define finish_totals()
 #endif
 
-// The hook takes four pieces of the result at once, so that its own loads for all of them (a bias,
-// a residual) are in flight together: drivers do not move a load ahead of an earlier store.
+// The hook takes several pieces of one column at once, so that its own loads for all of them (a
+// residual) are in flight together: drivers do not move a load ahead of an earlier store.
 // Like the fetches, a piece past the end repeats the last row or column, and is not `wanted`.
+const uint MOST_PIECES = 8;
 void write(
-    const uint layer, const uvec4 row, const uvec4 column, const bvec4 wanted,
-    const SUMS first, const SUMS second, const SUMS third, const SUMS fourth
+    const uint layer, const uint row[MOST_PIECES], const uint column,
+    const bool wanted[MOST_PIECES], const SUMS pieces[MOST_PIECES]
 ) {}
 
-bvec4 both(const bvec4 a, const bvec4 b) { return mix(bvec4(false), a, b); }
-
-// Each piece is `lanes` sums that lie side by side, from a row and a column of the tile on.
+// Each piece is `lanes` sums that lie side by side. The row and the column are the tile's own.
 void hand_over(
-    const Tile tile, uvec4 row, uvec4 column, const uint lanes,
-    PIECES pieces, const bvec4 exists
+    const Tile tile, const uint first_row, const uint row_step, const uint column, const uint lanes,
+    SUMS pieces[MOST_PIECES]
 ) {
+    const uint end_row = tile.column + column < columns ? rows : 0;
+    uint row[MOST_PIECES];
+    bool wanted[MOST_PIECES];
+    [[unroll]] for (uint i = 0; i < PIECES; i++) {
+        const uint in_tile = first_row + i * row_step;
 #ifdef BYTES
-    [[unroll]] for (uint i = 0; i < 4; i++) pieces[i] -= excess(row[i], column[i], lanes);
+        pieces[i] -= excess(in_tile, column, lanes);
 #endif
-    row += tile.row;
-    column += tile.column;
-    // Drivers move a load down into the branch around its store, so inner tiles get no branches.
-    const bool is_inner = tile.row + TILE_ROWS <= rows && tile.column + TILE_COLUMNS <= columns;
-    if (SKIPS_INNER_TESTS && UNROLLS && is_inner) {
-        write(tile.layer, row, column, exists, pieces[0], pieces[1], pieces[2], pieces[3]);
-        return;
+        row[i] = min(tile.row + in_tile, rows - 1);
+        wanted[i] = tile.row + in_tile < end_row;
     }
-    const bvec4 inside = both(lessThan(row, uvec4(rows)), lessThan(column, uvec4(columns)));
-    const bvec4 wanted = both(exists, inside);
-    row = min(row, rows - 1);
-    column = min(column, (columns - 1) / lanes * lanes);
-    write(tile.layer, row, column, wanted, pieces[0], pieces[1], pieces[2], pieces[3]);
+    const uint last_column = (columns - 1) / lanes * lanes;
+    write(tile.layer, row, min(tile.column + column, last_column), wanted, pieces);
 }
 
-void fetch(const Tile tile, const uint k) {
+// A slice that `is_whole` needs no tests, whose branches would keep its loads apart.
+void fetch(const Tile tile, const uint k, const bool is_whole) {
     FETCH(VECTOR, fetched_a, read_a, A_ALONG_K, TILE_ROWS, tile.row, rows)
     if (B_IS_PACKED) {
         FETCH(uvec4, packed_b, read_packed_b, B_ALONG_K, TILE_COLUMNS, tile.column, columns)
     } else {
         FETCH(VECTOR, fetched_b, read_b, B_ALONG_K, TILE_COLUMNS, tile.column, columns)
     }
-    fetch_masks(tile, k);
+    fetch_masks(tile, k, is_whole);
 }
 
 // Each kernel has its own: from the fetched vectors to shared memory, and from there to its sums.
 void stash();
 void multiply_slices();
 
-// The loads of the next slice overlap the arithmetic on this one. The last slice is fetched twice:
-// a branch to avoid that costs more, because drivers then schedule the loads late.
+void take_fetched() {
+    if (B_IS_PACKED) {
+        [[unroll]] for (uint i = 0; i < B_FETCHES; i++) fetched_b[i] = unpack_b(packed_b[i]);
+    }
+    apply_masks();
+    stash();
+    add_to_totals();
+}
+
+void multiply_between_barriers() {
+    barrier();
+    multiply_slices();
+    barrier();
+}
+
+// The loads of the next slice overlap the arithmetic on this one.
 void sum_over_k(const Tile tile) {
     const uint last_k = (tile.end_k - 1) / TILE_DEPTH * TILE_DEPTH;
-    fetch(tile, tile.first_k);
+    // A last slice that may be ragged comes first, so that the loop has only whole ones.
+    const bool starts_last = REPEATS_ARITHMETIC && !EVEN_DEPTH;
+    fetch(tile, starts_last ? last_k : tile.first_k, EVEN_DEPTH);
     start_totals(tile);
-    [[dont_unroll]] for (uint k = tile.first_k; k <= last_k; k += TILE_DEPTH) {
-        if (B_IS_PACKED) {
-            [[unroll]] for (uint i = 0; i < B_FETCHES; i++) fetched_b[i] = unpack_b(packed_b[i]);
+    if (REPEATS_ARITHMETIC) {
+        // No fetch outlives its turn, which spares a driver copying them all between turns.
+        take_fetched();
+        [[dont_unroll]] for (uint k = tile.first_k; k < last_k; k += TILE_DEPTH) {
+            fetch(tile, starts_last ? k : k + TILE_DEPTH, true);
+            multiply_between_barriers();
+            take_fetched();
         }
-        apply_masks();
-        stash();
-        add_to_totals();
-        fetch(tile, min(k + TILE_DEPTH, last_k));
-        barrier();
-        multiply_slices();
-        barrier();
+        multiply_between_barriers();
+    } else {
+        // The last slice is fetched twice: around a branch, drivers schedule the loads late.
+        [[dont_unroll]] for (uint k = tile.first_k; k <= last_k; k += TILE_DEPTH) {
+            take_fetched();
+            fetch(tile, min(k + TILE_DEPTH, last_k), EVEN_DEPTH);
+            multiply_between_barriers();
+        }
     }
     finish_totals();
 }

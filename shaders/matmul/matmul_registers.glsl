@@ -5,12 +5,12 @@
 // 4 x 4 blocks of the result, spread out so that neighbouring threads read neighbouring vectors.
 const uint LANES = 4;
 #define VECTOR_WORDS LANES
-const bool SKIPS_INNER_TESTS = false; // enough groups run at once to hide the loads anyway
 #include "matmul.glsl"
 
 layout(constant_id = 8) const uint BLOCKS_DOWN = 2;
 layout(constant_id = 9) const uint BLOCKS_ACROSS = 2;
-// Some compilers need a second register for each sum in an unrolled slice.
+// Some compilers need a second register for each sum in an unrolled slice. Software drivers take
+// seconds to compile one, and gain nothing by it.
 layout(constant_id = 10) const bool KEEPS_LOOPS = false;
 
 const uint THREADS_DOWN = TILE_ROWS / 4 / BLOCKS_DOWN;
@@ -65,7 +65,7 @@ void multiply_lines(const uint k) {
 }
 
 void multiply_slices() {
-    if (UNROLLS && IS_SHORT_STEP && !KEEPS_LOOPS) {
+    if (IS_SHORT_STEP && !KEEPS_LOOPS) {
         [[unroll]] for (uint k = 0; k < TILE_DEPTH; k++) multiply_lines(k);
     } else {
         [[dont_unroll]] for (uint k = 0; k < TILE_DEPTH; k++) multiply_lines(k);
@@ -75,31 +75,18 @@ void multiply_slices() {
 uint row_of(const uint i) { return (i / 4 * THREADS_DOWN + down) * 4 + i % 4; }
 uint column_of(const uint j) { return (j * THREADS_ACROSS + across) * 4; }
 
+// Every index of `sums` is a constant, or a driver would keep them in memory all along K.
 void hand_over_blocks(const Tile tile) {
-    const uint count = BLOCKS_DOWN * BLOCKS_ACROSS;
-    PIECES blocks[count];
-    [[unroll]] for (uint n = 0; n < count; n++) {
-        const uint i = n / BLOCKS_ACROSS * 4, j = n % BLOCKS_ACROSS;
-        blocks[n] = PIECES(sums[i][j], sums[i + 1][j], sums[i + 2][j], sums[i + 3][j]);
-    }
-    // A copy, since a driver may not unroll this around a long hook, and would then keep the
-    // array that it indexes in memory.
-    [[unroll]] for (uint n = 0; n < count; n++) {
-        const uvec4 row = row_of(n / BLOCKS_ACROSS * 4) + uvec4(0, 1, 2, 3);
-        hand_over(tile, row, uvec4(column_of(n % BLOCKS_ACROSS)), 4, blocks[n], bvec4(true));
-    }
-}
-
-void hand_over_one_by_one(const Tile tile) {
-    const uint count = BLOCKS_DOWN * 4 * BLOCKS_ACROSS;
-    SUMS pieces[count]; // a copy, since an array that a loop indexes cannot stay in registers
-    [[unroll]] for (uint n = 0; n < count; n++) {
-        pieces[n] = sums[n / BLOCKS_ACROSS][n % BLOCKS_ACROSS];
-    }
-    [[dont_unroll]] for (uint n = 0; n < count; n++) {
-        const uvec4 row = uvec4(row_of(n / BLOCKS_ACROSS));
-        const PIECES piece = PIECES(pieces[n], SUMS(0), SUMS(0), SUMS(0));
-        hand_over(tile, row, uvec4(column_of(n % BLOCKS_ACROSS)), 4, piece, bvec4(true));
+    [[dont_unroll]] for (uint turn = 0; turn < BLOCKS_DOWN * 4 / PIECES * BLOCKS_ACROSS; turn++) {
+        SUMS pieces[MOST_PIECES];
+        [[unroll]] for (uint i = 0; i < BLOCKS_DOWN * 4; i++) {
+            [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) {
+                const uint own_turn = i / PIECES * BLOCKS_ACROSS + j;
+                if (own_turn == 0 || own_turn == turn) pieces[i % PIECES] = sums[i][j];
+            }
+        }
+        const uint row = row_of(turn / BLOCKS_ACROSS * PIECES);
+        hand_over(tile, row, 1, column_of(turn % BLOCKS_ACROSS), 4, pieces);
     }
 }
 
@@ -114,6 +101,5 @@ void main() {
         [[unroll]] for (uint j = 0; j < BLOCKS_ACROSS; j++) sums[i][j] = SUMS(0);
     }
     sum_over_k(tile);
-    if (UNROLLS) hand_over_blocks(tile);
-    else hand_over_one_by_one(tile);
+    hand_over_blocks(tile);
 }

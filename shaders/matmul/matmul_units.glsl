@@ -8,7 +8,6 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #define VECTOR uvec4
-const bool SKIPS_INNER_TESTS = true;
 #include "matmul.glsl"
 
 layout(constant_id = 8) const uint MATRIX_ROWS = 16;
@@ -19,6 +18,7 @@ layout(constant_id = 12) const uint BLOCK_ROWS = 32;
 layout(constant_id = 13) const uint BLOCK_COLUMNS = 32;
 layout(constant_id = 14) const uint SHARED_VECTORS = 1;
 layout(constant_id = 15) const uint RESULT_LANES = 4;
+layout(constant_id = 21) const uint STRIP_ROWS = 16; // of a block, which leave together
 
 #define MatrixA coopmat<FACTOR, gl_ScopeSubgroup, MATRIX_ROWS, MATRIX_TERMS, gl_MatrixUseA>
 #define MatrixB coopmat<FACTOR, gl_ScopeSubgroup, MATRIX_TERMS, MATRIX_COLUMNS, gl_MatrixUseB>
@@ -34,7 +34,7 @@ const uint ACROSS = BLOCK_COLUMNS / MATRIX_COLUMNS;
 const uint A_PITCH = (A_ALONG_K ? TILE_DEPTH : TILE_ROWS) / LANES + 1;
 const uint B_PITCH = (B_ALONG_K ? TILE_DEPTH : TILE_COLUMNS) / LANES + 1;
 const uint B_START = (A_ALONG_K ? TILE_ROWS : TILE_DEPTH) * A_PITCH;
-const uint RESULT_PITCH = BLOCK_COLUMNS / 4 + 1;
+const uint RESULT_PITCH = BLOCK_COLUMNS / 4 + 2;
 shared uvec4 stage[SHARED_VECTORS];
 
 Sums sums[DOWN][ACROSS];
@@ -84,34 +84,39 @@ void subgroup_barrier() {
     );
 }
 
-// A strip is one row of this subgroup's matrices, which lies in `stage` from `start` on.
-const uint PIECES_PER_ROW = BLOCK_COLUMNS / RESULT_LANES;
-const uint STRIP_PIECES = MATRIX_ROWS * PIECES_PER_ROW;
+// Neighbouring lanes take neighbouring pieces of a row.
+const uint ROW_PIECES = BLOCK_COLUMNS / RESULT_LANES;
+const uint LANES_ACROSS = ROW_PIECES < SUBGROUP_SIZE ? ROW_PIECES : SUBGROUP_SIZE;
+const uint LANES_DOWN = SUBGROUP_SIZE / LANES_ACROSS;
+const uint TURNS_ACROSS = ROW_PIECES / LANES_ACROSS;
+const uint TURNS = TURNS_ACROSS * STRIP_ROWS / (LANES_DOWN * PIECES);
 
-void hand_over_pieces(const Tile tile, const uint start, const uint first_row, const uint done) {
-    const uvec4 piece = done + four_steps(SUBGROUP_SIZE) + gl_SubgroupInvocationID;
-    const uvec4 row = piece % STRIP_PIECES / PIECES_PER_ROW;
-    const uvec4 column = piece % PIECES_PER_ROW * RESULT_LANES;
-    PIECES pieces;
-    [[unroll]] for (uint i = 0; i < 4; i++) {
-        const uint vector = start + row[i] * RESULT_PITCH + column[i] / 4;
-        if (RESULT_LANES == 4) pieces[i] = as_sums(stage[vector]);
-        else pieces[i] = as_sums(uvec4(stage[vector][column[i] % 4]));
+// Every index of `sums` is a constant, or a driver would keep them in memory all along K.
+void store_strip(const uint first_row, const uint start) {
+    [[unroll]] for (uint i = 0; i < DOWN; i++) {
+        const uint row = i * MATRIX_ROWS % STRIP_ROWS;
+        if (first_row + row != i * MATRIX_ROWS) continue;
+        [[unroll]] for (uint j = 0; j < ACROSS; j++) {
+            const uint at = start + row * RESULT_PITCH + j * MATRIX_COLUMNS / 4;
+            coopMatStore(sums[i][j], stage, at, RESULT_PITCH, ROW_MAJOR);
+        }
     }
-    // A small strip has fewer than four pieces for each thread.
-    const bvec4 exists = lessThan(four_steps(SUBGROUP_SIZE), uvec4(STRIP_PIECES));
-    hand_over(tile, block.x + first_row + row, block.y + column, RESULT_LANES, pieces, exists);
 }
 
-void hand_over_strip(const Tile tile, const uint start, const uint first_row) {
-    if (UNROLLS) {
-        for (uint done = 0; done < STRIP_PIECES; done += 4 * SUBGROUP_SIZE) {
-            hand_over_pieces(tile, start, first_row, done);
+void hand_over_strip(const Tile tile, const uint first_row, const uint start) {
+    const uint down = gl_SubgroupInvocationID / LANES_ACROSS;
+    const uint across = gl_SubgroupInvocationID % LANES_ACROSS;
+    [[dont_unroll]] for (uint turn = 0; turn < TURNS; turn++) {
+        const uint row = turn / TURNS_ACROSS * LANES_DOWN * PIECES + down;
+        const uint column = (turn % TURNS_ACROSS * LANES_ACROSS + across) * RESULT_LANES;
+        SUMS pieces[MOST_PIECES];
+        [[unroll]] for (uint i = 0; i < PIECES; i++) {
+            const uint vector = start + (row + i * LANES_DOWN) * RESULT_PITCH + column / 4;
+            if (RESULT_LANES == 4) pieces[i] = as_sums(stage[vector]);
+            else pieces[i] = as_sums(uvec4(stage[vector][column % 4]));
         }
-    } else {
-        [[dont_unroll]] for (uint done = 0; done < STRIP_PIECES; done += SUBGROUP_SIZE) {
-            hand_over_pieces(tile, start, first_row, done);
-        }
+        const uvec2 first = block + uvec2(first_row + row, column);
+        hand_over(tile, first.x, LANES_DOWN, first.y, RESULT_LANES, pieces);
     }
 }
 
@@ -129,17 +134,12 @@ void main() {
 
     sum_over_k(tile);
 
-    const uint strip = gl_SubgroupID * MATRIX_ROWS * RESULT_PITCH;
-    [[unroll]] for (uint i = 0; i < DOWN; i++) {
-        [[unroll]] for (uint j = 0; j < ACROSS; j++) {
-            const uint start = strip + j * MATRIX_COLUMNS / 4;
-            coopMatStore(sums[0][j], stage, start, RESULT_PITCH, ROW_MAJOR);
-            // The rows move up, so that no index is `i`. A driver may not unroll the outer loop
-            // around a long hook, and would then keep the sums in memory all along K.
-            [[unroll]] for (uint next = 1; next < DOWN; next++) sums[next - 1][j] = sums[next][j];
-        }
+    // One copy of the hook compiles soonest, and stays in the instruction cache.
+    const uint start = gl_SubgroupID * STRIP_ROWS * RESULT_PITCH;
+    [[dont_unroll]] for (uint row = 0; row < BLOCK_ROWS; row += STRIP_ROWS) {
+        store_strip(row, start);
         subgroup_barrier();
-        hand_over_strip(tile, strip, i * MATRIX_ROWS);
+        hand_over_strip(tile, row, start);
         subgroup_barrier();
     }
 }

@@ -57,8 +57,8 @@ def test_the_largest_tile_for_bytes(rng, architecture):
 def test_narrow_matrix_units(rng, monkeypatch):
     monkeypatch.setattr(tiled, "_unrolls", lambda work: False)  # which compiles far sooner
     with as_on("intel-xe2") as info:
-        if "cooperative_matrix" not in info.features:
-            pytest.skip("the device has no cooperative matrices")
+        if "cooperative_matrix" not in info.features or info.limits.subgroup_size > 16:
+            pytest.skip("the device has no cooperative matrices for subgroups this narrow")
         with only(tiles.usable_tiles(info, True, (True, False))[0]):
             assert multiply(rng, (136, 88, 248), "float16") == ["matmul_matrix"]
         assert test_byte_products.check(rng, (120, 144, 124)) == ["matmul_matrix_bytes"]

@@ -79,19 +79,22 @@ def test_every_matrix_tile_of_this_device(rng, device):
     """A software driver has one; a GPU has them all, in every operand layout."""
     info = device._runtime.info
     layouts = [(False, False), (False, True), (True, False), (True, True)]
-    usable = tiles.usable_tiles(info, is_half=True, along_k=(True, True))
-    for choice in usable[: 1 if info.kind == "software" else None]:
-        tile = choice[0]
-        with only(choice):
-            for transposed in layouts[1:3] if info.kind == "software" else layouts:
+    is_software = info.kind == "software"
+    for transposed in layouts[1:3] if is_software else layouts:
+        usable = tiles.usable_tiles(info, is_half=True, along_k=(not transposed[0], transposed[1]))
+        for choice in usable[: 1 if is_software else None]:
+            tile = choice[0]
+            with only(choice):
                 sizes = (tile.rows + 8, 3 * tile.depth - 8, 2 * tile.columns - 8)
                 multiply(rng, sizes, "float16", transposed)
+                if not (is_software or any(transposed)):
+                    multiply(rng, (tile.rows - 1, 2 * tile.depth, tile.columns + 3), "float16")
 
 
 @pytest.mark.tiers
 def test_the_unrolled_code_that_a_gpu_gets(rng):
-    """With an inner tile and edge tiles, and an epilogue that loads what it overwrites."""
-    a, b, c = (random_array(rng, shape, "float16") for shape in [(40, 16), (16, 40), (40, 40)])
+    """With edge tiles, a ragged slice, and an epilogue that loads what it overwrites."""
+    a, b, c = (random_array(rng, shape, "float16") for shape in [(40, 28), (28, 40), (40, 40)])
     out = vc.asarray(c)
     with mock.patch.object(tiled, "_unrolls", return_value=True), planned_for():
         ops.Gemm()(a, b, out, out=out)

@@ -105,7 +105,8 @@ def test_the_splits_of_a_deep_product_take_turns(rng, dtype, depth, transposed):
 
 def test_attention_is_cut_by_heads_and_queries(rng):
     arrays = [random_array(rng, (1, 2, 67, 16), "float32") for _ in range(3)]
-    with with_most_flops(250_000), recorded_dispatches() as dispatches:
+    small_tiles = planned_for(kind="software")
+    with small_tiles, with_most_flops(250_000), recorded_dispatches() as dispatches:
         torch_reference.check("scaled_dot_product_attention", *arrays, is_causal=True)
     assert len(dispatches) >= 4
 

@@ -11,6 +11,7 @@ Value = int
 _Step = tuple[str, Any, tuple[Value, ...]]  # a `Statement`, but much quicker to make
 
 WORD_MASK = 0xFFFFFFFF
+_WIDE_LOADS = ("load_64", "load_128")
 
 
 class Parameter:
@@ -65,6 +66,22 @@ class Body:
             if condition is not None:
                 result = condition if result is None else self.emit("both", result, condition)
         return result
+
+    def after_loads(self) -> Value | None:
+        """A condition that always holds, but only once all loads so far have arrived.
+
+        Without it, drivers move each load down into the branch around the store that needs it.
+        """
+        loads = [
+            (value, step[1][0]) for step, value in self._statements.items() if _is_load(*step[:2])
+        ]
+        if len(loads) < 2:
+            return None
+        nothing = self.scalar("zero", 0)
+        for value, name in loads:
+            word = self.emit("extract", value, detail=0) if name in _WIDE_LOADS else value
+            nothing = self.emit("bit_and", nothing, word)
+        return self.emit("less", nothing, self.literal(1))
 
     def live_statements(self) -> list[Statement]:
         """The loads come as early as they can, so that they are all in flight at once."""

@@ -121,5 +121,5 @@ class Importer:
             self.add(Section.ANNOTATIONS, opcode, new, *details)
 
 
-def component_type(vector_type: str) -> str:
-    return _VECTOR_SCALARS[vector_type[0]]
+def component_type(composite: str) -> str:
+    return composite[:-2] if composite.endswith("[]") else _VECTOR_SCALARS[composite[0]]

@@ -145,13 +145,15 @@ class Module:
         return tuple(map(self.type_name, self.declarations[function_type].operands[1:]))
 
     def type_name(self, type_id: int) -> str:
-        """GLSL's name for a 32-bit scalar or vector type; for any other type, a stand-in."""
+        """GLSL's name for a 32-bit scalar or vector, or an array of them. Or else a stand-in."""
         opcode, operands = self.declarations[type_id]
         if opcode == Op.TYPE_VECTOR:
             scalar = self.declarations[operands[1]]
             name = _SCALAR_NAMES.get((scalar.opcode, *scalar.operands[1:]))
             if name is not None:
                 return f"{'' if name == 'float' else name[0]}vec{operands[2]}"
+        if opcode == Op.TYPE_ARRAY:
+            return f"{self.type_name(operands[1])}[]"
         return _SCALAR_NAMES.get((opcode, *operands[1:]), f"type {type_id}")
 
     def decoration(self, target: int, kind: int, member: int | None = None) -> int | None:

@@ -27,7 +27,7 @@ class Statement(NamedTuple):
     | `literal` | a scalar type's name, and the value's bits |
     | `push` | the position of a word among the push constants that the linker adds |
     | `call` | a library function's name, and the binding of its buffer or `None` |
-    | `extract` | the position of a vector's component |
+    | `extract` | the position of a vector's component, or an array's element |
     | `construct`, `bitcast` | the result type's name |
     | `return`, one of `INLINE_OPERATIONS` | `None` |
     """

@@ -45,14 +45,18 @@ class Results:
         If K is split, the dispatch may have only some of the `layers`.
         """
         body = launch.body("write")
-        layer, *vectors = (body.emit("argument", detail=position) for position in range(8))
+        layer, rows, column, wanted, sums = (body.emit("argument", detail=i) for i in range(5))
         axes, pending = self._hook_axes(layers), []
-        for piece, sums in enumerate(vectors[3:][:pieces]):
-            row, column, wanted = (body.emit("extract", v, detail=piece) for v in vectors[:3])
-            hook = Hook(launch.bindings, body, axes, [layer, row, column], is_wanted=wanted)
-            pending += [(hook, store) for store in self._stores(hook, sums)]
+        for piece in range(pieces):
+            row, is_wanted, own = (
+                body.emit("extract", x, detail=piece) for x in (rows, wanted, sums)
+            )
+            hook = Hook(launch.bindings, body, axes, [layer, row, column], is_wanted)
+            pending += [(hook, store) for store in self._stores(hook, own)]
+        arrived = body.after_loads() if pieces > 1 else None
         for hook, store in pending:
-            hook.store(*store)
+            only_if = [body.all_of([arrived, x]) for x in store.only_if or [None] * hook.lanes]
+            hook.store(*store._replace(only_if=only_if))
 
     def _hook_axes(self, layers: Span | None = None) -> list[Axis]:
         if self.splits == 1:

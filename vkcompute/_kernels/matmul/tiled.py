@@ -47,6 +47,21 @@ def _unrolls(work: Work) -> bool:
     return work.info.kind != "software"
 
 
+def _is_roomy(work: Work) -> bool:
+    return _unrolls(work) and not work.facts.has_few_registers
+
+
+def _write_constants(work: Work, choice: tiles.Choice, lanes: int) -> dict[str, int]:
+    """How many pieces of `lanes` sums the hook takes at once. Each is a copy of it to compile."""
+    tile, threads, _, matrix_shape = choice
+    if matrix_shape is None:
+        return {"PIECES": 4 if _unrolls(work) else 1}
+    most = 8 if _is_roomy(work) else 4 if _unrolls(work) else 1
+    width, rows = threads // tile.blocks, tiles.strip_rows(tile, matrix_shape)
+    lanes_down = max(width * lanes // tile.block_columns, 1)
+    return {"PIECES": min(rows // lanes_down, most), "STRIP_ROWS": rows, "RESULT_LANES": lanes}
+
+
 def repays_repacking(flops: int, uses: int) -> bool:
     return flops >= _REPACK_FROM_FLOPS and uses >= _REPACK_FROM_USES
 
@@ -159,7 +174,8 @@ def dispatch_tiles(
     `push` holds their depth in the kernel's elements, and their `terms` if those are not the same.
     """
     tile, _, split_depth, matrix_shape = choice
-    results.define_write_of_pieces(launch, 4 if _unrolls(launch.work) else 1, splits)
+    constants = constants | _write_constants(launch.work, choice, results.lanes)
+    results.define_write_of_pieces(launch, constants["PIECES"], splits)
     batches, rows, columns = (span.size for span in part)
     split_count = results.splits if splits is None else splits.size
     count = batches * ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns)
@@ -167,7 +183,7 @@ def dispatch_tiles(
     spent_flops = count * tile.rows * tile.columns * flops_each
     launch.dispatch(
         count * split_count,
-        constants | {"RESULT_LANES": results.lanes},
+        constants,
         push
         | {
             "rows": rows,
@@ -194,14 +210,14 @@ def tile_constants(
         "A_ALONG_K": along_k[0],
         "B_ALONG_K": along_k[1],
         "EVEN_DEPTH": all(is_multiple(depth, tile.depth) for depth in depths),
-        "UNROLLS": _unrolls(work),
+        "REPEATS_ARITHMETIC": matrix_shape is not None and _is_roomy(work),
         "B_IS_PACKED": False,
     }
     if matrix_shape is None:
         return shared | {
             "BLOCKS_DOWN": tile.block_rows // 4,
             "BLOCKS_ACROSS": tile.block_columns // 4,
-            "KEEPS_LOOPS": work.facts.spills_when_unrolled,
+            "KEEPS_LOOPS": work.facts.spills_when_unrolled or not _unrolls(work),
         }
     rows, columns, depth = matrix_shape
     return shared | {

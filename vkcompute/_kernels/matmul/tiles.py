@@ -1,5 +1,6 @@
 """Choosing a tile and how far to split K: a pure function of the sizes and the device."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -55,13 +56,16 @@ REGISTER_TILES = {
 MATRIX_TILES = {
     256: (
         Tile(128, 128, 64, 64, 64, speed=1.0),
-        Tile(128, 128, 32, 64, 64, speed=0.93),
-        Tile(128, 64, 64, 64, 32, speed=0.72),
-        Tile(128, 64, 32, 64, 32, speed=0.63),
-        Tile(64, 64, 64, 32, 32, speed=0.6),
-        Tile(64, 64, 32, 32, 32, speed=0.52),
-        Tile(32, 64, 64, 16, 32, speed=0.45),
-        Tile(32, 32, 64, 16, 16, speed=0.33),
+        Tile(96, 128, 64, 48, 64, speed=0.95),
+        Tile(128, 128, 32, 64, 64, speed=0.87),
+        Tile(256, 64, 32, 64, 64, speed=0.84),
+        Tile(128, 64, 64, 64, 32, speed=0.75),
+        Tile(64, 64, 64, 32, 32, speed=0.68),
+        Tile(256, 32, 32, 64, 32, speed=0.57),
+        Tile(64, 64, 32, 32, 32, speed=0.55),
+        # Small products wait for memory once in each slice.
+        Tile(32, 32, 128, 16, 16, speed=0.36),
+        Tile(32, 32, 256, 16, 16, speed=0.32),
     ),
     128: (
         Tile(128, 128, 32, 32, 16, speed=1.0),
@@ -76,7 +80,8 @@ SOFTWARE_MATRIX_TILES = (Tile(32, 32, 8, 16, 16, speed=1.0),)
 
 LONGEST_SPLIT = 1 << 15  # keeps a thread under `LOOP_LIMIT`
 _SHORTEST_SPLIT = 64
-_ZERO_POINT_BYTES = 2048  # of shared memory, for the largest tile
+_STRIP_SUMS = 1024  # eight vectors for each of 32 lanes
+_ZERO_POINT_BYTES = 2560  # of shared memory, for the largest tile
 _INT8_MATRIX_FEATURES = {"cooperative_matrix", "native_int8", "packed_dot"}
 _SIZE_STEP = 32  # no tile is smaller
 # The partial sums may take this share of the larger operand's memory.
@@ -96,7 +101,7 @@ class Costs(NamedTuple):
 
 
 REGISTER_COSTS = Costs(16, 25_000, 550_000, 0.7)
-MATRIX_COSTS = Costs(110, 350_000, 3_600_000, 3.3)
+MATRIX_COSTS = Costs(100, 325_000, 3_600_000, 3.3)
 
 
 class Choice(NamedTuple):
@@ -123,6 +128,15 @@ def _matrix_lanes(shape: MatrixShape) -> int:
     return min(shape[2], 8)
 
 
+def strip_rows(tile: Tile, shape: MatrixShape) -> int:
+    """How much of a block goes to the hook together. Many blocks have room for one matrix each."""
+    return (
+        math.gcd(tile.block_rows, _STRIP_SUMS // tile.block_columns)
+        if tile.blocks <= 4
+        else shape[0]
+    )
+
+
 def matrix_shared_vectors(tile: Tile, shape: MatrixShape, along_k: tuple[bool, bool]) -> int:
     """The 16-byte vectors of shared memory that `matmul_units.glsl` needs."""
     lanes = _matrix_lanes(shape)
@@ -130,7 +144,7 @@ def matrix_shared_vectors(tile: Tile, shape: MatrixShape, along_k: tuple[bool, b
         width * (tile.depth // lanes + 1) if k_is_fast else tile.depth * (width // lanes + 1)
         for width, k_is_fast in zip((tile.rows, tile.columns), along_k, strict=True)
     )
-    return max(slices, tile.blocks * shape[0] * (tile.block_columns // 4 + 1))
+    return max(slices, tile.blocks * strip_rows(tile, shape) * (tile.block_columns // 4 + 2))
 
 
 def _fits(limits: Limits, tile: Tile, threads: int, lanes: int, shared_vectors: int) -> bool:
@@ -155,6 +169,7 @@ def _matrix_tiles(info: DeviceInfo, shape: MatrixShape, along_k: tuple[bool, boo
         )
         if not (tile.block_rows % m or tile.block_columns % n or tile.depth % k)
         and not (m % 8 or n % 8 or m * tile.block_columns // 4 % width)
+        and (along_k[0] or tile.blocks * width * _matrix_lanes(shape) % tile.rows == 0)
         and _fits(
             info.limits,
             tile,
