@@ -91,15 +91,19 @@ MAIN: dict[str, Case] = {
 
 CASES: dict[str, Case] = MAIN | {
     "matmul small f32": on(dense, (128, 384), (1536, 384), (1536,)),
+    "matmul small f16": on(dense, (128, 1536), (384, 1536), (384,), dtype=vc.float16),
     "matmul deep f32": on(vc.matmul, (64, 65536), (65536, 64)),
     "matmul odd f16": on(vc.matmul, (1429, 923), (923, 1871), dtype=vc.float16),
     "matmul 4-bit": partial(packed, rows=512, bits=4),
     "matvec f32": on(dense, (1, 4096), (4096, 4096), (4096,)),
     "matvec 8-bit": partial(packed, rows=1, bits=8),
     **in_floats("conv 1x1", convolved, (8, 256, 56, 56), (64, 256, 1, 1), (64,)),
+    **in_floats("conv narrow", convolved, (1, 160, 256, 256), (32, 160, 3, 3), (32,)),
     **in_floats(
         "conv depthwise", partial(convolved, groups=96), (8, 96, 56, 56), (96, 1, 3, 3), (96,)
     ),
+    "attention masked 64 f16": on(attend, *[(8, 16, 512, 64)] * 3, (512, 512), dtype=vc.float16),
+    "attention masked 128 f16": on(attend, *[(8, 8, 512, 128)] * 3, (512, 512), dtype=vc.float16),
     "attention causal 64 f32": on(causal, *[(2, 16, 2048, 64)] * 3),
     "attention causal 128 f16": on(causal, *[(1, 16, 2048, 128)] * 3, dtype=vc.float16),
     "attention decoding f32": on(attend, (1, 12, 1, 64), *[(1, 12, 1024, 64)] * 2),
@@ -124,6 +128,8 @@ CASES: dict[str, Case] = MAIN | {
     "transfer": transfer,
     "sort": on(vc.sort, (1 << 22,)),
     "argsort int64": on(vc.argsort, (1 << 22,), dtype=vc.int64),
+    "sort by merging": on(vc.sort, (1 << 16,)),
+    "argsort int64 by radix": on(vc.argsort, (1 << 24,), dtype=vc.int64),
     "topk": on(partial(nn.topk, k=50), (8, 151936)),
     "searchsorted": on(vc.searchsorted, (1 << 20,), (1 << 20,)),
     "fft 4096": on(fft.fft, (1024, 4096), dtype=vc.complex64),

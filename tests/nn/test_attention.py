@@ -45,6 +45,30 @@ def test_masks_on_the_smallest_device(rng, dtype, kind):
         assert not check(NAME, *arrays, mask).numpy()[:, :, 3].any()
 
 
+@pytest.mark.parametrize("kind", ["bool", "additive"])
+def test_one_mask_for_all_queries(rng, kind):
+    arrays, mask = operands(rng, "float16", 20, 71), rng.random((2, 1, 1, 71)) < 0.6
+    mask[0, ..., :40] = False
+    if kind == "additive":
+        mask = np.where(mask, rng.standard_normal(mask.shape), np.finfo("f4").min).astype("f4")
+    expected = reference(NAME, *arrays, mask)
+    assert_close(attend(*arrays, mask), expected, "float16")
+
+
+@pytest.mark.parametrize("without", [(), ["matrix_conversions"]])
+def test_scores_that_keep_rising(rng, without):
+    """Each query at its own rate, so that some stay under a kernel's headroom and some pass it."""
+    query, key, value = operands(rng, "float16", 40, 200, outer=(2,))
+    query[..., 0], key[..., 0] = np.linspace(-0.5, 4, 40), np.arange(200)
+    # With one subgroup in a group, even lavapipe can skip its barriers.
+    form = attention_tiles._MatrixForm(subgroups=(1,), rows=(16,), keys=16)
+    with (
+        mock.patch.dict(attention_tiles._MATRIX_FORMS, {256: (form,)}),
+        planned_for(kind="discrete", without=without),
+    ):
+        check(NAME, query, key, value)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("queries", [2, 9])
 def test_long_keys_are_split_and_merged(rng, dtype, queries):

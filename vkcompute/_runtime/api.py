@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NoReturn
 
+import cffi
+
 from .._base.errors import DeviceError, DeviceLostError, OutOfMemoryError
 from .loader import import_binding
 
@@ -17,6 +19,7 @@ __all__ = [
     "INSTALL_DRIVER",
     "Functions",
     "check",
+    "device_structure",
     "extension_names",
     "ffi",
     "instance",
@@ -116,6 +119,30 @@ class Functions:
         self._unfinished.clear()
         for kind, handle in reversed(list(self._alive)):
             self.destroy(kind, handle)
+
+
+def device_structure(name: str, following: Any = None, **members: int) -> Any:
+    """A `VkPhysicalDevice<name>`. Keep `following`, the next of its chain, alive beside it."""
+    if name != "CooperativeMatrix2FeaturesNV":
+        return getattr(vk, f"VkPhysicalDevice{name}")(pNext=following, **members)
+    link = ffi.NULL if following is None else ffi.addressof(following)
+    return _newer_types().new("Matrix2Features*", {"sType": 1000593000, "pNext": link, **members})[
+        0
+    ]
+
+
+@cache
+def _newer_types() -> Any:
+    """What came after the headers of the `vulkan` package."""
+    types = cffi.FFI()
+    types.cdef("""
+        typedef struct {
+            int32_t sType;
+            void* pNext;
+            uint32_t earlier[3], cooperativeMatrixConversions, later[3];
+        } Matrix2Features;
+    """)
+    return types
 
 
 def listed(function: Any, *arguments: Any, item: str, structure_type: int | None = None) -> Any:

@@ -4,7 +4,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from .._base.errors import DeviceError
-from .api import INSTALL_DRIVER, extension_names, ffi, instance, listed, vk
+from .api import INSTALL_DRIVER, device_structure, extension_names, ffi, instance, listed, vk
 from .drivers import Identity
 from .features import SIZE_CONTROL, offered_features
 from .info import DeviceInfo, Limits
@@ -125,7 +125,7 @@ class PhysicalDevice:
         return identity
 
     def _query(self, root: str, structure: str) -> Any:
-        answer = getattr(vk, f"VkPhysicalDevice{structure}")()
+        answer = device_structure(structure)
         chain = getattr(vk, f"VkPhysicalDevice{root}")(pNext=answer)
         getattr(self._api, f"vkGetPhysicalDevice{root}")(self.handle, ffi.addressof(chain))
         return answer

@@ -75,6 +75,10 @@ REQUIREMENTS = {
             ("VulkanMemoryModelFeatures", "vulkanMemoryModelDeviceScope"),
         ),
     ),
+    "matrix_conversions": Requirement(
+        ("VK_NV_cooperative_matrix2",),
+        (("CooperativeMatrix2FeaturesNV", "cooperativeMatrixConversions"),),
+    ),
 }
 
 
@@ -106,7 +110,7 @@ def offered_features(
             found.discard("subgroup_size_control")
     has_matrices = FACTS[architecture].has_matrix_units and limits.matrix_shapes
     if not (has_matrices and found >= _MATRICES_NEED):
-        found.discard("cooperative_matrix")
+        found -= {"cooperative_matrix", "matrix_conversions"}
     return frozenset(found)
 
 

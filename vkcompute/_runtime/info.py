@@ -18,7 +18,7 @@ TIERS = {
         "subgroup_size_control",
         "tied_rounding",
     ),
-    "matrix": ("cooperative_matrix",),
+    "matrix": ("cooperative_matrix", "matrix_conversions"),
 }
 
 

@@ -15,6 +15,7 @@ _FEATURE_OF_CAPABILITY = {
     4466: "float_controls",  # SignedZeroInfNanPreserve
     4467: "native_half",  # RoundingModeRTE
     5345: "cooperative_matrix",  # VulkanMemoryModel
+    5431: "matrix_conversions",
     6018: "packed_dot",  # DotProductInput4x8BitPacked
     6019: "packed_dot",
     6022: "cooperative_matrix",
@@ -43,7 +44,7 @@ _KNOWN_EXTENSIONS = {
         "storage_buffer_storage_class",
         "vulkan_memory_model",
     )
-}
+} | {"SPV_NV_cooperative_matrix2"}
 
 
 class BufferBinding(NamedTuple):

@@ -51,7 +51,9 @@ class Attention(Primitive):
     def problem(self, node: Node) -> Problem:
         batches, queries, heads, value_size = node.shape
         keys, head_size = node.operands[1].shape[-2:]
-        return Problem(batches * heads, queries, keys, head_size, value_size, self.sharing_heads)
+        sizes = (batches * heads, queries, keys, head_size, value_size)
+        masks_scores = any(mask.layout.strides[-2] != 0 for mask in node.operands[3:])
+        return Problem(*sizes, self.sharing_heads, masks_scores)
 
     def plan(self, work: Work, node: Node) -> None:
         planner = _Planner(self, work, node)
@@ -199,6 +201,7 @@ class _Planner:
         seen = smaller(self._keys, first_query + part.queries // 2 + 1) if is_causal else self._keys
         constants = {
             "MASK": 0 if self._mask is None else 1 if self._mask.dtype == bool_ else 2,
+            "MASKS_KEYS": self._mask is not None and not part.masks_scores,
             "CAUSAL": is_causal,
             "SEGMENTED": self._segments > 1,
             "TILE_HEADS": tiles.heads,

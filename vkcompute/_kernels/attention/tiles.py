@@ -27,7 +27,6 @@ class _MatrixForm(NamedTuple):
     keys: int = 32
     most_columns: int = 128
     largest_head: int = 256
-    smallest_team: int = 1
 
 
 # By the registers that a thread has. The first that takes the head is used.
@@ -39,7 +38,7 @@ _MATRIX_FORMS = {
     ),
 }
 # A software driver takes many seconds to compile those.
-_SOFTWARE_MATRIX_FORM = _MatrixForm(rows=(8,), keys=16, smallest_team=2)
+_SOFTWARE_MATRIX_FORM = _MatrixForm(rows=(8,), keys=16)
 # Registers for a subgroup's queries and sums. Only the fewest rows may take more. A subgroup of 64
 # gets no more, since it may hold a copy of each factor for every 16 lanes.
 _MATRIX_REGISTERS = 96 * 32
@@ -69,6 +68,8 @@ class Problem(NamedTuple):
     value_size: int
     sharing_heads: int
     """How many neighbouring heads have the same keys and values."""
+    masks_scores: bool
+    """Whether there is a mask that differs between queries."""
 
     @property
     def has_few_queries(self) -> bool:
@@ -221,6 +222,7 @@ def _tiles_of_form(work: Work, problem: Problem, form: _MatrixForm) -> list[Tile
         (m, n, k)
         for m, n, k in limits.matrix_shapes
         if form.rows[-1] % m == keys % n == keys % k == m % 4 == n % 8 == k % 8 == 0
+        and (n == k or "matrix_conversions" not in work.info.features)
     ]
     if not shapes:
         return []
@@ -229,20 +231,24 @@ def _tiles_of_form(work: Work, problem: Problem, form: _MatrixForm) -> list[Tile
     columns = min(ceil_divide(problem.value_size, n) * n, form.most_columns)
     candidates: list[Tiles] = []
     for rows, subgroups in itertools.product(form.rows, form.subgroups):
-        team, queries = max(lanes // rows, form.smallest_team), rows * subgroups
+        queries = rows * subgroups
         spills = rows * (depth // 2 + columns) > _MATRIX_REGISTERS
-        if (spills and rows > form.rows[-1]) or keys % (8 * team):
+        if spills and rows > form.rows[-1]:
             continue
         # A group with few threads fetches a block slowly, and spends many registers on it.
         too_few = candidates and subgroups < form.subgroups[0]
         if subgroups * lanes > limits.threads or too_few:
             continue
-        shared_bytes = 2 * keys * (depth + 8 + columns + 8) + queries * (2 * (keys + 8) + 4)
-        shared_bytes += 4 * subgroups * (keys * (rows + 4) + keys // n * 16)
-        if shared_bytes > limits.shared_memory_bytes:
+        desk_bytes = max(2 * keys + 16, 4 * (keys if problem.masks_scores else n) + 32)
+        fixed_bytes = queries * (desk_bytes + 16) + 4 * n
+        stage_bytes = 2 * keys * (depth + 8 + columns + 8 + 2)
+        stages = min((limits.shared_memory_bytes - fixed_bytes) // stage_bytes, 2)
+        if stages < 1:
             continue
-        constants = {"THREADS": subgroups * lanes, "SUBGROUP": lanes, "TEAM": team}
+        shared_bytes = fixed_bytes + stages * stage_bytes
+        constants = {"THREADS": subgroups * lanes, "SUBGROUP": lanes, "STAGES": stages}
         constants |= {"ROWS": rows, "DEPTH": depth, "M": m, "N": n, "K": k}
+        constants["SKIPS_BARRIERS"] = work.info.kind != "software"
         candidates.append(
             Tiles(
                 "attention_matrix", queries, columns, keys, shared_bytes, LOOP_LIMIT // 4, constants

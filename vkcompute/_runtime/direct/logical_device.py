@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ..api import Functions, check, ffi, instance, vk
+from ..api import Functions, check, device_structure, ffi, instance, vk
 from ..discovery import PhysicalDevice
 from ..features import REQUIREMENTS
 
@@ -14,14 +14,16 @@ def open_device(physical: PhysicalDevice, features: frozenset[str]) -> Functions
         extensions.update(REQUIREMENTS[feature].extensions)
         for structure, flag in REQUIREMENTS[feature].flags:
             structures[structure][flag] = vk.VK_TRUE
-    chain = None
+    chain = [None]
     for structure, flags in structures.items():
-        chain = getattr(vk, f"VkPhysicalDevice{structure}")(pNext=chain, **flags)
+        chain.append(device_structure(structure, chain[-1], **flags))
     queue = vk.VkDeviceQueueCreateInfo(
         queueFamilyIndex=physical.compute_family, pQueuePriorities=[1.0]
     )
     create_info = vk.VkDeviceCreateInfo(
-        pNext=chain, pQueueCreateInfos=[queue], ppEnabledExtensionNames=sorted(extensions) or None
+        pNext=chain[-1],
+        pQueueCreateInfos=[queue],
+        ppEnabledExtensionNames=sorted(extensions) or None,
     )
     handle = ffi.new("VkDevice*")
     result = instance().vkCreateDevice(
