@@ -47,6 +47,7 @@ def test_transposed_convolution_matches_pytorch(rng, dtype, image, weight, optio
     ("image", "weight", "options"),
     [
         ((2, 4, 5, 4), (4, 3, 4, 6), {"stride": 2, "padding": (1, 2), "output_padding": (1, 0)}),
+        ((2, 4, 3, 4), (4, 4, 3, 5), {"stride": (2, 3), "padding": (1, 4), "output_padding": 1}),
         ((1, 4, 4, 5), (4, 9, 3, 6), {"stride": (1, 3), "dilation": (2, 1), "padding": (1, 7)}),
         (
             (1, 6, 2, 3, 2),
@@ -55,7 +56,7 @@ def test_transposed_convolution_matches_pytorch(rng, dtype, image, weight, optio
         ),
     ],
 )
-def test_strides_that_divide_the_window_need_no_sum_of_overlaps(rng, image, weight, options):
+def test_undilated_strides_need_no_sum_of_overlaps(rng, image, weight, options):
     arrays = [random_array(rng, shape, "float32") for shape in (image, weight)]
     with recorded_dispatches() as dispatches:
         check(f"conv_transpose{len(weight) - 2}d", *arrays, **options)

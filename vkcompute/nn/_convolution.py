@@ -3,12 +3,13 @@
 import math
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from .._array.levels import ZeroPoint, parameters_of
 from .._array.manipulation import moveaxis, reshape
 from .._array.promotion import promote
-from .._base.dtypes import float32, is_floating
+from .._base.dtypes import DType, float32, is_floating
 from .._base.errors import ValidationError
 from .._base.layout import Shape
 from .._tensor.tensor import Tensor
@@ -142,7 +143,7 @@ def _convolution(
         sums = scaled_sums(sums, x_scale, _by_group(scales, groups))
     else:
         sums = _sums(real_x, real_weight, slides, groups)
-    return _finish(sums, bias, real_x)
+    return _like_input(_biased(sums, bias, real_x.dtype), real_x)
 
 
 def convolve_bytes(
@@ -211,7 +212,8 @@ def _transposed(
     if any(count < 1 for count in counts):
         raise ValueError(f"{name}: padding {padding} leaves an output of size {counts}")
     images, filters = _grouped(x, rank, groups), moveaxis(_split(weight, 0, groups), 1, -1)
-    return _finish(correlate_transposed(images, filters, slides, counts), bias, x)
+    finish = partial(_biased, bias=bias, dtype=x.dtype)
+    return _like_input(correlate_transposed(images, filters, slides, counts, finish), x)
 
 
 def _operands(
@@ -296,11 +298,11 @@ def _grouped(x: Tensor, rank: int, groups: int) -> Tensor:
     return _split(moveaxis(x if x.ndim == rank + 2 else x[None], 1, -1), rank + 1, groups)
 
 
-def _finish(sums: Tensor, bias: Tensor | None, x: Tensor) -> Tensor:
-    """From float32 (batch, *counts, groups, outputs) to the result for the input `x`."""
+def _biased(sums: Tensor, bias: Tensor | None, dtype: DType) -> Tensor:
+    """From float32 (..., groups, outputs) to the results."""
     if bias is not None:
         sums = sums + reshape(record.cast(bias, float32), sums.shape[-2:])
-    return _like_input(record.cast(sums, x.dtype), x)
+    return record.cast(sums, dtype)
 
 
 def _like_input(sums: Tensor, x: Tensor) -> Tensor:

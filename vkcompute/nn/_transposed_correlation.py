@@ -4,13 +4,17 @@ Along an axis, output `step * stride + phase` takes tap `back * stride + phase` 
 `step - back`.
 """
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from .._array.linear_algebra import product
 from .._array.manipulation import moveaxis, reshape
 from .._array.padding import padded
+from .._array.promotion import filled
 from .._array.reductions import sum as total
+from .._base.dtypes import float32
 from .._base.integers import ceil_divide
 from .._base.layout import Shape
 from .._tensor.tensor import Tensor
@@ -18,52 +22,93 @@ from .._tracing import record
 from ._correlation import correlate, with_channels_last
 from ._windows import Slide
 
+Finish = Callable[[Tensor], Tensor]
+"""From float32 sums, (..., groups, outputs), to results of the images' dtype."""
+
+
+class _Phases(NamedTuple):
+    """Neighbouring phases of one axis that have as many taps."""
+
+    first: int
+    number: int
+    taps: int
+
 
 def correlate_transposed(
-    images: Tensor, filters: Tensor, slides: Sequence[Slide], counts: Shape
+    images: Tensor, filters: Tensor, slides: Sequence[Slide], counts: Shape, finish: Finish
 ) -> Tensor:
     """The operands and the result have the axes of `correlate`'s."""
-    if all(s.stride == 1 or (s.dilation == 1 and s.size % s.stride == 0) for s in slides):
-        return _correlate_phases(images, filters, slides, counts)
-    # Filling the window up with zeros would spread an infinity or NaN beyond it.
-    return _spread(images, filters, slides, counts)
+    if all(slide.stride == 1 for slide in slides):
+        mirrored = filters[:, :, *[slice(None, None, -1)] * len(slides)]
+        return finish(correlate(images, mirrored, [_move(s, s.size) for s in slides], counts))
+    if all(slide.stride == 1 or slide.dilation == 1 for slide in slides):
+        return _by_phases(images, filters, slides, counts, finish)
+    return finish(_spread(images, filters, slides, counts))
 
 
-def _correlate_phases(
-    images: Tensor, filters: Tensor, slides: Sequence[Slide], counts: Shape
+def _move(slide: Slide, taps: int) -> Slide:
+    """Over the pixels, for a phase with this many taps."""
+    move = Slide(taps, dilation=slide.dilation)
+    return move._replace(before=move.reach - 1 - slide.before // slide.stride)
+
+
+def _kinds_of_phases(slide: Slide) -> list[_Phases]:
+    """Zeros in place of the taps that a phase lacks would spread an infinity or NaN."""
+    taps, longer = divmod(slide.size, slide.stride)
+    kinds = [_Phases(0, longer, taps + 1), _Phases(longer, slide.stride - longer, taps)]
+    return [kind for kind in kinds if kind.number]
+
+
+def _by_phases(
+    images: Tensor, filters: Tensor, slides: Sequence[Slide], counts: Shape, finish: Finish
 ) -> Tensor:
-    """Every phase has as many taps, so they are the channels of one ordinary correlation."""
-    strided = [axis for axis, slide in enumerate(slides) if slide.stride > 1]
-    filters = filters[:, :, *[slice(None, None, -1)] * len(slides)]
-    for axis in reversed(strided):
-        filters = _phases_as_outputs(filters, axis, slides[axis].stride)
-    moves, steps = [], []
-    for slide, count in zip(slides, counts, strict=True):
-        skipped, phase = divmod(slide.before, slide.stride)
-        move = Slide(slide.size // slide.stride, dilation=slide.dilation)
-        moves.append(move._replace(before=move.reach - 1 - skipped))
-        steps.append(ceil_divide(phase + count, slide.stride))
-    sums = correlate(images, record.pack(filters) if strided else filters, moves, tuple(steps))
-    for axis in strided:
-        sums = _outputs_as_phases(sums, axis, slides[axis], counts[axis])
-    return sums
+    """Phases with as many taps are the outputs of one correlation, which stores them in place."""
+    batch, (groups, outputs), rank = images.shape[0], filters.shape[:2], len(slides)
+    firsts = [slide.before % slide.stride for slide in slides]
+    ends = [first + count for first, count in zip(firsts, counts, strict=True)]
+    steps = tuple(ceil_divide(end, s.stride) for end, s in zip(ends, slides, strict=True))
+    lengths = [count * slide.stride for count, slide in zip(steps, slides, strict=True)]
+    woven = record.uninitialized((batch, *lengths, groups, outputs), images.dtype)
+    every = list(itertools.product(*map(_kinds_of_phases, slides)))
+    for kinds, taps in [(kinds, _taps_of(filters, slides, kinds)) for kinds in every]:
+        shape = (groups, batch, *steps, *(kind.number for kind in kinds), outputs)
+        if taps.size:
+            moves = [_move(slide, kind.taps) for slide, kind in zip(slides, kinds, strict=True)]
+            sums = reshape(moveaxis(correlate(images, taps, moves, steps), -2, 0), shape)
+        else:
+            sums = filled(shape, 0, float32)
+        places = [
+            _coordinates(shape, {2 + axis: slide.stride, 2 + rank + axis: 1}, kind.first)
+            for axis, (slide, kind) in enumerate(zip(slides, kinds, strict=True))
+        ]
+        batches, *channels = (record.axis_coordinates(shape, i) for i in (1, 0, len(shape) - 1))
+        results = moveaxis(finish(moveaxis(sums, 0, -2)), -2, 0)
+        record.scatter(woven, [batches, *places, *channels], results)
+    return woven[:, *map(slice, firsts, ends)]
 
 
-def _phases_as_outputs(mirrored: Tensor, axis: int, stride: int) -> Tensor:
-    groups, outputs, *rest = mirrored.shape
-    rest[axis] //= stride
-    before, after = math.prod(rest[: axis + 1]), math.prod(rest[axis + 1 :])
-    phases = reshape(mirrored, (groups, outputs, before, stride, after))[..., ::-1, :]
-    return reshape(moveaxis(phases, 3, 1), (groups, stride * outputs, *rest))
+def _taps_of(filters: Tensor, slides: Sequence[Slide], kinds: Sequence[_Phases]) -> Tensor:
+    """Mirrored, and with the phases as further outputs."""
+    (groups, outputs, *_, channels), rank = filters.shape, len(slides)
+    phases, window = [kind.number for kind in kinds], [kind.taps for kind in kinds]
+    shape = (groups, *phases, outputs, *window, channels)
+    places = [
+        _coordinates(
+            shape,
+            {1 + axis: 1, 2 + rank + axis: -slide.stride},
+            kind.first + (kind.taps - 1) * slide.stride,
+        )
+        for axis, (slide, kind) in enumerate(zip(slides, kinds, strict=True))
+    ]
+    group, output, channel = (
+        record.axis_coordinates(shape, axis) for axis in (0, 1 + rank, len(shape) - 1)
+    )
+    taps = record.pack(record.gather(filters, [group, output, *places, channel]))
+    return reshape(taps, (groups, math.prod(phases) * outputs, *window, channels))
 
 
-def _outputs_as_phases(sums: Tensor, axis: int, slide: Slide, count: int) -> Tensor:
-    outer, (steps, *between, outputs) = sums.shape[: axis + 1], sums.shape[axis + 1 :]
-    stride, first = slide.stride, slide.before % slide.stride
-    split = (math.prod(outer), steps, math.prod(between), stride, outputs // stride)
-    merged = (*outer, steps * stride, *between, outputs // stride)
-    woven = reshape(moveaxis(reshape(sums, split), 3, 2), merged)
-    return woven[*[slice(None)] * len(outer), first : first + count]
+def _coordinates(shape: Shape, strides: dict[int, int], offset: int) -> Tensor:
+    return record.coordinates(shape, [strides.get(axis, 0) for axis in range(len(shape))], offset)
 
 
 def _spread(images: Tensor, filters: Tensor, slides: Sequence[Slide], counts: Shape) -> Tensor:
