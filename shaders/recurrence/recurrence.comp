@@ -33,8 +33,12 @@ layout(push_constant) uniform Parameters {
 };
 
 vec4 initial(const uint row, const uint unit) { return vec4(0); }
-vec4 first_weights(const uint source, const uint unit, const uint gate) { return vec4(0); }
-vec4 second_weights(const uint source, const uint unit, const uint gate) { return vec4(0); }
+vec4 first_weights(const uint row, const uint source, const uint unit, const uint gate) {
+    return vec4(0);
+}
+vec4 second_weights(const uint row, const uint source, const uint unit, const uint gate) {
+    return vec4(0);
+}
 vec4 first_stage(const uint step, const uint row, const uint unit, const vec4 products,
                  const vec4 state) { return state; }
 vec4 second_stage(const uint step, const uint row, const uint unit, const vec4 products,
@@ -57,8 +61,8 @@ vec4 products_of(const bool is_first, const uint unit) {
         // Loads past the end are moved into range: a branch would make them wait for each other.
         [[unroll]] for (uint i = 0; i < CHUNK; i++) {
             const uint source = min(done + i, units - 1);
-            const vec4 weights = is_first ? first_weights(source, unit, 0)
-                                          : second_weights(source, unit, 0);
+            const vec4 weights = is_first ? first_weights(row, source, unit, 0)
+                                          : second_weights(row, source, unit, 0);
             const vec4 terms = weights * states[place(side, 0, source)];
             chunk += done + i < units ? terms : vec4(0);
         }

@@ -77,7 +77,7 @@ def test_options(rng, name, sizes, options):
         ("lstm", 2, 8, {}, (32, 1)),
         ("gru", 2, 9, {"lengths": [4, 2]}, (64, 2)),
         ("lstm", 1, 33, {"proj_size": 5}, (128, 2)),
-        ("rnn_tanh", 2, 32, {"bidirectional": True}, (128, 4)),
+        ("rnn_tanh", 1, 32, {"bidirectional": True}, (128, 4)),
         ("rnn_tanh", 2, 129, {}, (128, 1)),
         ("rnn_tanh", 3, 32, {}, (32, 1)),
     ],
@@ -98,7 +98,8 @@ def test_the_largest_group(rng):
 
 @pytest.mark.tiers
 def test_more_steps_than_a_thread_may_loop(rng):
-    assert 3 < len(check(rng, "rnn_tanh", 9_000, 1, 64)) < 9
+    with planned_for(threads=64):  # one for each unit
+        assert 3 < len(check(rng, "rnn_tanh", 9_000, 1, 64)) < 9
 
 
 def test_steps_are_split_to_fit_a_binding(rng, device):

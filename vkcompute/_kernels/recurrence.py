@@ -89,8 +89,9 @@ def _group_for(work: Work, rows: int, units: int) -> _Group:
 class Recurrence(Primitive):
     """The states after each step, as (steps, rows, units, 1 or 2). All is float32.
 
-    The operands are the initial states as (rows, units, 1 or 2), each stage's weights as (units,
-    units, 1, 2 or 4) with the source first, and any number of terms of (steps, rows, units).
+    The operands are the initial states as (rows, units, 1 or 2), each stage's weights as (rows,
+    units, units, 1, 2 or 4) with the source first, and any number of terms of (steps, rows, units).
+    Their rows may be cut into several axes.
     """
 
     stages: tuple[Stage, ...]
@@ -127,7 +128,7 @@ class Recurrence(Primitive):
 
     def _products(self, node: Node, stages: Collection[int]) -> int:
         """In one step."""
-        return node.shape[1] * sum(math.prod(node.operands[1 + stage].shape) for stage in stages)
+        return sum(math.prod(node.operands[1 + stage].shape) for stage in stages)
 
     def _launch(
         self,
@@ -146,8 +147,8 @@ class Recurrence(Primitive):
             hook.returns(hook.vector([hook.read(initial, i).values[0] for i in _each(hook, kept)]))
         for stage in stages:
             name, weights = ("first", "second")[stage], node.operands[1 + stage]
-            gates = Axis(weights.shape[2], lanes=pinned(weights.shape[2]))
-            launch.reader(f"{name}_weights", weights, Axis(units), Axis(units), gates)
+            gates = Axis(weights.shape[-1], lanes=pinned(weights.shape[-1]))
+            launch.reader(f"{name}_weights", weights, Axis(rows), Axis(units), Axis(units), gates)
             hook = launch.hook(f"{name}_stage", Axis(steps, part=part), Axis(rows), Axis(units))
             self._define_stage(hook, node, stage)
         launch.dispatch(

@@ -1,4 +1,7 @@
-"""What one step of each recurrent layer computes, and running all steps in one direction."""
+"""What one step of each recurrent layer computes, and running all steps.
+
+All parameters and states have a first axis of directions, which run side by side.
+"""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -6,14 +9,15 @@ from typing import NamedTuple
 
 from .._array.elementwise import clip, where
 from .._array.joining import concat, stack
-from .._array.manipulation import broadcast_to, reshape
+from .._array.linear_algebra import product
+from .._array.manipulation import broadcast_to, moveaxis, reshape
 from .._array.promotion import filled
 from .._base.dtypes import float32, int32
 from .._base.integers import next_power_of_two
+from .._base.layout import Shape
 from .._kernels.recurrence import Recurrence, Scalar, Scalars, Stage
 from .._tensor.tensor import Tensor
 from .._tracing import record
-from ._linear import linear
 
 Activation = Callable[[Scalar], Scalar]
 
@@ -47,7 +51,7 @@ class Cell(NamedTuple):
     bias: Tensor
     """All that is added to the product with the input."""
     stages: Sequence[tuple[Stage, Sequence[Tensor]]]
-    """Each with the matrices that give its products, as (sources, units)."""
+    """Each with the matrices that give its products, as (directions, sources, units)."""
     vectors: Sequence[Tensor] = ()
     """A value for each unit. Among a stage's terms they follow the input's share of each gate."""
     state_size: int = 1
@@ -88,7 +92,8 @@ def gru_cell(
             weights, bias, [(reset_state, matrices[:2]), (update_state, matrices[2:])], (), 3
         )
     last = weights.split(weights.hidden_bias)[2]  # it is reset too, and its place is always last
-    bias = concat([bias[: -last.size], weights.input_bias[-last.size :]])
+    units = last.shape[1]
+    bias = concat([bias[:, :-units], weights.input_bias[:, -units:]], axis=1)
     return Cell(weights, bias, [(step, matrices)], [last])
 
 
@@ -126,36 +131,52 @@ def lstm_cell(
 
 
 def run_cell(
-    cell: Cell, x: Tensor, initial: Sequence[Tensor], lengths: Tensor | None, is_reversed: bool
+    cell: Cell,
+    x: Tensor,
+    initial: Sequence[Tensor],
+    lengths: Tensor | None,
+    are_reversed: Sequence[bool],
 ) -> list[Tensor]:
     """Inside a traced function: the outputs for (steps, batch, inputs), and the last states.
 
-    All are float32. A sequence's outputs after its length are zeros.
+    All are float32. The outputs are (steps, directions, batch, units), and zeros after a
+    sequence's length.
     """
-    steps, batch, units = *x.shape[:2], initial[-1].shape[1]
+    steps, (directions, batch, units) = x.shape[0], initial[-1].shape
     initial = [record.cast(state, float32) for state in initial]
     if steps == 0 or batch == 0:
         return [filled((steps, *initial[0].shape), 0, float32), *initial]
     ends = None if lengths is None else record.cast(clip(lengths, 0, steps), int32)[:, None]
-    x = _backwards(x, ends) if is_reversed else x
-    shares = linear(record.cast(x, float32), cell.weights.input, cell.bias)
-    matrices = [_interleaved(gates, (units, units)) for _, gates in cell.stages]
-    parameters = _in_one_buffer([*matrices, *cell.vectors])
-    vectors = [broadcast_to(v, (steps, batch, units)) for v in parameters[len(matrices) :]]
+
+    def in_own_order(sequences: Tensor) -> Tensor:
+        return _turned(sequences, are_reversed, ends) if any(are_reversed) else sequences
+
+    x = in_own_order(broadcast_to(x[:, None], (steps, directions, *x.shape[1:])))
+    inputs = reshape(
+        moveaxis(record.cast(x, float32), 1, 0), (directions, steps * batch, x.shape[3])
+    )
+    shares = product(inputs, record.cast(cell.weights.input, float32).mT) + cell.bias[:, None]
+    shares = moveaxis(reshape(shares, (directions, steps, batch, shares.shape[2])), 0, 1)
+    matrices = [_interleaved(gates, (directions, units, units)) for _, gates in cell.stages]
+    parameters = [
+        broadcast_to(each[:, None], (directions, batch, *each.shape[1:]))
+        for each in _in_one_buffer([*matrices, *cell.vectors])
+    ]
     history = record.primitive(
         Recurrence(tuple(stage for stage, _ in cell.stages), cell.state_size),
         float32,
-        (steps, batch, units, len(initial)),
-        _interleaved(initial, (batch, units)),
+        (steps, directions * batch, units, len(initial)),
+        _interleaved(initial, (directions, batch, units)),
         *parameters[: len(matrices)],
         *cell.weights.split(shares),
-        *vectors,
+        *(broadcast_to(vector, (steps, *vector.shape)) for vector in parameters[len(matrices) :]),
     )
-    states = [history[:, :, : state.shape[1], i] for i, state in enumerate(initial)]
-    outputs = _backwards(states[0], ends) if is_reversed else states[0]
+    history = reshape(history, (steps, directions, batch, units, len(initial)))
+    states = [history[..., : state.shape[2], i] for i, state in enumerate(initial)]
+    outputs = in_own_order(states[0])
     if ends is None:
         return [outputs, *(state[steps - 1] for state in states)]
-    last = (_at_times(state, ends[None] - 1)[0] for state in states)
+    last = (_at_times(state, ends[None, None] - 1)[0] for state in states)
     return [
         where(record.axis_coordinates(outputs.shape, 0) < ends, outputs, 0),
         *(where(ends > 0, *pair) for pair in zip(last, initial, strict=True)),
@@ -164,19 +185,22 @@ def run_cell(
 
 def _at_times(x: Tensor, times: Tensor) -> Tensor:
     shape = (times.shape[0], *x.shape[1:])
-    return record.gather(x, [times, *(record.axis_coordinates(shape, axis) for axis in (1, 2))])
+    return record.gather(x, [times, *(record.axis_coordinates(shape, axis) for axis in (1, 2, 3))])
 
 
-def _backwards(x: Tensor, ends: Tensor | None) -> Tensor:
-    """Each sequence reversed within its length, and then zeros."""
-    last = x.shape[0] - 1
-    times = record.axis_coordinates((*x.shape[:2], 1), 0, stride=-1, offset=last)
-    return _at_times(x, times if ends is None else times + (ends - x.shape[0]))
+def _turned(x: Tensor, are_reversed: Sequence[bool], ends: Tensor | None) -> Tensor:
+    """The sequences of all directions, or of the second, reversed within their lengths."""
+    shape = (*x.shape[:3], 1)
+    forwards = record.axis_coordinates(shape, 0)
+    backwards = (x.shape[0] if ends is None else ends) - 1 - forwards
+    if all(are_reversed):
+        return _at_times(x, backwards)
+    return _at_times(x, where(record.axis_coordinates(shape, 1) > 0, backwards, forwards))
 
 
-def _interleaved(matrices: Sequence[Tensor], shape: tuple[int, int]) -> Tensor:
+def _interleaved(matrices: Sequence[Tensor], shape: Shape) -> Tensor:
     """Along a new last axis, which one load covers. Zeros fill what is missing."""
-    coordinates = [record.axis_coordinates(shape, axis) for axis in range(2)]
+    coordinates = [record.axis_coordinates(shape, axis) for axis in range(len(shape))]
     layers = [record.cast(record.gather(matrix, coordinates), float32) for matrix in matrices]
     spare = next_power_of_two(len(layers)) - len(layers)
     return stack([*layers, *[filled(shape, 0, float32)] * spare], axis=-1)

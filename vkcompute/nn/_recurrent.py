@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._array.joining import concat, stack
-from .._array.manipulation import moveaxis
+from .._array.manipulation import moveaxis, reshape
 from .._array.promotion import as_floats, as_tensor, filled
 from .._base.dtypes import DType, float32, is_floating, is_integer
 from .._base.errors import ValidationError
@@ -87,15 +87,16 @@ def _run(
             raise TypeError(f"{name}: lengths must be integers: got {lengths.dtype}")
         _check_shape(name, "lengths", lengths, x.shape[1:2])
     like = [state if is_integer(state.dtype) else x for state in given]
-    results: list[list[Tensor]] = []
-    for number, group in enumerate(groups):
-        states, is_reversed = [state[number] for state in initial], number % directions == 1
-        results.append(run_cell(_cell(name, group, like), x, states, lengths, is_reversed))
-        if len(results) % directions == 0:
-            x = concat([outputs for outputs, *_ in results[-directions:]], axis=2)
-    _, *last = zip(*results, strict=True)
+    last = []
+    for first in range(0, len(groups), directions):
+        layer = slice(first, first + directions)
+        cell = _cell(name, list(map(stack, zip(*groups[layer], strict=True))), like)
+        states = [state[layer] for state in initial]
+        x, *states = run_cell(cell, x, states, lengths, [False, True][:directions])
+        x = reshape(moveaxis(x, 1, 2), (x.shape[0], x.shape[2], directions * width))
+        last.append(states)
     outputs = moveaxis(x, 0, 1) if options.batch_first else x
-    return _stored(outputs, like[0]), *map(_stored, map(stack, last), like)
+    return _stored(outputs, like[0]), *map(_stored, map(concat, zip(*last, strict=True)), like)
 
 
 def _real(name: str, x: Tensor) -> Tensor:

@@ -44,6 +44,12 @@ def _refuse_activation(node: OnnxNode) -> str | None:
     return next((f"the activation {x}" for x in names if x.lower() not in _ACTIVATIONS), None)
 
 
+@functools.lru_cache(64)
+def _bound(function: Callable[..., Scalar], **parameters: float) -> Activation:
+    """The same object for equal parameters, so that directions can be compared."""
+    return functools.partial(function, **parameters)
+
+
 def _activations(op: Call, directions: int) -> list[Activation]:
     """The alphas and betas go, in order, to the functions that take one."""
     given = {key: iter(op.get(f"activation_{key}", ())) for key in ("alpha", "beta")}
@@ -51,7 +57,7 @@ def _activations(op: Call, directions: int) -> list[Activation]:
     for name in op.get("activations") or _DEFAULT_ACTIVATIONS[op.node.op_type] * directions:
         function, defaults = _ACTIVATIONS[name.lower()]
         parameters = {key: next(given[key], default) for key, default in defaults.items()}
-        functions.append(functools.partial(function, **parameters))
+        functions.append(_bound(function, **parameters))
     return functions
 
 
@@ -66,7 +72,7 @@ def _cell(op: Call, weights: Weights, functions: list[Activation], peepholes: Ar
     if op.node.op_type == "GRU":
         return gru_cell(weights, gate, others[0], resets_first=not op["linear_before_reset"])
     if peepholes is not None:
-        enter, leave, forget = gpu.unstack(gpu.reshape(peepholes, (3, -1)))
+        enter, leave, forget = gpu.unstack(gpu.reshape(peepholes, (len(peepholes), 3, -1)), axis=1)
         peepholes = [enter, forget, leave]
     activations = (gate, others[0], functions[2])
     return lstm_cell(weights, *activations, peepholes or (), is_coupled=op["input_forget"])
@@ -115,13 +121,20 @@ def recurrent(
     activations, count = _activations(op, directions), len(_DEFAULT_ACTIVATIONS[kind])
     if len(activations) < directions * count:
         raise ValueError(f"it needs {directions * count} activations: got {len(activations)}")
+    functions = [activations[d * count : (d + 1) * count] for d in range(directions)]
+    are_reversed = [op["direction"] == "reverse", True][:directions]
+    are_alike = functions[0] == functions[-1]
     results = []
-    for d in range(directions):
-        shifts = op.widened(biases[d])
-        own = Weights(weights[d], recurrences[d], shifts[:rows], shifts[rows:], _GATES[kind])
-        functions = activations[d * count : (d + 1) * count]
-        layer = _cell(op, own, functions, None if peepholes is None else peepholes[d])
-        is_reversed = d == 1 or op["direction"] == "reverse"
-        results.append(run_cell(layer, x, [v[d] for v in initial], lengths, is_reversed))
-    joined = (op.cast(gpu.stack(values, axis=-3), x.dtype) for values in zip(*results, strict=True))
+    for part in [slice(0, directions)] if are_alike else [slice(0, 1), slice(1, 2)]:
+        shifts = op.widened(biases[part])
+        own = Weights(
+            weights[part], recurrences[part], shifts[:, :rows], shifts[:, rows:], _GATES[kind]
+        )
+        layer = _cell(
+            op, own, functions[part.start], None if peepholes is None else peepholes[part]
+        )
+        results.append(run_cell(layer, x, [v[part] for v in initial], lengths, are_reversed[part]))
+    joined = (
+        op.cast(gpu.concat(values, axis=-3), x.dtype) for values in zip(*results, strict=True)
+    )
     return [gpu.moveaxis(v, -2, 0) if batch_first else v for v in joined]
