@@ -282,3 +282,23 @@ def test_half_precision_attention_keeps_values_outside_its_range(rng, query_size
     feeds = {"q": normal(rng, 1, 3, 8) * f32(query_size), "k": normal(rng, 1, 8, 4)}
     options = {"precision": "float16", "tolerance": 5e-3}
     assert is_recognised("scaled_dot_product_attention", model, feeds, **options)
+
+
+def test_a_mask_that_is_spread_over_the_queries_is_converted_once(rng):
+    graph = """(float[2, 3, 40, 8] q, float[2, 3, 8, 40] k, int64[2, 1, 1, 40] mask)
+        => (float[2, 3, 40, 8] y, float[2, 1, 40, 40] bias) {
+        spread = Expand(mask, shape)
+        kept = Cast<to=9>(spread)
+        bias = Where(kept, zero, low)
+        scores = MatMul(q, k)
+        logits = Add(scores, bias)
+        weights = Softmax<axis=-1>(logits)
+        y = MatMul(weights, q)
+    }"""
+    model = parse(graph, 17, shape=np.int64([2, 1, 40, 40]), zero=f32(0), low=f32(-1e9))
+    feeds = {"q": normal(rng, 2, 3, 40, 8), "k": normal(rng, 2, 3, 8, 40)}
+    feeds["mask"] = rng.integers(0, 2, (2, 1, 1, 40))
+    name = "scaled_dot_product_attention"
+    with mock.patch.object(nn, name, wraps=getattr(nn, name)) as spy:
+        assert_agrees(model, feeds)
+    assert spy.call_args.kwargs["attn_mask"].strides[-2] == 0

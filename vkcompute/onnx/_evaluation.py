@@ -14,8 +14,10 @@ import numpy as np
 from .. import _array as gpu
 from .._base.dtypes import float16, float32, is_integer
 from .._base.errors import ValidationError
+from .._base.layout import broadcast_shapes
 from .._device.device import Device
 from .._tensor.tensor import Tensor
+from ._deferred import without_repeats
 from ._doubles import Doubles
 from ._files import check_fits
 from ._graph import Array, OnnxGraph, OnnxNode, is_known
@@ -41,6 +43,10 @@ from ._weights import on_gpu
 
 _SEE_THE_TYPE = (("BitCast", 0), ("IsInf", 0), ("CastLike", 1))
 _KEEP_FLOAT16 = {*REARRANGEMENTS, "DequantizeLinear"}  # whose folded result is a weight
+
+
+def _has_repeats(x: Array) -> bool:
+    return type(x) is Tensor and 0 in x._layout.strides
 
 
 @dataclass(frozen=True)
@@ -121,7 +127,18 @@ class Scope:
         if not folds and (fused := recognise(self._history, node)) is not None:
             return [fused]
         inputs = [self._input(node, i, folds) if x else None for i, x in enumerate(node.inputs)]
-        return self._translated(node, folds, inputs if folds else self._operands(node, inputs))
+        if folds:
+            return self._translated(node, True, inputs)
+        operands = self._operands(node, inputs)
+        if node.op_type in ELEMENTWISE and any(map(_has_repeats, operands)):
+            return self._once_for_repeats(node, operands)
+        return self._translated(node, False, operands)
+
+    def _once_for_repeats(self, node: OnnxNode, operands: list[Array]) -> Sequence[Array]:
+        """A broadcast stays one. Exports spread a mask over all queries before they convert it."""
+        shape = broadcast_shapes(*(x.shape for x in operands if x is not None))
+        distinct = [without_repeats(x) if _has_repeats(x) else x for x in operands]
+        return [gpu.broadcast_to(x, shape) for x in self._translated(node, False, distinct)]
 
     def _measured(self, node: OnnxNode) -> Sequence[Array] | None:
         """Shape arithmetic with tracked sizes. What grows with them is left to the device."""

@@ -25,6 +25,8 @@ def on_gpu(value: Array) -> Tensor:
         tensor: Tensor = value
         return tensor
     stored, order = _in_memory_order(value)
+    if stored.dtype == bool and stored.size > 1 and stored.all():  # a mask that hides nothing
+        stored = np.asarray(True)
     if stored.size != 1:
         return _like(value, gpu.asarray(stored), order)
     dtype = float32 if value.dtype == np.float64 else value.dtype
