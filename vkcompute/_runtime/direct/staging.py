@@ -1,12 +1,12 @@
 """Transfers between host and device, through a ring of cached host memory."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
-from ..._base.integers import ceil_divide
+from ..._base.integers import ceil_divide, round_up
 from ..api import Functions
 from ..discovery import PhysicalDevice
 from ..interface import ALIGNMENT, Bytes, Download
@@ -20,6 +20,13 @@ _SEGMENT_BYTES = 8 << 20
 # One core cannot keep up with the bus.
 _PARALLEL_COPY_BYTES = 2 << 20
 _COPY_THREADS = 4
+
+
+def _pieces(data: Bytes) -> Iterator[tuple[int, Bytes]]:
+    """Each with its start. They are about equal, since one core would copy a short last one."""
+    if count := ceil_divide(data.size, _SEGMENT_BYTES):
+        size = round_up(ceil_divide(data.size, count), ALIGNMENT)
+        yield from ((start, data[start : start + size]) for start in range(0, data.size, size))
 
 
 class Staging:
@@ -36,8 +43,7 @@ class Staging:
         self._segment = self._filled = 0
 
     def upload(self, buffer: DirectBuffer, data: Bytes) -> None:
-        for start in range(0, data.size, _SEGMENT_BYTES):
-            piece = data[start : start + _SEGMENT_BYTES]
+        for start, piece in _pieces(data):
             position = self._reserve(piece.size)
             self._copy(self._memory[position : position + piece.size], piece)
             region = (position, buffer.offset + start, piece.size)
@@ -55,8 +61,7 @@ class Staging:
 
         for buffer, offset, destination in requests:
             assert isinstance(buffer, DirectBuffer)
-            for start in range(0, destination.size, _SEGMENT_BYTES):
-                piece = destination[start : start + _SEGMENT_BYTES]
+            for start, piece in _pieces(destination):
                 following = (self._segment + 1) % _SEGMENTS
                 while arriving and arriving[0][1] // _SEGMENT_BYTES == following:
                     collect()
