@@ -26,7 +26,6 @@ from vkcompute._bench.peers import Peer
 from vkcompute.onnx import InferenceSession
 
 TOLERANCES = {"float32": 1e-4, "float16": 1e-2}
-_WARM_UP_SECONDS = 0.5  # an idle GPU lowers its clocks
 
 
 class Model:
@@ -121,10 +120,7 @@ def checked_error(result: Any, expected: Any, tolerance: float) -> float:
 
 def _warm_seconds(call: Callable[[], Any]) -> float:
     """Each call waits for its own result."""
-    seconds = seconds_per_call(call, lambda: None)
-    for _ in range(int(_WARM_UP_SECONDS / seconds)):
-        call()
-    return seconds_per_call(call, lambda: None)
+    return seconds_per_call(call, lambda: None, warms_up=True)
 
 
 def _compare(

@@ -81,7 +81,7 @@ def compared(row: Row) -> Result:
             for _ in range(CALLS_UNTIL_REPLAY):
                 call()
             results.append(np.asarray(call()))
-            seconds.append(seconds_per_call(call, device.synchronize))
+            seconds.append(seconds_per_call(call, device.synchronize, warms_up=True))
     if not (error := relative_error(*results)) <= tolerance:
         raise ArithmeticError(f"{name}: the runtimes differ by {error:.2g} of the norm")
     return Result(name, *seconds, error)

@@ -20,6 +20,7 @@ from .peers import Peer
 CALLS_UNTIL_REPLAY = 4
 _ROUNDS = 5
 _ROUND_SECONDS = 0.02
+_WARM_UP_SECONDS = 0.5  # an idle GPU lowers its clocks
 _CHECKED_ELEMENTS = 1 << 20
 # A prime, so that no two rows of a repeated pool are alike.
 _POOL_SIZE = 4_194_301
@@ -84,7 +85,9 @@ def relative_error(result: NDArray[Any], expected: NDArray[Any]) -> float:
     return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
 
 
-def seconds_per_call(call: Callable[[], object], synchronize: Callable[[], None]) -> float:
+def seconds_per_call(
+    call: Callable[[], object], synchronize: Callable[[], None], warms_up: bool = False
+) -> float:
     """The median of a few rounds of calls, by the wall clock, each ending when the device does."""
 
     def run(calls: int) -> float:
@@ -97,6 +100,9 @@ def seconds_per_call(call: Callable[[], object], synchronize: Callable[[], None]
     run(2)
     calls = math.ceil(_ROUND_SECONDS / run(2))
     calls = math.ceil(_ROUND_SECONDS / run(calls))
+    end = time.perf_counter() + _WARM_UP_SECONDS * warms_up
+    while time.perf_counter() < end:
+        run(calls)
     return statistics.median(run(calls) for _ in range(_ROUNDS))
 
 
