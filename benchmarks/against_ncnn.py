@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,12 @@ import numpy as np
 import torch
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-import vkcompute as vc
 from vkcompute._bench import cases
 from vkcompute._bench.harness import Result, measure, random, relative_error, seconds_per_call
 from vkcompute._bench.peers import Peer
+from vkcompute.onnx import InferenceSession
 
-from . import models
+from . import architectures
 
 CHAINED_GEMMS = 16
 RAW_FLOAT32 = bytes(4)  # the tag before a layer's weights
@@ -93,35 +94,37 @@ def gemm(peer: Peer, dtype: str) -> Result:
 
 
 def resnet() -> Iterator[Result]:
-    model, network = models.resnet50(), Network()
+    model, network = architectures.built(architectures.resnet50), Network()
+    body, (_, head) = model.model.resnet, model.model.classifier
 
-    def convolve(blob: str, conv: Any, norm: Any, relu: bool) -> str:
-        layer = fuse_conv_bn_eval(conv, norm)
+    def convolve(blob: str, unit: Any, relu: bool) -> str:
+        layer = fuse_conv_bn_eval(unit.convolution, unit.normalization)
         shape = f"0={layer.out_channels} 1={layer.kernel_size[0]} 6={layer.weight.numel()}"
         options = f"{shape} 3={layer.stride[0]} 4={layer.padding[0]} 5=1 9={int(relu)}"
         return network.add("Convolution", [blob], options, layer.weight.data, layer.bias.data)
 
-    blob = convolve("input", model.conv1, model.bn1, relu=True)
+    blob = convolve("input", body.embedder.embedder, relu=True)
     blob = network.add("Pooling", [blob], "0=0 1=3 2=2 3=1 5=1")
-    for block in (*model.layer1, *model.layer2, *model.layer3, *model.layer4):
+    for block in (block for stage in body.encoder.stages for block in stage.layers):
         blob, shortcut = network.split(blob)
-        blob = convolve(blob, block.conv1, block.bn1, relu=True)
-        blob = convolve(blob, block.conv2, block.bn2, relu=True)
-        blob = convolve(blob, block.conv3, block.bn3, relu=False)
-        if block.downsample is not None:
-            shortcut = convolve(shortcut, *block.downsample, relu=False)
+        for unit in block.layer:
+            blob = convolve(blob, unit, relu=unit is not block.layer[-1])
+        if not isinstance(block.shortcut, torch.nn.Identity):
+            shortcut = convolve(shortcut, block.shortcut, relu=False)
         blob = network.add("ReLU", [network.add("BinaryOp", [blob, shortcut], "0=0")])
     blob = network.add("Pooling", [blob], "0=1 4=1")
-    options = f"0=1000 1=1 2={model.fc.weight.numel()}"
-    blob = network.add("InnerProduct", [blob], options, model.fc.weight.data, model.fc.bias.data)
+    options = f"0=1000 1=1 2={head.weight.numel()}"
+    blob = network.add("InnerProduct", [blob], options, head.weight.data, head.bias.data)
 
-    (image,) = inputs = models.images(1)
-    expected = model(torch.from_numpy(image)).numpy()
-    theirs, ours = network.load(blob, half=True), models.open_session(model, inputs, "float16")
+    image = random((1, 3, 224, 224))
+    expected, theirs = model(torch.from_numpy(image)).numpy(), network.load(blob, half=True)
     checked(theirs(image[0]), expected[0])
-    yield Result(
-        "float16, batch 1, with transfers",
-        seconds_per_call(ours, vc.default_device().synchronize),
-        seconds_per_call(lambda: theirs(image[0]), lambda: None),
-        relative_error(ours(), expected),
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        path = architectures.exported(
+            model, {"x": image}, lambda x: [0], Path(folder, "model.onnx")
+        )
+        ours = partial(InferenceSession(path, precision="float16").run, None, {"x": image})
+        error = relative_error(ours()[0], expected)
+        calls = (ours, partial(theirs, image[0]))
+        times = (seconds_per_call(call, lambda: None, warms_up=True) for call in calls)
+        yield Result("float16, batch 1, with transfers", *times, error)

@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ from vkcompute._bench.harness import Case, Result, measure, random, relative_err
 from vkcompute._bench.peers import Peer
 from vkcompute.onnx import InferenceSession
 
-from .models import images, minilm, sentences
+from . import architectures
+from .models import noise, sentences
 
 SIZES = [(4096, 4096, 4096), (3000, 768, 3072)]
 # One level that rounds the other way changes many more in the layers after it.
@@ -27,6 +29,8 @@ MODEL_TOLERANCE = 0.1
 def groups(peer: Peer) -> Iterator[tuple[str, Iterable[Result]]]:
     for m, k, n in SIZES:
         yield f"GEMM int8, {m} x {k} x {n}", products(m, k, n, peer)
+    minilm = partial(architectures.built, architectures.SentenceEncoder)
+    images = noise(3, 224, 224)
     for batch in (1, 32):
         yield f"MiniLM-L6 int8, batch {batch} x 128", quantizations(minilm, sentences(batch))
         yield f"ResNet-18 int8, batch {batch}", quantizations(resnet18, images(batch))
@@ -79,9 +83,8 @@ class Calibration(quantization.CalibrationDataReader):
         return next(self._batches, None)
 
 
-def quantizations(make: Callable[[], torch.nn.Module], inputs: list[Any]) -> Iterator[Result]:
+def quantizations(make: Callable[[], torch.nn.Module], feeds: dict[str, Any]) -> Iterator[Result]:
     """Each is checked against onnxruntime, and timed beside our run of the float32 original."""
-    feeds = {f"input{i}": x for i, x in enumerate(inputs)}
 
     def timed(path: Path) -> tuple[float, float]:
         session = InferenceSession(path)
@@ -94,14 +97,8 @@ def quantizations(make: Callable[[], torch.nn.Module], inputs: list[Any]) -> Ite
 
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         original = Path(folder, "float32.onnx")
-        torch.onnx.export(
-            make(),
-            tuple(torch.from_numpy(x[:2]) for x in inputs),
-            original,
-            input_names=list(feeds),
-            dynamic_axes={name: [0] for name in feeds},
-            opset_version=17,
-            dynamo=False,
+        architectures.exported(
+            make(), {k: x[:2] for k, x in feeds.items()}, lambda x: [0], original
         )
         float_seconds, _ = timed(original)
         for form in ("dynamic", "QDQ", "QOperator"):

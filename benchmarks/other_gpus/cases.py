@@ -129,7 +129,7 @@ CASES: dict[str, Case] = MAIN | {
     "sort": on(vc.sort, (1 << 22,)),
     "argsort int64": on(vc.argsort, (1 << 22,), dtype=vc.int64),
     "sort by merging": on(vc.sort, (1 << 16,)),
-    "argsort int64 by radix": on(vc.argsort, (1 << 24,), dtype=vc.int64),
+    "argsort int64 by radix": on(vc.argsort, (10**7,), dtype=vc.int64),
     "topk": on(partial(nn.topk, k=50), (8, 151936)),
     "searchsorted": on(vc.searchsorted, (1 << 20,), (1 << 20,)),
     "fft 4096": on(fft.fft, (1024, 4096), dtype=vc.complex64),

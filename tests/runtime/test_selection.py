@@ -179,7 +179,8 @@ def test_every_vulkan_name_that_we_use_exists():
     source = "".join(p.read_text() for p in Path(api.__file__).parent.rglob("*.py"))
     names = set(re.findall(r"\bvk\.(\w+)", source))
     structures = set(re.findall(r'query\(\s*"\w+",\s*"(\w+)"', source))
-    structures |= {name for need in REQUIREMENTS.values() for name, _ in need.flags}
+    for structure, flag in (pair for need in REQUIREMENTS.values() for pair in need.flags):
+        assert getattr(api.device_structure(structure, **{flag: 1}), flag) == 1
     names |= {f"VkPhysicalDevice{name}" for name in structures}
     assert len(names) > 50 and not [name for name in names if not hasattr(vk, name)]
     for function in set(re.findall(r'[."](vk[A-Z]\w+)["(,]', source)):

@@ -128,12 +128,9 @@ def _matrix_lanes(shape: MatrixShape) -> int:
 
 
 def strip_rows(tile: Tile, shape: MatrixShape) -> int:
-    """How much of a block goes to the hook together. Many blocks have room for one matrix each."""
-    return (
-        math.gcd(tile.block_rows, _STRIP_SUMS // tile.block_columns)
-        if tile.blocks <= 4
-        else shape[0]
-    )
+    """How much of a block goes to the hook together, in about the shared memory of the slices."""
+    sums = min(tile.depth * (tile.rows + tile.columns) // (2 * tile.blocks), _STRIP_SUMS)
+    return max(math.gcd(tile.block_rows, sums // tile.block_columns), shape[0])
 
 
 def matrix_shared_vectors(tile: Tile, shape: MatrixShape, along_k: tuple[bool, bool]) -> int:
