@@ -22,9 +22,9 @@ layout(constant_id = 5) const bool B_ALONG_K = false;
 layout(constant_id = 6) const bool EVEN_DEPTH = false;
 // How many pieces of the result the `write` hook takes at once.
 layout(constant_id = 7) const uint PIECES = 1;
+layout(constant_id = 19) const bool B_IS_PACKED = false;
 // Whether a slice's arithmetic is so little code that the last slice can have a copy of its own.
 layout(constant_id = 20) const bool REPEATS_ARITHMETIC = false;
-layout(constant_id = 19) const bool B_IS_PACKED = false;
 
 layout(push_constant) uniform Parameters {
     uint rows;
@@ -70,8 +70,8 @@ Tile own_tile() {
 }
 
 // The (slow, fast) position in an operand's tile of this thread's vector number `fetch`.
-// All of a thread's fetches have the same `fast`, written so that a compiler sees it: a convolution
-// then finds its place in the window once for all of them.
+// THREADS must be whole lines. A compiler then sees that all of a thread's fetches have the same
+// `fast`, and a convolution finds its place in the window once for all of them.
 uvec2 place_in_tile(const uint fetch, const bool along_k, const uint width, const uint lanes) {
     const uint per_line = (along_k ? TILE_DEPTH : width) / lanes;
     uint line = gl_LocalInvocationIndex / per_line;

@@ -72,6 +72,7 @@ CASES = {
     "argmax in segments": array_case(lambda xp, x: xp.argmax(x), (40_003,)),
     "scan": array_case(lambda xp, x: xp.cumulative_sum(x), (1031,)),
     "sort": array_case(lambda xp, x: xp.sort(x), (1031,)),
+    "radix sort": array_case(lambda xp, x: xp.sort(x), (200_003,)),
     "transform of rows": array_case(lambda xp, x: xp.fft.ifft(x).imag, (37, 35)),
     "real transform of columns": array_case(
         lambda xp, x: xp.fft.rfft(x, axis=0, norm="forward").real, (35, 37)

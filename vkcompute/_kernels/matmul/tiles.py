@@ -29,8 +29,9 @@ class Tile(NamedTuple):
         return self.rows // self.block_rows * (self.columns // self.block_columns)
 
 
-# By the registers that a thread has. Speeds and costs were measured on an H100, with 256. The other
-# tiles are the largest that Mesa's compilers hold in fewer, and their speeds are estimates.
+# By the registers that a thread has. With 256, speeds and costs were fitted on an H100 or H200, and
+# each further tile would give a model whose sizes change more plans and pipelines. The other tiles
+# are the largest that Mesa's compilers hold in fewer, and their speeds are estimates.
 REGISTER_TILES = {
     256: (
         Tile(128, 128, 32, 8, 8, speed=1.0),

@@ -30,7 +30,7 @@ _LONGEST_SHORT_ROW = 192
 _LEAST_SHORTENING = 4
 _DIGITS = 256
 _RADIX_ITEMS = 16
-_MERGES_FOR_A_RADIX_PASS = 1.5
+_MERGES_FOR_A_RADIX_PASS = 1.5  # which take as long, on an H200
 _MOST_SHARED_BYTES = 30 << 10  # so that a compute unit holds at least two groups
 
 
@@ -132,16 +132,13 @@ class _Sort:
         work, rows, columns = self._work, self._rows.covered.size, records.columns
         is_roomy = work.info.kind != "software" and not work.facts.has_few_registers
         items = _RADIX_ITEMS if is_roomy else _RADIX_ITEMS // 2
-        tiles, kept = (
-            ceil_divide(columns, self._threads * items),
-            self._wanted if is_last else columns,
-        )
+        tiles = ceil_divide(columns, self._threads * items)
+        kept = self._wanted if is_last else columns
         constants = self._constants | {"ITEMS": items}
         push = {"rows": rows, "columns": columns, "tiles": tiles, "shift": 8 * byte, "kept": kept}
         buffers = {"counts": work.scratch((rows, _DIGITS, tiles + 1), uint32)}
-        self._launch("radix_count", records).dispatch(
-            rows * tiles, constants, push, buffers=buffers
-        )
+        launch = self._launch("radix_count", records)
+        launch.dispatch(rows * tiles, constants, push, buffers=buffers)
         Launch(work, "radix_scan").dispatch(rows * _DIGITS, constants, push, buffers=buffers)
         launch = self._launch("radix_move", records)
         written = self._define_write(launch, kept, is_last)
