@@ -116,7 +116,10 @@ def stays_flat(title, step, count, live):
     for numbers in (range(count // 2), range(count // 2, count)):
         for number in with_progress(title, numbers, count, start):
             step(number)
-        figures.append(measure(live))
+        # A leak shows in both readings. A driver's threads may hold many MB for a moment.
+        first = measure(live)
+        step(numbers.stop)
+        figures.append({name: min(first[name], n) for name, n in measure(live).items()})
     print(f"{title:<24}{'halfway':>16}{'at the end':>16}")
     grown = [name for name in SLACK if figures[1][name] > figures[0][name] + SLACK[name]]
     for name in SLACK:
