@@ -14,6 +14,7 @@ INSTALL_DRIVER = (
     "covers AMD, Intel and a software device; on macOS, `brew install molten-vk`. On Windows, "
     "take the driver from the GPU's maker."
 )
+_MATRIX_2_STRUCTURE_TYPE = 1000593000  # the `vulkan` package has no name for it
 
 __all__ = [
     "INSTALL_DRIVER",
@@ -126,9 +127,8 @@ def device_structure(name: str, following: Any = None, **members: int) -> Any:
     if name != "CooperativeMatrix2FeaturesNV":
         return getattr(vk, f"VkPhysicalDevice{name}")(pNext=following, **members)
     link = ffi.NULL if following is None else ffi.addressof(following)
-    return _newer_types().new("Matrix2Features*", {"sType": 1000593000, "pNext": link, **members})[
-        0
-    ]
+    fields = {"sType": _MATRIX_2_STRUCTURE_TYPE, "pNext": link, **members}
+    return _newer_types().new("Matrix2Features*", fields)[0]
 
 
 @cache

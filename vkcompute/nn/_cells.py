@@ -147,11 +147,7 @@ def run_cell(
     if steps == 0 or batch == 0:
         return [filled((steps, *initial[0].shape), 0, float32), *initial]
     ends = None if lengths is None else record.cast(clip(lengths, 0, steps), int32)[:, None]
-
-    def in_own_order(sequences: Tensor) -> Tensor:
-        return _turned(sequences, are_reversed, ends) if any(are_reversed) else sequences
-
-    x = in_own_order(broadcast_to(x[:, None], (steps, directions, *x.shape[1:])))
+    x = _turned(broadcast_to(x[:, None], (steps, directions, *x.shape[1:])), are_reversed, ends)
     inputs = reshape(
         moveaxis(record.cast(x, float32), 1, 0), (directions, steps * batch, x.shape[3])
     )
@@ -173,7 +169,7 @@ def run_cell(
     )
     history = reshape(history, (steps, directions, batch, units, len(initial)))
     states = [history[..., : state.shape[2], i] for i, state in enumerate(initial)]
-    outputs = in_own_order(states[0])
+    outputs = _turned(states[0], are_reversed, ends)
     if ends is None:
         return [outputs, *(state[steps - 1] for state in states)]
     last = (_at_times(state, ends[None, None] - 1)[0] for state in states)
@@ -189,7 +185,9 @@ def _at_times(x: Tensor, times: Tensor) -> Tensor:
 
 
 def _turned(x: Tensor, are_reversed: Sequence[bool], ends: Tensor | None) -> Tensor:
-    """The sequences of all directions, or of the second, reversed within their lengths."""
+    """The sequences of no direction, of all, or of the second, reversed within their lengths."""
+    if not any(are_reversed):
+        return x
     shape = (*x.shape[:3], 1)
     forwards = record.axis_coordinates(shape, 0)
     backwards = (x.shape[0] if ends is None else ends) - 1 - forwards
